@@ -1,0 +1,29 @@
+"""The parts of a config file that one command uses, with the environment filled in."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner.core.config.common import Callee, Limits
+from runner.core.config.http import HttpConfig
+from runner.core.config.local import DemoConfig, PythonConfig, ReplayConfig
+from runner.core.config.model import ModelConfig, ProviderConfig
+from runner.core.config.services import OmniConfig, SaikuConfig
+from runner.core.config.warehouse import WarehouseConfig
+from runner.core.secrets import Secrets
+
+TargetConfig = HttpConfig | ModelConfig | SaikuConfig | OmniConfig | PythonConfig | ReplayConfig | DemoConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    folder: Path = Path()  # paths and modules that the file names start here
+    targets: dict[str, TargetConfig] = field(default_factory=dict, repr=False)
+    judges: dict[str, ProviderConfig] = field(default_factory=dict, repr=False)
+    warehouses: dict[str, WarehouseConfig] = field(default_factory=dict, repr=False)
+    limits: dict[str, Limits] = field(default_factory=dict)
+    secrets: Secrets = field(default_factory=Secrets)
+    public: dict[str, Any] = field(default_factory=dict)  # the four sections as JSON, with every secret masked
+
+    def limits_of(self, callee: Callee) -> Limits:
+        return self.limits[callee.limits] if isinstance(callee.limits, str) else callee.limits

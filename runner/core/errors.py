@@ -1,0 +1,53 @@
+"""Every error that is raised on purpose.
+
+EvalError            the user can mend it: a message and exit status 2, never a traceback
+  InvalidFiles       everything that is wrong with the files read, each with its place
+Fault                one attempt has no verdict and is DEGRADED
+  Outage             nor can any further attempt at that target or judge
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+FaultKind = Literal[
+    "timeout", "connection", "rate-limit", "server", "request", "credentials", "quota", "reply", "crash"
+]
+
+
+class EvalError(Exception):
+    """Something that the user can mend. The message says how."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with a file. `code` is stable, so that scripts can rely on it."""
+
+    code: str
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.code}: {self.message}"
+
+
+class InvalidFiles(EvalError):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Fault(Exception):
+    """Something other than the agent's reasoning broke. The caller knows whether target, judge or reference."""
+
+    def __init__(self, message: str, kind: FaultKind = "reply") -> None:
+        super().__init__(message)
+        self.kind: FaultKind = kind
+
+
+class Outage(Fault):
+    """Bad credentials, a dead quota or a server that is plainly down: asking again would only repeat it."""

@@ -1,0 +1,38 @@
+"""What a run must achieve, and whether it did."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import NonNegativeFloat
+
+from runner.core.spec import Seconds, Share, Spec
+
+BaselineRule = Literal["broken", "worse", "margin"]
+
+
+class Gates(Spec):
+    """Set in the config, by flags, or in a suite, whose values win for that suite."""
+
+    min_pass_rate: Share | None = None
+    min_coverage: Share | None = None
+    max_degraded: Share | None = None
+    max_latency_p95: Seconds | None = None
+    max_cost_per_case: NonNegativeFloat | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Breach:
+    """A gate that did not hold. `exit_code` is 1 for the agent's doing, and 2 where the result cannot be trusted."""
+
+    gate: str
+    message: str
+    exit_code: int
+    suite: str | None = None
+    target: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    exit_code: int
+    breaches: tuple[Breach, ...] = ()
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,112 @@
+"""What a target is asked, and what it answers."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol, runtime_checkable
+
+from runner.core.suite import Cube, Row, Turn
+
+
+@dataclass(slots=True)
+class Meter:
+    """The requests of one attempt, counted as they are made so that the count outlives a failure."""
+
+    calls: int = 0
+    failed_calls: int = 0
+    waited_ms: float = 0  # on a limit, in backoff, or in tries that were repeated: none of it the agent's latency
+
+    @property
+    def engaged(self) -> bool:
+        """Whether the agent has taken the question on, so that giving up now would waste its work."""
+        return self.calls > self.failed_calls
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """For a service that works in the background: the job that an earlier try began, and a way to store a new one."""
+
+    id: str | None
+    remember: Callable[[str], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ask:
+    """All that an agent may know of a case. Expectations and notes are left out, so no target can leak them."""
+
+    question: str
+    suite: str
+    case: str
+    repeat: int = 1
+    history: tuple[Turn, ...] = ()
+    as_of: datetime | None = None
+    cube: Cube | None = None
+    space: str | None = None
+    cellset_digest: str | None = None
+    job: Job | None = None
+    meter: Meter = field(default_factory=Meter)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    tool: str
+    input: Any = None
+    output: Any = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """`input_tokens` includes the cached ones, and `output_tokens` the reasoning, for every provider."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    """An agent's answer with its trace. Steps count from 1, and the answer is the step after the last."""
+
+    answer: str | None = None
+    rows: list[Row] | None = None
+    refusal: str | None = None
+    intent: str | None = None
+    chart: str | None = None  # its type, such as "bar" or "map"
+    steps: tuple[Step, ...] = ()
+    model: str | None = None
+    usage: Usage | None = None
+    cost: float | None = None  # US dollars; None is unknown, never free
+    failure: str | None = None  # the agent's own failure to answer, such as running out of steps: a FAIL
+    rows_truncated: bool = False  # `rows` is part of the result, and must not be compared as the whole
+    first_token_ms: float | None = None
+    duration_ms: float | None = None  # where the target knows better than our clock, as for a polled job
+    replayed: bool = False
+
+    @property
+    def actual_intent(self) -> str:
+        if self.intent:
+            return self.intent.strip().upper()
+        return "REFUSED" if self.refusal else "INSIGHT" if self.rows is None else "QUERY"
+
+
+class Target(Protocol):
+    async def ask(self, ask: Ask) -> Reply:
+        """Answer within a deadline, or raise `Fault`."""
+
+
+@runtime_checkable
+class QueryRunner(Protocol):
+    """A target that can also run a case's `referenceQuery`."""
+
+    async def run_query(self, query: dict[str, Any], cube: Cube | None) -> list[Row]:
+        """Return the whole result within a deadline, or raise `Fault`."""

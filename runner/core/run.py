@@ -1,0 +1,89 @@
+"""A run as a record: what it set out to do, and where it stands."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from runner.core.gates import BaselineRule, Decision, Gates
+from runner.core.rubric import Rubric
+from runner.core.spec import Seconds, Share, Spec
+from runner.core.suite import Suite
+
+RunStatus = Literal["running", "completed", "interrupted", "cancelled"]
+Mode = Literal["accuracy", "rescore", "load"]
+
+
+class Budget(Spec):
+    """Caps on one run. Cost and tokens count agent and judge together."""
+
+    max_cost: PositiveFloat | None = None
+    max_tokens: PositiveInt | None = None
+    max_time: Seconds | None = None
+
+
+class Shard(Spec):
+    index: PositiveInt
+    count: PositiveInt
+    sweep: str  # a digest of all the cases and settings, equal in the shards of one sweep
+
+
+class Plan(Spec):
+    """Everything but the cases that is needed to finish, gate and explain a run. It holds no secret."""
+
+    suites: tuple[Suite, ...]
+    targets: tuple[str, ...]
+    repeats: PositiveInt = 1
+    paths: tuple[str, ...] = ()
+    config: dict[str, Any] = Field(default_factory=dict)  # the parts in use, as `Config.public` gives them
+    prompts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by target: system prompt, tool descriptions
+    rubrics: dict[str, Rubric] = Field(default_factory=dict)
+    no_judge: bool = False
+
+    gates: Gates = Gates()
+    fail_on_regression: bool = True
+    baseline: str | None = None  # a run's id or the path of a report.json, perhaps with :TARGET
+    baseline_rule: BaselineRule = "broken"
+    margin: Share = 0.05
+    confirm: int = 0
+
+    budget: Budget = Budget()
+    shard: Shard | None = None
+    source: str | None = None  # the run whose replies a rescore reads
+    only_degraded: bool = False
+    load: dict[str, Any] | None = None  # a load run's stages and objectives
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    key: int  # joins tables within one database; `id` is the name that people see
+    id: str
+    mode: Mode
+    status: RunStatus
+    plan: Plan
+    case_count: int
+    labels: tuple[str, ...] = ()
+    archived: bool = False
+    git_commit: str | None = None
+    started_at: int  # epoch milliseconds
+    finished_at: int | None = None
+    stop_reason: str | None = None  # why it did not complete
+    decision: Decision | None = None
+
+    @property
+    def attempt_count(self) -> int:
+        return self.case_count * len(self.plan.targets) * self.plan.repeats
+
+
+class CaseRecord(NamedTuple):
+    """A case as JSON, beside the few fields that select and order it. Decode `body` with `Case.model_validate_json`."""
+
+    id: int  # counts from 0 through all the suites read
+    suite: str
+    name: str
+    failure_class: str | None
+    tags: tuple[str, ...]
+    turn: float  # how far through its suite it stands, from 0 to 1; working in this order interleaves the suites
+    body: bytes
+    warehouse: str | None = None  # where its referenceSql runs
+    judges: tuple[str, ...] = ()  # those that its rubrics name

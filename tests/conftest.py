@@ -1,0 +1,35 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party data, which is kept beside the checkout and not in it."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the third-party data in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the real command in the test's own folder."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "runner", *map(str, arguments)]
+        return subprocess.run(command, **{"cwd": tmp_path, "capture_output": True, "text": True, **options})
+
+    return run
