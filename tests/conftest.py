@@ -1,9 +1,12 @@
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from runner.store.database import connect
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -33,3 +36,10 @@ def cli(tmp_path):
         return subprocess.run(command, **{"cwd": tmp_path, "capture_output": True, "text": True, **options})
 
     return run
+
+
+@pytest.fixture
+def db(tmp_path):
+    """The database that `cli` uses by default."""
+    with closing(connect(tmp_path / "results" / "evals.db", create=True)) as connection:
+        yield connection

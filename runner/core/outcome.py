@@ -71,6 +71,7 @@ class Trace:
     reply: Reply | None = None
     reference_rows: list[Row] | None = None  # what referenceSql or referenceQuery gave at the time
     judgements: tuple[Judgement, ...] = ()
+    pruned: bool = False  # `prune` has dropped it
 
 
 @dataclass(frozen=True, slots=True)

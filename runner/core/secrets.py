@@ -23,6 +23,9 @@ class Secrets:
         self._forms = sorted(forms, key=len, reverse=True)
         self._starts = {json.dumps(form[:SHORTEST], ensure_ascii=False)[1:-1].encode() for form in forms}
 
+    def __bool__(self) -> bool:
+        return bool(self._forms)
+
     def may_be_in(self, document: bytes) -> bool:
         """A quick test of encoded JSON, which spares nearly every result a call to `mask`."""
         return any(start in document for start in self._starts)

@@ -1,0 +1,1 @@
+"""The SQLite database: its schema, the one writer, and all SQL on results."""

@@ -1,0 +1,7 @@
+"""The time of day, as it is stored."""
+
+import time
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000

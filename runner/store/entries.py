@@ -1,0 +1,55 @@
+"""Entries: one suite on one target in one run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from runner.core import jsonio
+from runner.core.run import Plan, Run
+from runner.core.suite import Kind
+from runner.store.database import Database
+
+Figures = Mapping[tuple[str, str], Mapping[str, Any]]  # by suite and target
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: int  # Saiku's runId
+    suite: str
+    target: str
+    kind: Kind
+    first_case: int
+    last_case: int
+    case_count: int
+    figures: dict[str, Any] | None  # None until the run first ends
+
+
+def insert(db: Database, run_key: int, plan: Plan) -> None:
+    query = "SELECT suite, min(id), max(id), count(*) FROM cases WHERE run = ? GROUP BY suite"
+    spans = {suite: span for suite, *span in db.execute(query, (run_key,))}
+    db.executemany(
+        "INSERT INTO entries (run, suite, target, kind, first_case, last_case, case_count) VALUES (?,?,?,?,?,?,?)",
+        [
+            (run_key, suite.name, target, suite.kind, *spans[suite.name])
+            for suite in plan.suites
+            if suite.name in spans
+            for target in plan.targets
+        ],
+    )
+
+
+def of(db: Database, run: Run) -> list[Entry]:
+    """In suite order, then in the order of the targets. A suite with no case in this shard has none."""
+    rows = db.execute(
+        """SELECT id, suite, target, kind, first_case, last_case, case_count, coalesce(figures, 'null')
+        FROM entries WHERE run = ? ORDER BY id""",
+        (run.key,),
+    )
+    return [Entry(*row[:-1], figures=jsonio.loads(row[-1])) for row in rows]  # type: ignore[misc]
+
+
+def set_figures(db: Database, run: Run, figures: Figures) -> None:
+    db.executemany(
+        "UPDATE entries SET figures = ? WHERE run = ? AND suite = ? AND target = ?",
+        [(jsonio.dumps(values).decode(), run.key, *entry) for entry, values in figures.items()],
+    )

@@ -1,0 +1,128 @@
+"""The schema, as steps that are only ever appended to. `PRAGMA user_version` counts those applied."""
+
+M001_INITIAL = """
+CREATE TABLE runs (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    mode TEXT NOT NULL,
+    status TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    archived INTEGER NOT NULL DEFAULT 0,
+    cancel_requested INTEGER NOT NULL DEFAULT 0,
+    case_count INTEGER NOT NULL DEFAULT 0,
+    git_commit TEXT,
+    started_at INTEGER NOT NULL,
+    finished_at INTEGER,
+    stop_reason TEXT,
+    decision TEXT,
+    plan TEXT NOT NULL
+);
+
+-- A run's own copy of its cases.
+CREATE TABLE cases (
+    run INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    suite TEXT NOT NULL,
+    name TEXT NOT NULL,
+    failure_class TEXT,
+    tags TEXT NOT NULL,
+    turn REAL NOT NULL,
+    body BLOB NOT NULL,
+    UNIQUE (run, id)
+);
+CREATE INDEX cases_by_turn ON cases (run, turn, id);
+CREATE INDEX cases_by_name ON cases (run, suite, name);
+
+-- One suite on one target. Its cases are those from first_case to last_case. Trends read `figures`, never results.
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL,
+    suite TEXT NOT NULL,
+    target TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    first_case INTEGER NOT NULL,
+    last_case INTEGER NOT NULL,
+    case_count INTEGER NOT NULL,
+    figures TEXT,
+    UNIQUE (run, suite, target)
+);
+CREATE INDEX entries_by_suite ON entries (suite, target, run);
+
+-- The trace stands last, so that reading the other columns does not page through it.
+CREATE TABLE results (
+    id INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL,
+    awaits_judge INTEGER NOT NULL,
+    case_id INTEGER NOT NULL,
+    suite TEXT NOT NULL,
+    case_name TEXT NOT NULL,
+    failure_class TEXT,
+    target TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    cause TEXT,
+    reason TEXT,
+    score INTEGER,
+    violated_rule TEXT,
+    rubrics_not_applied INTEGER NOT NULL,
+    digest INTEGER,
+    finished_at INTEGER NOT NULL,
+    duration_ms REAL,
+    waited_ms REAL NOT NULL,
+    first_token_ms REAL,
+    calls INTEGER NOT NULL,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    cost REAL,
+    judge_tokens INTEGER,
+    judge_cost REAL,
+    replayed INTEGER NOT NULL,
+    confirming INTEGER NOT NULL,
+    stage INTEGER,
+    lag_ms REAL,
+    intent TEXT,
+    model TEXT,
+    mismatches TEXT NOT NULL,
+    warnings TEXT NOT NULL,
+    answer TEXT,
+    trace BLOB,
+    UNIQUE (run, target, case_id, repeat)
+);
+CREATE INDEX results_awaiting ON results (run, id) WHERE awaits_judge;
+
+-- What reports may count.
+CREATE VIEW outcomes AS SELECT * FROM results WHERE NOT awaits_judge;
+
+-- Background jobs that a service has begun, so that a resumed run polls them and does not begin them again.
+CREATE TABLE jobs (
+    run INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    case_id INTEGER NOT NULL,
+    repeat INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (run, target, case_id, repeat)
+) WITHOUT ROWID;
+
+-- A person's own verdict on a result.
+CREATE TABLE labels (
+    run INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    case_id INTEGER NOT NULL,
+    repeat INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    note TEXT,
+    labelled_at INTEGER NOT NULL,
+    PRIMARY KEY (run, target, case_id, repeat)
+) WITHOUT ROWID;
+
+-- One round of the model selection tracker. It names its run by id, and outlives it.
+CREATE TABLE screenings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id TEXT NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    tracker TEXT NOT NULL,
+    result TEXT NOT NULL
+);
+"""
+
+MIGRATIONS = (M001_INITIAL,)

@@ -1,0 +1,45 @@
+"""Reading results. Those that await a judge are left out, since their verdict is not final."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from runner.core.outcome import Outcome, Result, Status
+from runner.core.run import Run
+from runner.store import entries, rows
+from runner.store.database import Database
+
+
+def outcomes(
+    db: Database, run: Run, *, suite: str | None = None, target: str | None = None, status: Status | None = None
+) -> Iterator[Outcome]:
+    """By suite, target, case and repeat, read as they are taken."""
+    return map(rows.decode_outcome, _select(db, run, rows.OUTCOME_COLUMNS, suite, target, status))
+
+
+def results(
+    db: Database, run: Run, *, suite: str | None = None, target: str | None = None, status: Status | None = None
+) -> Iterator[Result]:
+    """As `outcomes`, with their traces."""
+    return map(rows.decode, _select(db, run, rows.COLUMNS, suite, target, status))
+
+
+def attempts(db: Database, run: Run, case_id: int, target: str) -> list[Result]:
+    """Every repeat of one case on one target."""
+    query = f"SELECT {rows.COLUMNS} FROM outcomes WHERE run = ? AND target = ? AND case_id = ? ORDER BY repeat"
+    return [rows.decode(row) for row in db.execute(query, (run.key, target, case_id))]
+
+
+def result(db: Database, run: Run, outcome: Outcome) -> Result:
+    """An outcome with its trace."""
+    query = f"SELECT {rows.COLUMNS} FROM results WHERE run = ? AND target = ? AND case_id = ? AND repeat = ?"
+    return rows.decode(db.execute(query, (run.key, outcome.target, outcome.case_id, outcome.repeat)).fetchone())
+
+
+def _select(
+    db: Database, run: Run, columns: str, suite: str | None, target: str | None, status: Status | None
+) -> Iterator[Any]:
+    query = f"""SELECT {columns} FROM outcomes WHERE run = ? AND target = ? AND case_id BETWEEN ? AND ?
+        AND status = coalesce(?, status) ORDER BY case_id, repeat"""
+    for entry in entries.of(db, run):
+        if suite in (None, entry.suite) and target in (None, entry.target):
+            yield from db.execute(query, (run.key, entry.target, entry.first_case, entry.last_case, status))

@@ -1,0 +1,77 @@
+"""A result as a row of the `results` table, and back. Secrets are masked here, on the only way in."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from runner.core import jsonio
+from runner.core.outcome import Mismatch, Outcome, Result, Trace
+from runner.core.secrets import Secrets
+
+_PLAIN = (
+    *("case_id", "suite", "case", "failure_class", "target", "repeat", "status", "cause", "reason", "score"),
+    *("violated_rule", "rubrics_not_applied", "digest", "finished_at", "duration_ms", "waited_ms", "first_token_ms"),
+    *("calls", "input_tokens", "output_tokens", "cost", "judge_tokens", "judge_cost", "replayed", "confirming"),
+    *("stage", "lag_ms"),
+)
+_TEXT = ("intent", "model", "mismatches", "warnings", "answer")  # what an agent or a server may have written
+_FIELDS = _PLAIN + _TEXT
+_plain = attrgetter(*_PLAIN)
+
+OUTCOME_COLUMNS = ", ".join("case_name" if field == "case" else field for field in _FIELDS)
+COLUMNS = f"run, awaits_judge, {OUTCOME_COLUMNS}, trace"
+COMPRESS_ABOVE = 512  # bytes
+
+
+def encode(run_key: int, result: Result, secrets: Secrets) -> list[Any]:
+    """Values for COLUMNS. The trace is plain JSON until `compress` has seen the row."""
+    outcome = result.outcome
+    text = [
+        outcome.intent,
+        outcome.model,
+        _json(outcome.mismatches, secrets).decode() if outcome.mismatches else "[]",
+        _json(outcome.warnings, secrets).decode() if outcome.warnings else "[]",
+        outcome.answer,
+    ]
+    trace = _json(result.trace, secrets)
+    return [run_key, int(result.awaits_judge), *_plain(outcome), *(secrets.mask(text) if secrets else text), trace]
+
+
+def compress(rows: list[list[Any]]) -> None:
+    for row in rows:
+        if len(row[-1]) > COMPRESS_ABOVE and row[-1].startswith(b"{"):
+            row[-1] = zlib.compress(row[-1], 3)
+
+
+def decode_outcome(values: Sequence[Any]) -> Outcome:
+    """From values for OUTCOME_COLUMNS."""
+    fields = dict(zip(_FIELDS, values, strict=True))
+    mismatches, warnings = fields["mismatches"], fields["warnings"]
+    fields["mismatches"] = () if mismatches == "[]" else tuple(Mismatch(**each) for each in jsonio.loads(mismatches))
+    fields["warnings"] = () if warnings == "[]" else tuple(jsonio.loads(warnings))
+    fields["replayed"], fields["confirming"] = bool(fields["replayed"]), bool(fields["confirming"])
+    return Outcome(**fields)
+
+
+def decode(values: Sequence[Any]) -> Result:
+    """From values for COLUMNS."""
+    _, awaits_judge, *outcome, blob = values
+    if blob is None:
+        trace = Trace(pruned=True)
+    else:
+        trace = _traces().validate_json(blob if blob.startswith(b"{") else zlib.decompress(blob))
+    return Result(decode_outcome(outcome), trace, bool(awaits_judge))
+
+
+def _json(value: Any, secrets: Secrets) -> bytes:
+    document = jsonio.dumps(value)
+    return jsonio.dumps(secrets.mask(jsonio.loads(document))) if secrets.may_be_in(document) else document
+
+
+@cache
+def _traces() -> TypeAdapter[Trace]:
+    return TypeAdapter(Trace)
