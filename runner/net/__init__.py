@@ -1,0 +1,6 @@
+"""The one way out: HTTP under limits, deadlines and retries."""
+
+import sys
+
+# httpx imports its own command line, and with it click, rich and pygments, unless that import fails.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

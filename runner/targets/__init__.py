@@ -1,0 +1,30 @@
+"""The kinds of agent that can be asked. Each has a module named as its `type`, imported only when it is used."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
+from pathlib import Path
+
+from runner.core.config import TargetConfig
+from runner.core.errors import EvalError
+from runner.core.reply import Target
+from runner.targets.kit import Kit
+
+
+@asynccontextmanager
+async def open_target(settings: TargetConfig, kit: Kit) -> AsyncIterator[Target]:
+    module = import_module(f"runner.targets.{settings.type}")
+    async with AsyncExitStack() as stack:
+        try:
+            target = await stack.enter_async_context(module.open_target(settings, kit))
+        except EvalError as error:
+            raise EvalError(f'target "{kit.name}": {error}') from error
+        yield target
+
+
+def prompts(settings: TargetConfig, folder: Path) -> dict[str, str]:
+    """The system prompt and tool descriptions, to be stored with a run. Only a model target has any."""
+    if settings.type != "model":
+        return {}
+    found: dict[str, str] = import_module("runner.targets.model").prompts(settings, folder)
+    return found

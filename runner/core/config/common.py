@@ -19,7 +19,8 @@ class Callee(Spec):
 
     # Fields that do not change what answers, so that a resumed run may differ in them.
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
-        {"limits", "timeout", "retries", "maxReplyBytes", "caFile", "apiKey", "username", "password", "price"}
+        {"limits", "timeout", "retries", "maxReplyBytes", "caFile", "useProxy", "price"}
+        | {"apiKey", "username", "password"}
     )
 
     limits: Limits | str = Limits()  # a mapping, or the name of a shared limit
@@ -34,3 +35,4 @@ class Endpoint(Callee):
     headers: dict[str, str] = Field(default_factory=dict)
     max_reply_bytes: PositiveInt = 32 * 2**20
     ca_file: str | None = None
+    use_proxy: bool = True  # the one that the environment names, if any

@@ -1,0 +1,42 @@
+"""JSON with `{{placeholders}}`. It is filled as data and never as text, so no value can break out of its place."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from runner.core import jsonio
+
+_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+
+
+def placeholders(template: Any) -> Iterator[str]:
+    if isinstance(template, str):
+        yield from _PLACEHOLDER.findall(template)
+    elif isinstance(template, dict | list):
+        for item in template.values() if isinstance(template, dict) else template:
+            yield from placeholders(item)
+
+
+def fill(template: Any, values: Mapping[str, Any]) -> Any:
+    """A placeholder on its own becomes the value, of whatever type. Within other text it becomes text."""
+    if isinstance(template, dict):
+        return {key: fill(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [fill(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return look_up(whole[1], values)
+    return _PLACEHOLDER.sub(lambda found: _as_text(look_up(found[1], values)), template)
+
+
+def look_up(path: str, values: Any) -> Any:
+    for name in path.split("."):
+        values = values.get(name) if isinstance(values, Mapping) else None
+    return values
+
+
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else jsonio.dumps(value).decode()

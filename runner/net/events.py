@@ -1,0 +1,48 @@
+"""Server-sent events, as the WHATWG standard frames them."""
+
+from codecs import BOM_UTF8
+from typing import NamedTuple
+
+
+class Event(NamedTuple):
+    name: str  # "message" where the server gave none
+    data: str
+
+
+class EventParser:
+    """Takes a stream in pieces of any size. Comments, ids and events without data are passed over."""
+
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._after_cr = False
+        self._name = b""
+        self._data: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        pieces = chunk.removeprefix(b"\n") if self._after_cr else chunk
+        self._after_cr = chunk.endswith(b"\r")
+        events = []
+        for piece in pieces.splitlines(keepends=True):  # unlike text, bytes do not split at U+2028
+            self._line += piece
+            if piece.endswith((b"\n", b"\r")) and (event := self._end_line()):
+                events.append(event)
+        return events
+
+    def finish(self) -> list[Event]:
+        """The last event, since some servers leave out the blank line that should end it."""
+        return self.feed(b"\r\r")
+
+    def _end_line(self) -> Event | None:
+        line = bytes(self._line).rstrip(b"\r\n").removeprefix(BOM_UTF8)
+        self._line.clear()
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            self._data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            self._name = value.strip()
+        elif not line:
+            name, data = self._name or b"message", b"\n".join(self._data)
+            self._name, self._data = b"", []
+            if data:
+                return Event(name.decode(errors="replace"), data.decode(errors="replace"))
+        return None

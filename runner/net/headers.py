@@ -1,0 +1,84 @@
+"""The headers that carry credentials out, and news of rate limits back."""
+
+import time
+from base64 import b64encode
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Literal, NamedTuple
+
+from runner.core.spec import seconds
+
+Unit = Literal["requests", "tokens"]
+
+_EPOCH_SECONDS = 1e9  # a number above this is a moment, not a wait
+_EPOCH_MILLISECONDS = 1e12
+_REMAINING: dict[str, Unit] = {
+    "x-ratelimit-remaining-requests": "requests",
+    "x-ratelimit-remaining-tokens": "tokens",
+    "anthropic-ratelimit-requests-remaining": "requests",
+    "anthropic-ratelimit-tokens-remaining": "tokens",
+    "x-ratelimit-remaining": "requests",
+    "ratelimit-remaining": "requests",
+}
+
+
+class Allowance(NamedTuple):
+    """How much more the server says that it will take, until so many seconds from now."""
+
+    unit: Unit
+    remaining: float
+    reset: float
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+def basic(username: str, password: str) -> dict[str, str]:
+    return {"Authorization": "Basic " + b64encode(f"{username}:{password}".encode()).decode()}
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks us to wait, if it says."""
+    if (milliseconds := _wait(headers.get("retry-after-ms", ""), headers)) is not None:
+        return milliseconds / 1000
+    return _wait(headers.get("retry-after", ""), headers)
+
+
+def allowances(headers: Mapping[str, str]) -> list[Allowance]:
+    found = []
+    for name in _REMAINING.keys() & headers.keys():
+        reset = _wait(headers.get(name.replace("remaining", "reset"), ""), headers)
+        if reset is not None and headers[name].isdecimal():
+            found.append(Allowance(_REMAINING[name], float(headers[name]), reset))
+    return found
+
+
+def _wait(text: str, headers: Mapping[str, str]) -> float | None:
+    """Read a duration or a moment. A moment is set against the server's own clock, which may differ from ours."""
+    if not text:
+        return None
+    try:
+        number = seconds(text)
+    except ValueError:
+        moment = _moment(text)
+    else:
+        if number < _EPOCH_SECONDS:
+            return number
+        moment = number if number < _EPOCH_MILLISECONDS else number / 1000
+    if moment is None:
+        return None
+    now, theirs = time.time(), _moment(headers.get("date", ""))
+    if theirs is not None and abs(now - theirs) > 2:  # Date is in whole seconds, so ours is better where they agree
+        now = theirs
+    return max(0.0, moment - now)
+
+
+def _moment(text: str) -> float | None:
+    for parse in (parsedate_to_datetime, datetime.fromisoformat):
+        with suppress(ValueError, OverflowError):
+            moment = parse(text)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None

@@ -1,0 +1,115 @@
+"""A response whose body is still to be read, and what its status means."""
+
+import re
+import time
+from codecs import BOM_UTF8
+from collections.abc import AsyncIterable, AsyncIterator
+from typing import Any
+
+import httpx
+
+from runner.core import jsonio
+from runner.core.errors import Fault, FaultKind, Outage
+from runner.core.text import clip
+from runner.net.events import Event, EventParser
+
+_SHOWN = 300  # characters of a body that a message quotes
+_DEAD_QUOTA = re.compile(
+    rb"insufficient_quota|credit_balance_exhausted|(?:spend|usage)_limit_(?:exceeded|reached)|billing_error"
+)
+
+
+class Response:
+    """Read it with one of `json`, `events` or `body`. The first two raise the usual fault unless the status is 2xx."""
+
+    __slots__ = ("_body", "_max_bytes", "_raw", "_sent_at", "_start", "headers", "status", "tokens")
+
+    def __init__(self, raw: httpx.Response, max_bytes: int, sent_at: float) -> None:
+        self.status = raw.status_code
+        self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw.headers.raw}
+        self.tokens: int | None = None  # set by the reader to what the call really used, to settle the estimate
+        self._raw = raw
+        self._max_bytes = max_bytes
+        self._sent_at = sent_at
+        self._body: bytes | None = None
+        self._start = b""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def is_event_stream(self) -> bool:
+        return self.headers.get("content-type", "").lower().startswith("text/event-stream")
+
+    @property
+    def elapsed_ms(self) -> float:
+        """Since the request was sent. Taken at an event, it is the time to that event."""
+        return (time.perf_counter() - self._sent_at) * 1000
+
+    @property
+    def excerpt(self) -> str:
+        """The start of what has been read, on one line."""
+        return clip(" ".join(self._start.decode(errors="replace").split()), _SHOWN) or "(empty body)"
+
+    async def body(self) -> bytes:
+        """The whole body, whatever the status. It may be asked for again."""
+        if self._body is None:
+            self._body = b"".join([chunk async for chunk in self._chunks()])
+        return self._body
+
+    async def json(self) -> Any:
+        if not self.ok:
+            raise await self.fault()
+        body = await self.body()
+        try:
+            return jsonio.loads(body.removeprefix(BOM_UTF8))
+        except ValueError:
+            raise Fault(f"the reply is not JSON: {self.excerpt}") from None
+
+    async def events(self) -> AsyncIterator[Event]:
+        if not self.ok:
+            raise await self.fault()
+        parser = EventParser()
+        async for chunk in self._chunks():
+            for event in parser.feed(chunk):
+                yield event
+        for event in parser.finish():
+            yield event
+
+    async def fault(self) -> Fault:
+        """What a status other than 2xx usually means."""
+        body = await self.body()
+        message = f"HTTP {self.status}: {self.excerpt}"
+        if self.status in (401, 407):
+            return Outage(f"the credentials were refused ({message})", "credentials")
+        if self.status == 402 or (self.status in (400, 403, 429) and _DEAD_QUOTA.search(body)):
+            return Outage(f"the quota is used up ({message})", "quota")
+        return Fault(message, _kind(self.status))
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._decoded():
+            if size < 8 * _SHOWN:
+                self._start += chunk[: 8 * _SHOWN]
+            size += len(chunk)
+            if size > self._max_bytes:
+                raise Fault(f"the reply is larger than maxReplyBytes ({self._max_bytes:,}): {self.excerpt}")
+            yield chunk
+
+    def _decoded(self) -> AsyncIterable[bytes]:
+        encoding = self.headers.get("content-encoding")
+        if encoding is None:
+            return self._raw.stream  # type: ignore[return-value]
+        # One layer of gzip swells a chunk a thousandfold at most. Others could fill memory before the cap is checked.
+        if self._raw.headers["content-encoding"].lower() not in ("gzip", "deflate", "identity"):
+            raise Fault(f"the reply has an encoding that was not asked for: {clip(encoding)}")
+        return self._raw.aiter_bytes()
+
+
+def _kind(status: int) -> FaultKind:
+    if status == 429:
+        return "rate-limit"
+    if status == 403:  # may be about this one question, so one of them does not stop the target
+        return "credentials"
+    return "server" if status >= 500 or status == 408 else "request"
