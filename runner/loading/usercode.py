@@ -1,0 +1,89 @@
+"""A user's own function, named as `module:attribute`, for targets and checks alike."""
+
+import asyncio
+import importlib
+import inspect
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from runner.core.errors import EvalError
+from runner.core.text import clip, suggest
+
+Function = Callable[..., Any]
+
+_importing = threading.RLock()
+_imported: dict[str, tuple[Path, int]] = {}  # each module of a user's: its folder and the time of its file
+
+
+def find(name: str, folder: Path) -> Function:
+    """Import it, from the config's folder first. This blocks, and raises `EvalError`."""
+    module_name, _, attribute = name.strip().partition(":")
+    if not module_name or not attribute:
+        raise EvalError(f'"{name}" is not module:attribute, such as checks:has_total')
+    try:
+        module = _import(module_name.removesuffix(".py").replace("/", "."), folder.resolve())
+    except (Exception, SystemExit) as error:
+        raise EvalError(f'cannot import "{module_name}" from {folder.resolve()}: {describe(error)}') from None
+    try:
+        found: object = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        raise EvalError(f'"{module_name}" has no "{attribute}"{suggest(attribute, vars(module))}') from None
+    if not callable(found):
+        raise EvalError(f'"{name}" is not a function')
+    return found
+
+
+async def call(function: Function, *arguments: Any, **keywords: Any) -> Any:
+    """Await an async function, or run a plain one in a thread. The caller sets the deadline."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments, **keywords)
+    future: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*arguments, **keywords))
+        except StopIteration as error:  # the one error that asyncio cannot carry
+            future.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            future.set_exception(error)
+
+    future.set_running_or_notify_cancel()
+    threading.Thread(target=work, daemon=True).start()  # a function that never returns must not hold up the exit
+    result = await asyncio.wrap_future(future)
+    return await result if inspect.isawaitable(result) else result
+
+
+def describe(error: BaseException) -> str:
+    """An error in a user's code on one line, with the place where it was raised."""
+    text = f"{type(error).__name__}: {clip(str(error), 500)}".removesuffix(": ")
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, SyntaxError | ModuleNotFoundError) or not frames or frames[-1].filename == __file__:
+        return text
+    return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+
+
+def _import(name: str, folder: Path) -> ModuleType:
+    """A process that outlives one run, such as the server, must not serve another folder's module or an old one."""
+    with _importing:
+        if name in _imported and name in sys.modules and _imported[name] != _version(sys.modules[name], folder):
+            package = name.partition(".")[0]
+            for stale in [each for each in sys.modules if each.partition(".")[0] == package]:
+                del sys.modules[stale]
+        sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+        importlib.invalidate_caches()
+        module = importlib.import_module(name)
+        if Path(getattr(module, "__file__", None) or "").is_relative_to(folder):
+            _imported[name] = _version(module, folder)
+        return module
+
+
+def _version(module: ModuleType, folder: Path) -> tuple[Path, int]:
+    file = Path(module.__file__ or "")
+    return folder, file.stat().st_mtime_ns if file.exists() else 0

@@ -1,0 +1,71 @@
+"""A user's own checks, named as `module:attribute`."""
+
+import inspect
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from runner.core.errors import EvalError, Fault
+from runner.core.outcome import Mismatch
+from runner.core.reply import Reply
+from runner.core.suite import Case
+from runner.core.text import clip
+from runner.loading import usercode
+
+DEADLINE_SECONDS = 60
+AT_ONCE = 32
+
+
+class CustomChecks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._found: dict[str, usercode.Function | str] = {}  # or why it could not be found
+        self._turns = anyio.Semaphore(AT_ONCE)
+
+    async def run(self, name: str, case: Case, reply: Reply) -> list[Mismatch]:
+        """Raise `Fault` if the check itself is broken."""
+        # Its own copy, since sorting the rows in place would change what is stored.
+        reply = replace(reply, rows=None if reply.rows is None else [dict(row) for row in reply.rows])
+        async with self._turns:
+            with anyio.move_on_after(DEADLINE_SECONDS):
+                return await self._run(name, await self._find(name), case, reply)
+        raise Fault(f"{name} did not finish in {DEADLINE_SECONDS} s", "timeout")
+
+    async def _find(self, name: str) -> usercode.Function:
+        if name not in self._found:
+            try:
+                self._found[name] = await usercode.call(usercode.find, name, self._folder)
+            except EvalError as error:
+                self._found[name] = str(error)
+        found = self._found[name]
+        if isinstance(found, str):
+            raise Fault(found, "crash")
+        return found
+
+    async def _run(self, name: str, check: usercode.Function, case: Case, reply: Reply) -> list[Mismatch]:
+        try:
+            result = await usercode.call(check, case, reply)
+            if inspect.isasyncgen(result):
+                result = [each async for each in result]
+            elif inspect.isgenerator(result):
+                result = await usercode.call(list, result)
+        except AssertionError as error:
+            result = str(error) or usercode.describe(error)
+        except (Exception, SystemExit) as error:
+            raise Fault(f"{name} crashed: {usercode.describe(error)}", "crash") from None
+        return _mismatches(name, result)
+
+
+def _mismatches(name: str, result: Any) -> list[Mismatch]:
+    if result is None or result is True:
+        return []
+    if result is False:
+        return [Mismatch("check", f"{name} returned False")]
+    items: Iterable[Any] = result if isinstance(result, list | tuple) else [result]
+    if not all(isinstance(item, str | Mismatch) for item in items):
+        wanted = "None, True, False, a message, a Mismatch or a list of them"
+        raise Fault(f"{name} returned {clip(repr(result))}, not {wanted}", "crash")
+    return [Mismatch("check", clip(item, 1000)) if isinstance(item, str) else item for item in items if item]

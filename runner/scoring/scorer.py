@@ -1,0 +1,66 @@
+"""Scoring without a model: every check that a case asks for, folded into one verdict."""
+
+from pathlib import Path
+
+from runner.core.errors import Fault
+from runner.core.outcome import Mismatch
+from runner.core.reply import QueryRunner, Reply
+from runner.core.suite import Case, Cube
+from runner.loading.usercode import describe
+from runner.scoring.checks import CHECKS, intent
+from runner.scoring.custom import CustomChecks
+from runner.scoring.references import Reference, References
+from runner.scoring.truth import against_reference, against_rows
+from runner.scoring.verdict import Verdict, degraded, judged, skipped
+from runner.warehouse import Warehouses
+
+__all__ = ["Reference", "Scorer", "Verdict"]
+
+
+class Scorer:
+    """Neither method raises: a fault of ours is DEGRADED, and the reply is still stored."""
+
+    def __init__(self, warehouses: Warehouses, folder: Path) -> None:
+        self._references = References(warehouses)
+        self._custom = CustomChecks(folder)
+
+    async def reference(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Reference:
+        """Call this before asking, so that a change in the data meanwhile can be told from a wrong answer."""
+        try:
+            return await self._references.get(case, cube, runner)
+        except Exception as error:
+            return Reference(fault=_as_fault(error))
+
+    async def score(self, case: Case, reply: Reply, duration_ms: float | None, reference: Reference | None) -> Verdict:
+        if decisive := [Mismatch("answer", reply.failure)] if reply.failure else list(intent(case, reply)):
+            return Verdict("FAIL", mismatches=tuple(decisive), reference_rows=reference.rows if reference else None)
+        try:
+            verdict = judged([mismatch for check in CHECKS for mismatch in check(case, reply)])
+            if case.reference_sql or case.reference_query:
+                verdict += await against_reference(case, reference, reply)
+            elif case.expected_rows is not None:
+                verdict += await against_rows(case, case.expected_rows, reply)
+        except Exception as error:
+            return degraded("scoring", _as_fault(error))
+        if case.max_duration:
+            verdict += _duration(case.max_duration, duration_ms)
+        for name in case.check:
+            verdict += await self._own_check(name, case, reply)
+        return verdict
+
+    async def _own_check(self, name: str, case: Case, reply: Reply) -> Verdict:
+        try:
+            return judged(await self._custom.run(name, case, reply))
+        except Fault as fault:
+            return degraded("check", fault)
+
+
+def _duration(most_seconds: float, duration_ms: float | None) -> Verdict:
+    if duration_ms is None:
+        return skipped("duration", "maxDuration cannot be checked: the time that this reply took is not known")
+    slow = Mismatch("duration", f"expected at most {most_seconds:g} s, took {duration_ms / 1000:.3f} s")
+    return judged([slow] if duration_ms > most_seconds * 1000 else [])
+
+
+def _as_fault(error: Exception) -> Fault:
+    return error if isinstance(error, Fault) else Fault(describe(error), "crash")

@@ -1,0 +1,126 @@
+"""The verdict on a reply's rows, against written rows or a live reference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from anyio import to_thread
+
+from runner.core.errors import Fault
+from runner.core.outcome import Mismatch
+from runner.core.reply import Reply
+from runner.core.suite import Case, Row
+from runner.scoring.messages import explain
+from runner.scoring.references import Reference, Source
+from runner.scoring.rows import Comparison
+from runner.scoring.rules import Rules, uses_sql
+from runner.scoring.ties import Ties
+from runner.scoring.verdict import PASSED, Verdict, degraded, judged, skipped
+
+MOST_CELLS_INLINE = 200  # about a millisecond; more go to a thread
+
+_EMPTY = "the reference gave no rows, so only a reply with no rows passes"
+_TIED = "the reference is ambiguous: the reply chose otherwise among rows that tie, which is accepted"
+_CHANGED = "the reference's result changed while the case ran"
+
+
+async def against_rows(case: Case, expected: Sequence[Row], reply: Reply) -> Verdict:
+    actual = reply.rows
+    if actual is None:
+        return judged([Mismatch("rows", f"expected {len(expected)} row(s), but the reply has no rows")])
+    if reply.rows_truncated:
+        return _truncated(case, expected, actual)
+    if uses_sql(case) or _cells(expected) + _cells(actual) > MOST_CELLS_INLINE:
+        return await to_thread.run_sync(_compare, case, expected, actual, abandon_on_cancel=True)
+    return _compare(case, expected, actual)
+
+
+async def against_reference(case: Case, reference: Reference | None, reply: Reply) -> Verdict:
+    if reference is None or reference.rows is None:
+        return _without_rows(case, reference)
+    verdict = await _against_live_rows(case, reference.rows, reply)
+    if verdict.status != "FAIL" or reference.source is None or reply.rows is None:
+        return verdict
+    try:
+        return await _second_look(case, reference.rows, reference.source, reply) or verdict
+    except Fault as fault:
+        return degraded(_path(case), fault)
+
+
+async def _second_look(case: Case, rows: list[Row], source: Source, reply: Reply) -> Verdict | None:
+    """Before the agent is blamed: it may have broken a tie another way, or the data may have moved."""
+    ties = await source.ties()
+    if tied := await _among_ties(case, rows, ties, reply):
+        return tied
+    latest = await source.again()
+    if latest.rows is None:
+        return _without_rows(case, latest)
+    if latest.rows == rows or await _amount_to_the_same(case, rows, latest.rows, ties):
+        return None
+    verdict = await _against_live_rows(case, latest.rows, reply)
+    if verdict.status == "PASS":
+        return replace(verdict, warnings=(*verdict.warnings, f"{_CHANGED}; the reply matches the new one"))
+    return degraded(_path(case), Fault(f"{_CHANGED}, and the reply matches neither; asOf pins relative dates"))
+
+
+async def _amount_to_the_same(case: Case, rows: list[Row], others: list[Row], ties: Ties | None) -> bool:
+    """Whether two results of a reference differ only as the case allows."""
+    reply = Reply(rows=others)
+    verdict = await against_rows(case, rows, reply)
+    return verdict.status == "PASS" or await _among_ties(case, rows, ties, reply) is not None
+
+
+async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
+    if ties is None:
+        return None
+    closest = await to_thread.run_sync(lambda: ties.closest(Rules.of(case, rows), rows, reply.rows or []))
+    if closest is None or (await against_rows(case, closest, reply)).status != "PASS":
+        return None
+    return Verdict(warnings=(_TIED,), reference_rows=closest)
+
+
+async def _against_live_rows(case: Case, rows: list[Row], reply: Reply) -> Verdict:
+    return Verdict(warnings=() if rows else (_EMPTY,), reference_rows=rows) + await against_rows(case, rows, reply)
+
+
+def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
+    if _identical(expected, actual):
+        return PASSED
+    comparison = Comparison(Rules.of(case, expected), expected, actual)
+    try:
+        diff = comparison.diff()
+    except Fault as fault:
+        return degraded("rows", fault)
+    return PASSED if diff.same else judged(explain(comparison, diff))
+
+
+def _identical(expected: Sequence[Row], actual: Sequence[Row]) -> bool:
+    """The usual right answer, found without reading a cell. Python's own equality would take True for 1."""
+    return list(expected) == list(actual) and all(
+        type(value) is type(other[name])
+        for row, other in zip(expected, actual, strict=True)
+        for name, value in row.items()
+    )
+
+
+def _truncated(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
+    if len(actual) > len(expected) and not case.ignore_duplicates:
+        return judged([Mismatch("rows", f"expected {len(expected)} row(s), got at least {len(actual)}")])
+    message = f"the reply has only the first {len(actual)} row(s) of its result, which cannot be compared as the whole"
+    return degraded("rows", Fault(message), "target")
+
+
+def _without_rows(case: Case, reference: Reference | None) -> Verdict:
+    if reference and reference.fault:
+        fault = reference.fault
+        return degraded(_path(case), Fault(f"reference query failed to execute: {fault}", fault.kind))
+    if uses_sql(case):
+        return degraded(_path(case), Fault("the reference was not run"))
+    return skipped(_path(case), "this target cannot run a referenceQuery; a Saiku or an Omni target can")
+
+
+def _path(case: Case) -> str:
+    return "referenceSql" if uses_sql(case) else "referenceQuery"
+
+
+def _cells(rows: Sequence[Row]) -> int:
+    return len(rows) * max(len(rows[0]), 1) if rows else 0

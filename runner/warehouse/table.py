@@ -1,0 +1,70 @@
+"""What a query gives: plain JSON values, so that stored rows score just as live ones did."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+from runner.core.errors import Fault
+from runner.core.suite import Row
+
+Schema = dict[str, dict[str, str]]  # table, then column, to the column's type
+
+
+class SqlError(Fault):
+    """The SQL is to blame, not the warehouse: it is wrong, forbidden or too slow."""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: tuple[str, ...]
+    rows: list[Row]
+    truncated: bool = False
+
+    @classmethod
+    def of(cls, headings: Iterable[str], records: Sequence[Iterable[Any]], max_rows: int) -> "Table":
+        columns = _distinct(headings)
+        rows = [dict(zip(columns, map(plain, record), strict=True)) for record in records[:max_rows]]
+        return cls(columns, rows, len(records) > max_rows)
+
+
+def plain(value: Any) -> Any:
+    """The JSON value for a database's, with no digit lost."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(Decimal(value))
+        case Decimal():
+            return _plain_decimal(value)
+        case date() | time():
+            return value.isoformat()
+        case bytes() | memoryview():
+            return value.hex()
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case dict():
+            return {str(key): plain(item) for key, item in value.items()}
+    return str(value)
+
+
+def _plain_decimal(value: Decimal) -> int | float | str:
+    if not value.is_finite():
+        return str(value)
+    if value == int(value):
+        return int(value)
+    return float(value) if Decimal(repr(float(value))) == value else str(value)
+
+
+def _distinct(headings: Iterable[str]) -> tuple[str, ...]:
+    """Number repeated headings, so that `SELECT a.name, b.name` keeps both columns."""
+    columns: list[str] = []
+    for heading in headings:
+        name, number = heading, 1
+        while name in columns:
+            number += 1
+            name = f"{heading}_{number}"
+        columns.append(name)
+    return tuple(columns)

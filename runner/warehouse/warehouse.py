@@ -1,0 +1,96 @@
+"""Warehouses as the event loop sees them: each query waits its turn, then runs in a thread under a deadline."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import anyio
+from anyio import to_thread
+
+from runner.core.config.warehouse import WarehouseConfig
+from runner.core.errors import Fault
+from runner.core.text import suggest
+from runner.warehouse.table import Schema, SqlError, Table
+
+if TYPE_CHECKING:
+    from runner.warehouse.database import Database, Session
+
+T = TypeVar("T")
+STOP_SECONDS = 5  # for the database to acknowledge an interruption
+
+
+class Warehouse:
+    def __init__(self, name: str, config: WarehouseConfig, folder: Path) -> None:
+        self.name = name
+        self.config = config
+        self.dialect = config.url.partition(":")[0].partition("+")[0].lower()
+        self._folder = folder
+        self._turns = anyio.Semaphore(config.concurrency)
+        self._threads = anyio.CapacityLimiter(config.concurrency)  # not the shared ones, which scoring may fill
+        self._opening = anyio.Lock()
+        self._database: Database | None = None
+        self._schema: Schema | None = None
+
+    async def query(self, sql: str, as_of: datetime | None = None, max_rows: int | None = None) -> Table:
+        """Run one query. Raise `SqlError` if the SQL is to blame, and `Fault` if the warehouse is."""
+        cap = min(max_rows or self.config.max_rows, self.config.max_rows)
+        return await self._run(lambda session: session.query(sql, as_of, cap))
+
+    async def schema(self) -> Schema:
+        if self._schema is None:
+            self._schema = await self._run(lambda session: session.schema())
+        return self._schema
+
+    async def aclose(self) -> None:
+        if self._database:
+            await _tidy(self._database.close)
+
+    async def _run(self, work: Callable[["Session"], T]) -> T:
+        async with self._opening:
+            self._database = self._database or await to_thread.run_sync(self._open)
+        session = self._database.session()
+        async with self._turns:
+            with anyio.move_on_after(self.config.timeout):
+                try:
+                    return await to_thread.run_sync(work, session, abandon_on_cancel=True, limiter=self._threads)
+                except anyio.get_cancelled_exc_class():
+                    await _tidy(session.interrupt)
+                    raise
+        if not session.connected:
+            raise Fault(f'warehouse "{self.name}" gave no connection in {self.config.timeout:g} s', "connection")
+        raise SqlError(f"the query was stopped at the warehouse's timeout of {self.config.timeout:g} s", "timeout")
+
+    def _open(self) -> "Database":
+        from runner.warehouse.database import Database
+
+        return Database(self.name, self.config, self._folder)
+
+
+class Warehouses:
+    """A config's warehouses by name. None is connected to until it is queried."""
+
+    def __init__(self, configs: Mapping[str, WarehouseConfig], folder: Path) -> None:
+        self._by_name = {name: Warehouse(name, config, folder) for name, config in configs.items()}
+
+    def __getitem__(self, name: str | None) -> Warehouse:
+        """With no name, the only one."""
+        if name is None and len(self._by_name) == 1:
+            return next(iter(self._by_name.values()))
+        if name is None:
+            raise Fault("say which of the config's `warehouses` to use, with `warehouse`", "request")
+        if name not in self._by_name:
+            raise Fault(f'the config has no warehouse "{name}"{suggest(name, self._by_name)}', "request")
+        return self._by_name[name]
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for warehouse in self._by_name.values():
+            await warehouse.aclose()
+
+
+async def _tidy(action: Callable[[], None]) -> None:
+    with anyio.move_on_after(STOP_SECONDS, shield=True):
+        await to_thread.run_sync(action, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
