@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -23,6 +23,8 @@ class Spec(BaseModel):
         ser_json_inf_nan="constants",
         defer_build=True,  # a run pays only for the classes that it uses
     )
+
+    SHORTHAND: ClassVar[str | None] = None  # the field that is meant where a file gives text in place of the mapping
 
 
 def seconds(value: object) -> float:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from runner.core.gates import Gates
 from runner.core.rubric import Rubric
@@ -26,12 +26,14 @@ class Cube(Spec):
 
 
 class Tolerance(Spec):
-    absolute: NonNegativeFloat = 0
-    relative: NonNegativeFloat = 0
+    absolute: float = Field(default=0, ge=0, allow_inf_nan=False)
+    relative: float = Field(default=0, ge=0, allow_inf_nan=False)
 
 
 class ToolCall(Spec):
     """A step to look for: its tool, fields that its input has, and text that its input contains."""
+
+    SHORTHAND = "tool"
 
     tool: str
     input: dict[str, Any] | None = None

@@ -10,9 +10,21 @@ from runner.core.config.local import DemoConfig, PythonConfig, ReplayConfig
 from runner.core.config.model import ModelConfig, ProviderConfig
 from runner.core.config.services import OmniConfig, SaikuConfig
 from runner.core.config.warehouse import WarehouseConfig
+from runner.core.gates import Gates
+from runner.core.run import Budget
 from runner.core.secrets import Secrets
+from runner.core.spec import Spec
 
 TargetConfig = HttpConfig | ModelConfig | SaikuConfig | OmniConfig | PythonConfig | ReplayConfig | DemoConfig
+
+
+class Settings(Spec):
+    """The top-level fields of a config file that hold for every run."""
+
+    default_targets: tuple[str, ...] = ()
+    no_judge: bool = False
+    gates: Gates = Gates()
+    budget: Budget = Budget()
 
 
 @dataclass(frozen=True, kw_only=True)

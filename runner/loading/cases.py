@@ -1,0 +1,158 @@
+"""One suite's cases: what they inherit, what they name, and whether they could ever fail."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from runner.core.rubric import Rubric
+from runner.core.suite import Case
+from runner.loading.catalog import Spool, entry_of
+from runner.loading.config import ConfigFile
+from runner.loading.conflicts import conflicts
+from runner.loading.library import Library
+from runner.loading.nodes import Findings, Mapping
+from runner.loading.shapes import BAD, Spot, hint, read_fields, validate
+from runner.loading.yamlfile import Items
+
+SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top
+_ROW_SOURCES = frozenset({"expectedRows", "referenceSql", "referenceQuery"})
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """What all the suites of one command share."""
+
+    config: ConfigFile | None
+    library: Library
+    spool: Spool
+
+
+class CaseReader:
+    """Checks cases one at a time and spools them as `part`. `head` holds the suite's other fields."""
+
+    def __init__(self, project: Project, part: int, head: Mapping, findings: Findings) -> None:
+        self.part = part
+        self.findings = findings
+        self.given = 0
+        self.kept = 0
+        self.judges: dict[str, int] = {}  # the line that first needs each
+        self.first_reference_query: int | None = None
+        self._project = project
+        self._defaults = self._read_defaults(head)
+
+    def read(self, items: Items) -> None:
+        for node, line in items:
+            self.given += 1
+            if isinstance(node, Mapping):
+                self._add(node, line)
+            else:
+                self.findings.error("TYPE_MISMATCH", line, "a case must be a mapping, with a name and a question")
+
+    def _read_defaults(self, head: Mapping) -> dict[str, Any] | None:
+        """None if they are broken. What a case then lacks may well be among them, so it is not reported."""
+        before = len(self.findings.problems)
+        defaults = head.get("defaults")
+        if not isinstance(defaults, Mapping | None):
+            Spot(self.findings, "defaults", head.lines["defaults"]).mismatch("a mapping of case fields", defaults)
+        values: dict[str, Any] = {}
+        for node in (head.only(SUITE_WIDE), defaults):
+            if isinstance(node, Mapping):
+                own = self._own_fields(node)
+                validate(Case, {"name": "any", "question": "any"} | own, node, self.findings)
+                values = _inherit(values, own, node)
+        return values if len(self.findings.problems) == before else None
+
+    def _own_fields(self, node: Mapping) -> dict[str, Any]:
+        values = read_fields(Case, node, self.findings)
+        if "warehouse" in values:
+            self._check_warehouse(values["warehouse"], self._spot(node, "warehouse"))
+        if values.get("rubric", BAD) is not BAD and None in self._rubrics(values["rubric"], node):
+            values["rubric"] = BAD
+        if values.get("referenceQuery") == {}:
+            self._spot(node, "referenceQuery").refuse("BLANK_FIELD", "is empty")
+        return values
+
+    def _add(self, node: Mapping, line: int) -> None:
+        before = len(self.findings.problems)
+        values = self._own_fields(node)
+        if self._defaults:
+            values = _inherit(self._defaults, values, node)
+        case = validate(Case, values, node, self.findings)
+        entry = None
+        if case and self._defaults is not None and len(self.findings.problems) == before:
+            entry = self._entry(case, node)
+            self.kept += 1
+        name = values.get("name", BAD)
+        if name is not BAD and (first := self._project.spool.add(self.part, name, line, entry)):
+            self.findings.error("DUPLICATE_NAME", line, f'the case on line {first} is also named "{name}"')
+
+    def _entry(self, case: Case, node: Mapping) -> bytes:
+        for key, message in conflicts(case):
+            self._spot(node, key).refuse("CONFLICTING_FIELDS", message)
+        if case.reference_sql and not case.warehouse:
+            case = self._with_warehouse(case, node)
+        if case.reference_query:
+            case = self._with_reference_query(case, node)
+        judges: tuple[str, ...] = ()
+        if case.rubric or case.expectation:
+            case = self._with_rubrics(case, node)
+            rubrics = filter(None, self._rubrics(case.rubrics, node))
+            judges = tuple(dict.fromkeys(judge for rubric in rubrics for judge in rubric.judge))
+            self.judges = dict.fromkeys(judges, node.line) | self.judges
+        if not (judges or case.has_checks):
+            advice = "add expectedRows, referenceSql, expectedAnswerContains, expectation or another check"
+            self.findings.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')
+        return entry_of(case, judges)
+
+    def _check_warehouse(self, name: Any, spot: Spot) -> None:
+        config = self._project.config
+        if config and name is not BAD and name not in config.warehouses:
+            spot.refuse("UNKNOWN_WAREHOUSE", f'names "{name}", which the config lacks{hint(name, config.warehouses)}')
+
+    def _with_warehouse(self, case: Case, node: Mapping) -> Case:
+        if self._project.config is None:
+            return case
+        known = self._project.config.warehouses
+        if len(known) == 1:
+            return case.model_copy(update={"warehouse": known[0]})
+        advice = f"set warehouse to one of {', '.join(known)}" if known else "add one under warehouses in the config"
+        self._spot(node, "referenceSql").refuse("MISSING_FIELD", f"needs a warehouse to run in; {advice}")
+        return case
+
+    def _with_reference_query(self, case: Case, node: Mapping) -> Case:
+        self.first_reference_query = self.first_reference_query or node.line_of("referenceQuery")
+        if case.expected_rows is None:
+            return case
+        message = '"expectedRows" is ignored, as in Saiku, because the case has a referenceQuery'
+        self.findings.warn("IGNORED_FIELD", node.line_of("expectedRows"), message)
+        return case.model_copy(update={"expected_rows": None})
+
+    def _with_rubrics(self, case: Case, node: Mapping) -> Case:
+        """A rubric without rules grades an expectation, so each needs the other. An inherited list is made to fit."""
+        found = zip(case.rubrics, self._rubrics(case.rubrics, node), strict=True)
+        of_rules = tuple(given for given, rubric in found if rubric and rubric.rules)
+        if (len(of_rules) < len(case.rubrics)) == bool(case.expectation):
+            return case
+        if "rubric" not in node:
+            return case.model_copy(update={"rubric": (*of_rules, "graded") if case.expectation else of_rules})
+        if case.expectation:
+            message = '"expectation" is not graded, because every rubric here has rules; add "graded" to rubric'
+            self.findings.warn("IGNORED_FIELD", node.line_of("expectation"), message)
+        else:
+            self._spot(node, "rubric").refuse("NO_EXPECTATION", "grades an expectation, but the case has none")
+        return case
+
+    def _rubrics(self, given: tuple[str | Rubric, ...], node: Mapping) -> list[Rubric | None]:
+        spot = self._spot(node, "rubric")
+        return [self._project.library.find(each, spot) if isinstance(each, str) else each for each in given]
+
+    def _spot(self, node: Mapping, key: str) -> Spot:
+        return Spot(self.findings, key, node.line_of(key))
+
+
+def _inherit(defaults: dict[str, Any], own: dict[str, Any], node: Mapping) -> dict[str, Any]:
+    """A field that is written, even as null, replaces its default whole. Tags add up, and rows have one source."""
+    replaced = node.keys() if _ROW_SOURCES.isdisjoint(own) else node.keys() | _ROW_SOURCES
+    values = {key: value for key, value in defaults.items() if key not in replaced} | own
+    if BAD not in (tags := (defaults.get("tags", BAD), own.get("tags", ()))):
+        values["tags"] = tuple(dict.fromkeys(tags[0] + tags[1]))
+    return values

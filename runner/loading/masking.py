@@ -1,0 +1,87 @@
+"""Finds a config's secrets by where they stand: under a telling name, in an auth header, or within a URL."""
+
+import base64
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote, unquote_plus
+
+from runner.core.secrets import MASK
+
+_WORDS = "token|secret|password|passwd|passphrase|credentials?|authorization|cookie|jwt"
+_FIELD = re.compile(rf"(?:{_WORDS}|(?:api|access|secret|private|subscription|auth)[-_]?key|^auth|^pwd)$", re.I)
+_HEADER = re.compile(rf"auth|key|session|signature|pass|(?:{_WORDS})(?!s)", re.I)
+_PARAMETER = re.compile(rf"(?:{_WORDS}|key|auth|pwd|pass|signature|^sig|^code|^odbc_connect)$", re.I)
+_VARIABLE = re.compile(rf"(?:{_WORDS}|key|_pass|_pwd|_pat)(?:_?\d+)?$", re.I)
+
+_SCHEME = re.compile(r"(?:bearer|basic|token) +\S", re.I)
+_URL = re.compile(r"[a-z][\w+.-]*://", re.I)
+# The second form is a password that holds / ? or # unescaped, which a port followed by a path is not.
+_USER_INFO = re.compile(r"(?<=://)(?:[^/?#]*|[^/:@\[]*:(?!\d+[/?#]).*)(?=@)")
+_QUERY = re.compile(r"(?<=[?&;])([^=&;?]+)=([^&#]*)")
+
+
+class Masker:
+    """`mask` gives a copy without secrets, and gathers them in `found` so that they can be masked by value too."""
+
+    def __init__(self) -> None:
+        self.found: set[str] = set()
+
+    def mask(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            if isinstance(value.get("username"), str) and isinstance(value.get("password"), str):
+                self._add_basic(value["username"], value["password"])
+            return {key: self._field(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.mask(item) for item in value]
+        return self._url(value) if isinstance(value, str) and _URL.match(value) else value
+
+    def add_variables(self, variables: Mapping[str, str]) -> None:
+        """A variable is secret if its name says so, or if it was put into a secret."""
+        known = tuple(self.found)
+        for name, value in variables.items():
+            if _VARIABLE.search(name) or any(value in secret for secret in known):
+                self.found.add(value)
+
+    def _field(self, key: str, value: Any) -> Any:
+        if key == "headers" and isinstance(value, dict):
+            return {name: self._header(name, item) for name, item in value.items()}
+        if _FIELD.search(key):
+            return self._hide(value)
+        return self._url(value) if key in ("url", "baseUrl") and isinstance(value, str) else self.mask(value)
+
+    def _header(self, name: str, value: Any) -> Any:
+        if not isinstance(value, str) or not (_HEADER.search(name) or _SCHEME.match(value)):
+            return self.mask(value)
+        self.found.add(value.rpartition(" ")[2])  # a server may echo the token without its scheme
+        if name.lower() == "cookie":
+            self.found.update(pair.partition("=")[2] for pair in value.split(";"))
+        return self._hide(value)
+
+    def _hide(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._hide(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._hide(item) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        self.found.add(str(value))
+        return MASK
+
+    def _url(self, url: str) -> str:
+        if user_info := _USER_INFO.search(url):
+            user, _, password = user_info[0].partition(":")
+            if password or url.lower().startswith("http"):  # a database user alone is no secret, but a token may be
+                self.found.update((password or user, unquote(password or user)))
+                self._add_basic(unquote(user), unquote(password))
+                url = url[: user_info.start()] + MASK + url[user_info.end() :]
+        return _QUERY.sub(self._parameter, url)
+
+    def _parameter(self, pair: re.Match[str]) -> str:
+        if not _PARAMETER.search(pair[1]):
+            return pair[0]
+        self.found.update((pair[2], unquote_plus(pair[2])))
+        return f"{pair[1]}={MASK}"
+
+    def _add_basic(self, user: str, password: str) -> None:
+        self.found.add(base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode())

@@ -1,0 +1,220 @@
+"""From nodes to any `Spec`, led by its annotations.
+
+A field's type says how its value is read: text stays as it was typed, one value stands for a list of one, and a choice
+may be in any letter case. Pydantic then checks the values. All that is wrong is recorded, and none of it is raised.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, lru_cache, partial
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BeforeValidator, ValidationError
+from pydantic_core import ErrorDetails
+
+from runner.core.spec import Spec
+from runner.core.suite import Tolerance
+from runner.core.text import clip, suggest
+from runner.loading.nodes import Findings, Mapping, Sequence, untyped
+
+S = TypeVar("S", bound=Spec)
+
+BAD: Any = object()  # stands for a value that cannot be used, and needs no further message
+
+
+@dataclass(slots=True)
+class Spot:
+    """Where a value stands."""
+
+    findings: Findings
+    name: str
+    line: int
+
+    def refuse(self, code: str, message: str) -> Any:
+        self.findings.error(code, self.line, f'"{self.name}" {message}')
+        return BAD
+
+    def mismatch(self, wanted: str, value: Any) -> Any:
+        if value is BAD:
+            return BAD
+        found = {Mapping: "a mapping", Sequence: "a list", NoneType: "empty"}.get(type(value), "a single value")
+        hint = "; put quotes around text that holds a colon" if (wanted, found) == ("text", "a mapping") else ""
+        return self.refuse("TYPE_MISMATCH", f"must be {wanted}, but is {found}{hint}")
+
+
+Shape = Callable[[Any, Spot], Any]
+
+
+def build(model: type[S], node: Mapping, findings: Findings, also: Collection[str] = ()) -> S | None:
+    """`also` names the fields of this mapping that the caller reads itself."""
+    return validate(model, read_fields(model, node, findings, also), node, findings)
+
+
+def read_fields(model: type[Spec], node: Mapping, findings: Findings, also: Collection[str] = ()) -> dict[str, Any]:
+    """The fields that have a value, by the names that files use."""
+    shapes, values = _shapes(model), {}
+    for key, value in node.items():
+        shape = shapes.get(key)
+        if shape is None:
+            if key not in also:
+                findings.error("UNKNOWN_FIELD", node.lines[key], unknown_field(key, (*shapes, *also)))
+        elif value is not None and not (isinstance(value, str) and not value.strip()):
+            values[key] = shape(value, Spot(findings, key, node.lines[key]))
+    return values
+
+
+def validate(model: type[S], values: dict[str, Any], node: Mapping, findings: Findings) -> S | None:
+    usable = {key: value for key, value in values.items() if value is not BAD}
+    whole = len(usable) == len(values)
+    try:
+        built = model.model_validate(usable, by_name=False)
+    except ValidationError as error:
+        for detail in error.errors():
+            key = str(detail["loc"][0]) if detail["loc"] else None
+            if key is None and whole:
+                findings.error("INVALID_VALUE", node.line, detail["msg"].removeprefix("Value error, "))
+            elif key is not None and values.get(key) is not BAD:
+                _explain(detail, model, node, Spot(findings, key, node.line_of(key)))
+        return None
+    return built if whole else None
+
+
+def field_names(model: type[Spec]) -> Collection[str]:
+    return _shapes(model).keys()
+
+
+@lru_cache(maxsize=256)  # a generated suite repeats its mistake in every case
+def unknown_field(key: str, known: tuple[str, ...]) -> str:
+    return f'unknown field "{clip(key, 60)}"{hint(key, known)}'
+
+
+def hint(word: str, known: Collection[str]) -> str:
+    """The nearest known word, or else all of them if they are few."""
+    return suggest(clip(word, 60), known) or (f"; choose from {', '.join(known)}" if 0 < len(known) <= 15 else "")
+
+
+def _explain(detail: ErrorDetails, model: type[Spec], node: Mapping, spot: Spot) -> None:
+    kind, message = detail["type"], detail["msg"]
+    if kind == "missing":
+        if node.get(spot.name) is None:
+            spot.refuse("MISSING_FIELD", "is required")
+        else:
+            spot.refuse("BLANK_FIELD", "is blank")
+    elif message.startswith("Input should"):
+        code = "INVALID_TOLERANCE" if model is Tolerance else "INVALID_VALUE"
+        wanted = (
+            message.removeprefix("Input should").partition(", unable")[0].replace("a valid boolean", "true or false")
+        )
+        spot.refuse("TYPE_MISMATCH" if kind.endswith(("_type", "_parsing")) else code, f"must{wanted}")
+    else:
+        spot.refuse("INVALID_VALUE", f"is not valid: {message.removeprefix('Value error, ')}")
+
+
+@cache
+def _shapes(model: type[Spec]) -> dict[str, Shape]:
+    fields = model.model_fields.items()
+    return {field.alias or name: shape_of(field.rebuild_annotation()) for name, field in fields}
+
+
+def shape_of(annotation: Any) -> Shape:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        reads_itself = any(isinstance(extra, BeforeValidator) for extra in arguments)
+        return _anything if reads_itself else shape_of(arguments[0])
+    if origin in (Union, UnionType):
+        return _union([member for member in arguments if member is not NoneType])
+    if origin is Literal:
+        return partial(_choice, {_folded(choice): choice for choice in arguments})
+    if origin in (tuple, list):
+        return partial(_list, shape_of(arguments[0]), _has_text_form(arguments[0]))
+    if origin is dict:
+        return partial(_mapping, _any_text if arguments[1] is str else shape_of(arguments[1]))
+    if _is_spec(annotation):
+        return partial(_spec, annotation)
+    return {str: _text, datetime: _time, int: _number, float: _number}.get(annotation, _anything)
+
+
+def _is_spec(annotation: Any) -> bool:
+    return isinstance(annotation, type) and get_origin(annotation) is None and issubclass(annotation, Spec)
+
+
+def _has_text_form(annotation: Any) -> bool:
+    """Rows and turns have none, and Saiku refuses a lone one where a list is wanted."""
+    return bool(annotation.SHORTHAND) if _is_spec(annotation) else get_origin(annotation) is not dict
+
+
+def _union(members: list[Any]) -> Shape:
+    specs = [member for member in members if _is_spec(member)]
+    if len(members) == 1:
+        return shape_of(members[0])
+    if len(specs) == 1 and str in members:
+        return lambda value, spot: _text(value, spot) if isinstance(value, str) else _spec(specs[0], value, spot)
+    return _anything
+
+
+def _anything(value: Any, spot: Spot) -> Any:
+    return untyped(value)
+
+
+def _any_text(value: Any, spot: Spot) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, str) else spot.mismatch("text", value)
+
+
+def _text(value: Any, spot: Spot) -> Any:
+    text = _any_text(value, spot)
+    return text if text is BAD or text.strip() else spot.refuse("BLANK_FIELD", "holds a blank item")
+
+
+def _number(value: Any, spot: Spot) -> Any:
+    read = untyped(value)
+    return spot.refuse("TYPE_MISMATCH", "must be a number") if isinstance(read, bool) else read
+
+
+def _time(value: Any, spot: Spot) -> Any:
+    text = _text(value, spot)
+    try:
+        return text if text is BAD else datetime.fromisoformat(text.strip())
+    except ValueError:
+        return spot.refuse("INVALID_VALUE", f'is "{clip(text, 60)}"; write it as 2025-03-31 or 2025-03-31T09:00:00Z')
+
+
+def _folded(choice: object) -> str:
+    return str(choice).strip().casefold().replace("_", "-").replace(" ", "-")
+
+
+def _choice(choices: dict[str, Any], value: Any, spot: Spot) -> Any:
+    text = _text(value, spot)
+    if text is BAD or (choice := choices.get(_folded(text), BAD)) is not BAD:
+        return BAD if text is BAD else choice
+    return spot.refuse("INVALID_VALUE", f'cannot be "{clip(text, 60)}"{hint(text, list(map(str, choices.values())))}')
+
+
+def _list(item_shape: Shape, one_will_do: bool, value: Any, spot: Spot) -> Any:
+    if isinstance(value, Sequence):
+        places = zip(value, value.lines, strict=True)
+        items = [item_shape(item, Spot(spot.findings, spot.name, line)) for item, line in places]
+    else:
+        items = [item_shape(value, spot) if one_will_do else spot.mismatch("a list", value)]
+    return BAD if BAD in items else tuple(items)
+
+
+def _mapping(item_shape: Shape, value: Any, spot: Spot) -> Any:
+    if not isinstance(value, Mapping):
+        return spot.mismatch("a mapping", value)
+    if item_shape is _anything:
+        return untyped(value)
+    items = {key: item_shape(item, Spot(spot.findings, key, value.lines[key])) for key, item in value.items()}
+    return BAD if BAD in items.values() else items
+
+
+def _spec(model: type[Spec], value: Any, spot: Spot) -> Any:
+    if model.SHORTHAND and isinstance(value, str):
+        text, value = value, Mapping(spot.line)
+        value.put(model.SHORTHAND, text, spot.line)
+    if not isinstance(value, Mapping):
+        return spot.mismatch(f"a mapping (of {', '.join(field_names(model))})", value)
+    return build(model, value, spot.findings) or BAD

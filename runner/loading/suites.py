@@ -1,0 +1,93 @@
+"""Suite files, read into a catalog with everything that is wrong with them."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.core.suite import Suite
+from runner.loading.cases import SUITE_WIDE, CaseReader, Project
+from runner.loading.catalog import Catalog, Part
+from runner.loading.config import ConfigFile, without_extensions
+from runner.loading.discovery import rubric_files, suite_files
+from runner.loading.fit import check_fit
+from runner.loading.library import Library
+from runner.loading.nodes import Findings, Mapping, in_order
+from runner.loading.nodes import Sequence as Nodes
+from runner.loading.shapes import Spot, build
+from runner.loading.yamlfile import Items, read_yaml
+
+__all__ = ["Catalog", "read_suites"]
+
+_INHERITED = (*SUITE_WIDE, "defaults")
+
+
+def read_suites(paths: Sequence[Path], config: ConfigFile | None, targets: Sequence[str] = ()) -> Catalog:
+    """Read the suites under `paths` for `targets`. Without a config, the names that it would define go unchecked."""
+    catalog, findings = Catalog(), Findings("")
+    library = Library(rubric_files(paths, config.folder if config else None), findings)
+    reader = _SuiteReader(Project(config, library, catalog.spool), targets)
+    for path in suite_files(paths, config.path if config else None, findings):
+        reader.read(path, findings.about(path))
+    catalog.parts, catalog.rubrics = reader.parts, library.used
+    catalog.problems, catalog.warnings = in_order(findings.problems), in_order(findings.warnings)
+    return catalog
+
+
+class _SuiteReader:
+    def __init__(self, project: Project, targets: Sequence[str]) -> None:
+        self.parts: dict[int, Part] = {}
+        self._project = project
+        self._targets = targets
+        self._numbers = itertools.count()
+        self._files: dict[str, Path] = {}  # by the name of their suite
+
+    def read(self, path: Path, findings: Findings) -> None:
+        top = self._parse(path, findings)
+        if top is None:
+            return
+        suite = build(Suite, without_extensions(top), findings, also=(*_INHERITED, "cases"))
+        cases = self._cases(top, findings)
+        if suite is None:
+            return
+        if self._files.setdefault(suite.name, path) != path:
+            message = f'{self._files[suite.name]} also has a suite named "{suite.name}"'
+            findings.error("DUPLICATE_NAME", top.line_of("name"), message)
+        else:
+            self.parts[cases.part] = Part(suite, cases.findings.file, cases.kept)
+        check_fit(suite, cases, self._project.config, self._targets, Spot(findings, "cube", top.line))
+
+    def _parse(self, path: Path, findings: Findings) -> Mapping | None:
+        """Check cases as they go by. If what they inherit turns out to follow them, go through the file again."""
+        inherited = Mapping()
+
+        def sink(head: Mapping, items: Items) -> CaseReader:
+            nonlocal inherited
+            inherited = inherited or head.only(_INHERITED)
+            cases = CaseReader(self._project, next(self._numbers), inherited, attempt)
+            cases.read(items)
+            return cases
+
+        attempt = Findings(findings.file)
+        top = read_yaml(path, attempt, sink)
+        if top and isinstance(top.get("cases"), CaseReader) and len(top.only(_INHERITED)) > len(inherited):
+            inherited, attempt = top.only(_INHERITED), Findings(findings.file)
+            top = read_yaml(path, attempt, sink)
+        findings.problems += attempt.problems
+        findings.warnings += attempt.warnings
+        return top
+
+    def _cases(self, top: Mapping, findings: Findings) -> CaseReader:
+        given, spot = top.get("cases"), Spot(findings, "cases", top.line_of("cases"))
+        if isinstance(given, CaseReader):
+            cases = given
+            cases.findings = findings
+        else:
+            cases = CaseReader(self._project, next(self._numbers), top, findings)
+            if isinstance(given, Nodes):  # by way of an alias
+                cases.read(zip(given, given.lines, strict=True))
+            elif given is not None:
+                spot.mismatch("a list", given)
+                return cases
+        if not cases.given:
+            spot.refuse("MISSING_FIELD", "is required, with at least one case")
+        return cases

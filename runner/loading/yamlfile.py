@@ -1,0 +1,190 @@
+"""YAML, built from libyaml's events: that gives lines, our own typing of scalars, and a long list item by item."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import yaml
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
+
+from runner.loading.nodes import Bare, Findings, Mapping, Sequence
+
+MAX_DEPTH = 64
+# Written out, a file's aliases may come to this many characters, plus so many for each character of the file.
+ALIAS_ALLOWANCE = 16_000_000
+ALIAS_RATIO = 100
+
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_STANDARD = "tag:yaml.org,2002:"
+_TEXT_TAGS = ("!", _STANDARD + "str")
+_TAGS = {*_TEXT_TAGS, *(_STANDARD + name for name in ("int", "float", "bool", "null", "timestamp", "map", "seq"))}
+_HINTS = {
+    "mapping values are not allowed": "put quotes around text that holds a colon, and check the indentation",
+    "cannot start any token": "indent with spaces, not tabs, and put quotes around text that starts with @, % or `",
+    "expected ',' or": "inside [ ] and { }, put quotes around text that holds ${...}, brackets or commas",
+    "expected key": "check the indentation, and that quotes enclose the whole of a value",
+    "unknown escape": "use single quotes around text that holds a backslash",
+}
+
+Items = Iterator[tuple[Any, int]]  # each with its line
+# Takes the top-level fields read so far and the items of `cases`. What it returns stands in for the list.
+CaseSink = Callable[[Mapping, Items], Any]
+
+
+def read_yaml(path: Path, findings: Findings, sink: CaseSink | None = None) -> Mapping | None:
+    """Read a file whose top level is a mapping. Return None where it cannot be read to the end."""
+    try:
+        with path.open("rb") as stream:
+            return _Parser(stream, findings, sink).document()
+    except OSError as error:
+        findings.error("UNREADABLE_FILE", 1, f"cannot read this file: {error.strerror}")
+    except _Refusal as refusal:
+        findings.error(*refusal.args)
+    except yaml.MarkedYAMLError as error:
+        findings.error("MALFORMED_YAML", *_syntax_error(error))
+    except yaml.reader.ReaderError as error:
+        with path.open("rb") as stream:
+            line = stream.read(error.position).count(b"\n") + 1
+        findings.error("MALFORMED_YAML", line, f"{error.reason}; save the file as UTF-8 text")
+    return None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError) -> tuple[int, str]:
+    message = str(error.problem)
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in message), "")
+    if error.context_mark and error.context_mark.line + 1 != line:
+        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
+    return line, message + hint
+
+
+class _Refusal(Exception):
+    """A code, a line and a message, after which there is no reading on."""
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    size: int  # in characters, with its own aliases written out
+    height: int
+
+
+class _Parser:
+    def __init__(self, stream: IO[bytes], findings: Findings, sink: CaseSink | None) -> None:
+        self._next: Callable[[], Any] = yaml.CBaseLoader(stream).get_event
+        self._findings = findings
+        self._sink = sink
+        self._anchors: dict[str, _Anchor] = {}
+        self._aliased = 0  # characters that aliases have stood for
+        self._deepest = 0
+        self._end = 0  # where the last list or mapping closed
+
+    def document(self) -> Mapping:
+        top = None
+        while not isinstance(event := self._next(), yaml.StreamEndEvent):
+            if not isinstance(event, yaml.NodeEvent):
+                continue
+            line = _line(event)
+            if top is not None and getattr(event, "value", None) != "":
+                raise _Refusal("MALFORMED_YAML", line, "a second document starts here; give it a file of its own")
+            top = self._value(event, 0) if top is None else top
+            if not isinstance(top, Mapping | None):
+                raise _Refusal("TYPE_MISMATCH", line, "the file must be a mapping of fields, each as `field: value`")
+        return Mapping() if top is None else top
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if type(event) is AliasEvent:
+            return self._alias(event, depth)
+        if event.anchor is not None:
+            return self._anchored(event, depth)
+        if event.tag is not None and event.tag not in _TAGS:
+            message = f"the tag {event.tag} is not supported; put quotes around text that starts with !"
+            self._findings.error("MALFORMED_YAML", _line(event), message)
+        if type(event) is ScalarEvent:
+            if event.style or event.tag in _TEXT_TAGS:
+                return event.value
+            return None if event.value in _NULLS else Bare(event.value)
+        if depth >= self._deepest:
+            self._reach(depth + 1, event)
+        if type(event) is MappingStartEvent:
+            return self._mapping(event, depth + 1)
+        sequence = Sequence()
+        for item, line in self._items(depth + 1):
+            sequence.add(item, line)
+        return sequence
+
+    def _items(self, depth: int) -> Items:
+        while type(event := self._next()) is not SequenceEndEvent:
+            yield self._value(event, depth), event.start_mark.line + 1
+        self._end = event.end_mark.index
+
+    def _mapping(self, start: Any, depth: int) -> Mapping:
+        mapping = Mapping(start.start_mark.line + 1)
+        lines = mapping.lines
+        while type(event := self._next()) is not MappingEndEvent:
+            line = event.start_mark.line + 1
+            key = event.value if type(event) is ScalarEvent and event.anchor is None else self._key(event, depth)
+            if key in lines:
+                self._findings.error("MALFORMED_YAML", line, f'"{key}" is given twice, first on line {lines[key]}')
+            lines[key] = line
+            event = self._next()
+            if depth == 1 and key == "cases" and self._sink and type(event) is SequenceStartEvent:
+                mapping[key] = self._sink(mapping, self._items(depth + 1))
+                continue
+            mapping[key] = value = self._value(event, depth)
+            if value is None and start.flow_style and getattr(event, "value", None) == "":
+                self._check_comma(key, line)
+        self._end = event.end_mark.index
+        if "<<" in mapping:
+            self._merge(mapping)
+        return mapping
+
+    def _key(self, event: Any, depth: int) -> str:
+        key = self._value(event, depth)
+        if not isinstance(key, str):
+            raise _Refusal("MALFORMED_YAML", _line(event), "a key must be text; put quotes around {{...}} and the like")
+        return str(key)
+
+    def _check_comma(self, key: str, line: int) -> None:
+        """To YAML, {sales: 1,204.50} is sales 1 and a column named 204.50, and {city: Paris, TX} is two columns."""
+        message = f'"{key}" has no value; put quotes around a value that holds a comma, or write "{key}: null"'
+        self._findings.error("MALFORMED_YAML", line, message)
+
+    def _merge(self, mapping: Mapping) -> None:
+        merged, line = mapping.pop("<<"), mapping.lines.pop("<<")
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, Mapping):
+                raise _Refusal("MALFORMED_YAML", line, "<< takes a mapping or a list of mappings")
+            for key, value in source.items():
+                if key not in mapping:
+                    mapping.put(key, value, source.lines[key])
+
+    def _anchored(self, event: Any, depth: int) -> Any:
+        name, event.anchor = event.anchor, None
+        aliased, deepest, self._deepest = self._aliased, self._deepest, depth
+        value = self._value(event, depth)
+        end = event.end_mark.index if type(event) is ScalarEvent else self._end
+        size = end - event.start_mark.index + self._aliased - aliased
+        self._anchors[name] = _Anchor(value, size, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        anchor = self._anchors.get(event.anchor)
+        if anchor is None:
+            message = f"*{event.anchor} names no anchor that ends before it; put quotes around text that starts with *"
+            raise _Refusal("MALFORMED_YAML", _line(event), message)
+        self._aliased += anchor.size
+        if self._aliased > ALIAS_ALLOWANCE + ALIAS_RATIO * event.start_mark.index:
+            limit = f"{ALIAS_ALLOWANCE:,} characters plus {ALIAS_RATIO} times the file's size"
+            raise _Refusal("MALFORMED_YAML", _line(event), f"aliases expand past the limit of {limit}")
+        self._reach(depth + anchor.height, event)
+        return anchor.value
+
+    def _reach(self, depth: int, event: Any) -> None:
+        if depth > MAX_DEPTH:
+            raise _Refusal("MALFORMED_YAML", _line(event), f"nesting is deeper than the limit of {MAX_DEPTH} levels")
+        self._deepest = max(depth, self._deepest)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
