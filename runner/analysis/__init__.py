@@ -1,0 +1,1 @@
+"""What stored results mean: statistics, comparisons and gates."""

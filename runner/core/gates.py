@@ -9,6 +9,11 @@ from runner.core.spec import Seconds, Share, Spec
 
 BaselineRule = Literal["broken", "worse", "margin"]
 
+# Exit statuses.
+AGENT_FAILED = 1
+UNTRUSTED = 2
+INTERRUPTED = 130
+
 
 class Gates(Spec):
     """Set in the config, by flags, or in a suite, whose values win for that suite."""
@@ -18,6 +23,9 @@ class Gates(Spec):
     max_degraded: Share | None = None
     max_latency_p95: Seconds | None = None
     max_cost_per_case: NonNegativeFloat | None = None
+
+    def overridden_by(self, other: "Gates | None") -> "Gates":
+        return self.model_copy(update={name: value for name, value in other or () if value is not None})
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +44,8 @@ class Decision:
     exit_code: int
     breaches: tuple[Breach, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def is_excused(confirming_passed: int, confirm: int) -> bool:
+    """Whether a failing case passed most of its `--confirm` attempts, and so is flaky and not broken."""
+    return 0 < confirm < 2 * confirming_passed

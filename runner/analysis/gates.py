@@ -1,0 +1,159 @@
+"""Whether a run held its gates, and so its exit status."""
+
+from collections.abc import Iterator, Sequence
+
+from runner.analysis import wording
+from runner.analysis.summary import EntrySummary, Summary
+from runner.analysis.wording import percent
+from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision, Gates, is_excused
+from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF
+from runner.core.run import Run
+from runner.core.text import count
+from runner.store import figures as stored
+from runner.store.database import Database
+
+RELIABLE_AFTER = 3  # passes in a row, before a quality-gap case is worth promoting
+
+
+def decide(db: Database, run: Run, summary: Summary) -> Decision:
+    breaches = [*_unfinished(run, summary), *_degraded(run, summary)]
+    notes: list[str] = []
+    for each in summary.entries:
+        if each.suite.kind == "regression":
+            breaches += _regression_gates(db, run, each)
+            notes += _flaky(db, run, each)
+        else:
+            notes += _promotions(db, run, each)
+    breaches.sort(key=lambda breach: breach.exit_code)
+    return Decision(_exit_code(run, summary, breaches), tuple(breaches), tuple(notes))
+
+
+def _exit_code(run: Run, summary: Summary, breaches: Sequence[Breach]) -> int:
+    if run.status == "cancelled" or (run.status == "interrupted" and run.stop_reason is None):
+        return INTERRUPTED
+    if not run.plan.fail_on_regression:
+        return UNTRUSTED if any(_unfinished(run, summary)) else 0
+    return min((breach.exit_code for breach in breaches), default=0)
+
+
+def _unfinished(run: Run, summary: Summary) -> Iterator[Breach]:
+    if run.status != "completed" or summary.missing:
+        state = {"running": "is still running", "completed": "ended"}.get(run.status, f"was {run.status}")
+        why = f" ({run.stop_reason})" if run.stop_reason else ""
+        lacking = f"{summary.missing:,} of {count(run.attempt_count, 'attempt')}"
+        yield Breach("unfinished", f"the run {state}{why}, with no result for {lacking}", UNTRUSTED)
+    elif summary.totals.passed + summary.totals.failed == 0:
+        yield Breach("nothingScored", "no attempt got a verdict", UNTRUSTED)
+
+
+def _degraded(run: Run, summary: Summary) -> Iterator[Breach]:
+    """Faults belong to a target, so its suites share one allowance, but for those that set their own."""
+    pools: dict[tuple[str | None, str], list[EntrySummary]] = {}
+    for each in summary.entries:
+        has_own = each.suite.gates is not None and each.suite.gates.max_degraded is not None
+        pools.setdefault((each.suite.name if has_own else None, each.target), []).append(each)
+    for (suite, target), pool in pools.items():
+        allowed = _gates(run, pool[0]).max_degraded or 0
+        degraded = sum(each.figures.totals.degraded for each in pool)
+        total = sum(each.figures.totals.total for each in pool)
+        if degraded and degraded / total > allowed:
+            limit = f"at most {percent(allowed)} may be" if allowed else "none may be"
+            message = f"{degraded:,} of {count(total, 'attempt')} DEGRADED, and {limit}"
+            yield Breach("maxDegraded", message, UNTRUSTED, suite, target)
+
+
+def _gates(run: Run, each: EntrySummary) -> Gates:
+    return run.plan.gates.overridden_by(each.suite.gates)
+
+
+def _regression_gates(db: Database, run: Run, each: EntrySummary) -> list[Breach]:
+    gates = _gates(run, each)
+    findings = [*_skipped(each), *_coverage(each, gates), *_latency(each, gates), *_cost(each, gates)]
+    if gates.min_pass_rate is not None:
+        findings += _pass_rate(db, run, each, gates.min_pass_rate)
+    elif run.plan.baseline is None:
+        findings += _any_failure(db, run, each)
+    return [Breach(*finding, each.suite.name, each.target) for finding in findings]
+
+
+Finding = tuple[str, str, int]  # the gate, the message and the exit status of a `Breach`
+
+
+def _failing(db: Database, run: Run, each: EntrySummary, *, excused: bool) -> Iterator[stored.Standing]:
+    if each.figures.totals.failed and (run.plan.confirm or not excused):
+        for case in stored.failing(db, run, each.entry):
+            if is_excused(case.confirming_passed, run.plan.confirm) == excused:
+                yield case
+
+
+def _any_failure(db: Database, run: Run, each: EntrySummary) -> Iterator[Finding]:
+    failed, names = wording.some(case.case for case in _failing(db, run, each, excused=False))
+    if failed:
+        yield "noFailures", f"{count(failed, 'case')} failed: {names}", AGENT_FAILED
+
+
+def _pass_rate(db: Database, run: Run, each: EntrySummary, least: float) -> Iterator[Finding]:
+    """Leaves out what was skipped on request, and the failures that --confirm showed to be flaky."""
+    excused = sum(case.failed for case in _failing(db, run, each, excused=True))
+    passed, scored = each.figures.totals.passed, each.figures.scored - excused
+    total = each.figures.totals.total - excused - each.skips.get(JUDGE_OFF, 0)
+    if total and passed / total < least:
+        message = f"{passed:,} of {total:,} passed ({percent(passed / total)}), and at least {percent(least)} must"
+        if scored and passed / scored < least:
+            yield "minPassRate", message, AGENT_FAILED
+        else:
+            yield "minPassRate", f"{message}; it falls short only by attempts that have no verdict", UNTRUSTED
+
+
+def _skipped(each: EntrySummary) -> Iterator[Finding]:
+    for reason, attempts in each.skips.items():
+        if reason == JUDGE_MISSING:
+            advice = "add a judge to the config, or pass --no-judge to score on the other checks alone"
+            yield "noSkips", f"{count(attempts, 'attempt')} SKIPPED for lack of a judge; {advice}", UNTRUSTED
+        elif reason != JUDGE_OFF:
+            yield "noSkips", f"{count(attempts, 'attempt')} SKIPPED, which this target cannot be scored on", UNTRUSTED
+
+
+def _coverage(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
+    coverage, least = each.figures.coverage, gates.min_coverage
+    if least is not None and coverage < least:
+        yield "minCoverage", f"{percent(coverage)} got a verdict, and at least {percent(least)} must", UNTRUSTED
+
+
+def _latency(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
+    latency, most = each.figures.latency, gates.max_latency_p95
+    if most is None:
+        return
+    if latency is None:
+        yield "maxLatencyP95", "no attempt was timed, so latency cannot be checked", UNTRUSTED
+    elif latency.p95 > most * 1000:
+        yield "maxLatencyP95", f"p95 is {latency.p95:,.0f}ms, over the {most * 1000:,g}ms allowed", AGENT_FAILED
+
+
+def _cost(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
+    cost, most = each.figures.cost_per_case, gates.max_cost_per_case
+    if most is None:
+        return
+    if cost is None:
+        yield "maxCostPerCase", "the cost is unknown; the target must report its usage and have a price", UNTRUSTED
+    elif round(cost, 12) > most:
+        message = f"a case costs {wording.money(cost)}, over the {wording.money(most)} allowed"
+        yield "maxCostPerCase", message, AGENT_FAILED
+
+
+def _flaky(db: Database, run: Run, each: EntrySummary) -> Iterator[str]:
+    flaky, names = wording.some((case.case for case in _failing(db, run, each, excused=True)), shown=10)
+    if flaky:
+        why = f"failed, then passed most of {count(run.plan.confirm, 'confirming attempt')}"
+        yield f"{each.suite.name} on {each.target}: {count(flaky, 'flaky case')} {why}: {names}"
+
+
+def _promotions(db: Database, run: Run, each: EntrySummary) -> Iterator[str]:
+    passing, names = wording.some((case.case for case in stored.passing(db, run, each.entry)), shown=10)
+    if not passing:
+        return
+    if run.plan.repeats >= RELIABLE_AFTER:
+        advice = f"passed all {run.plan.repeats} repeats; promote to a regression suite"
+    else:
+        advice = f"passed; --repeats {RELIABLE_AFTER} will show whether to promote"
+    yield f"{each.suite.name} on {each.target}: {count(passing, 'quality-gap case')} {advice}: {names}"

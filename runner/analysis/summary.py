@@ -1,0 +1,130 @@
+"""A run's figures by suite, target and failure class. Its size does not depend on the number of results."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from runner.analysis.figures import Figures, combine, totals_of
+from runner.analysis.percentiles import Sieve
+from runner.core.outcome import Totals
+from runner.core.run import Run
+from runner.core.suite import Suite
+from runner.store import entries
+from runner.store import figures as stored
+from runner.store.database import Database
+from runner.store.figures import Group, Repeated
+
+Key = TypeVar("Key")
+MOST_WARNINGS = 20
+MOST_SHARED_FAULTS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class EntrySummary:
+    """One suite on one target."""
+
+    suite: Suite
+    entry: entries.Entry
+    figures: Figures
+    skips: dict[str | None, int]  # by reason
+
+    @property
+    def target(self) -> str:
+        return self.entry.target
+
+
+@dataclass(frozen=True, slots=True)
+class TargetSummary:
+    name: str
+    figures: Figures
+    classes: dict[str | None, Figures]  # by failure class, in suite order
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    totals: Totals
+    entries: tuple[EntrySummary, ...]
+    targets: tuple[TargetSummary, ...]
+    shared_faults: tuple[Repeated, ...]  # why several attempts have no verdict, so that reports can say it once
+    warnings: tuple[Repeated, ...]
+
+    @property
+    def missing(self) -> int:
+        return sum(target.figures.missing for target in self.targets)
+
+
+def summarize(db: Database, run: Run) -> Summary:
+    """For a run that is still writing, call this and whatever reads on from it within one `db.snapshot()`."""
+    groups = stored.groups(db, run)
+    by_target = _split(groups, lambda group: group.target)
+    case_counts = dict(stored.case_counts(db, run))
+    slices = {
+        name: _Slices(by_target[name], stored.durations(db, run, name), _repeats(run)) for name in run.plan.targets
+    }
+    suites = {suite.name: suite for suite in run.plan.suites}
+
+    def summarize_entry(entry: entries.Entry) -> EntrySummary:
+        figures = slices[entry.target].suite(entry.suite, entry.case_count)
+        skips = stored.skips(db, run, entry) if figures.totals.skipped else {}
+        return EntrySummary(suites[entry.suite], entry, figures, skips)
+
+    totals = totals_of(groups)
+    return Summary(
+        totals=totals,
+        entries=tuple(map(summarize_entry, entries.of(db, run))),
+        targets=tuple(each.target(name, case_counts) for name, each in slices.items()),
+        shared_faults=tuple(stored.unscored(db, run, MOST_SHARED_FAULTS) if totals.degraded or totals.skipped else ()),
+        warnings=tuple(stored.warnings(db, run, MOST_WARNINGS)),
+    )
+
+
+def figures(summary: Summary) -> dict[tuple[str, str], dict[str, Any]]:
+    """What the store keeps for trends, by suite and target: the same figures as in report.json."""
+    return {(each.suite.name, each.target): each.figures.as_json() for each in summary.entries}
+
+
+class _Slices:
+    """One target's results, cut by suite and by failure class. One sorted pass gives the percentiles of every cut."""
+
+    def __init__(self, groups: list[Group], durations: Iterable[tuple[float, str, str | None]], repeats: int) -> None:
+        self._repeats = repeats
+        self._whole = _Slice(groups)
+        self._suites = _slice_by(groups, lambda group: group.suite)
+        self._classes = _slice_by(groups, lambda group: group.failure_class)
+        for duration, suite, failure_class in durations:
+            self._whole.sieve.add(duration)
+            self._suites[suite].sieve.add(duration)
+            self._classes[failure_class].sieve.add(duration)
+
+    def suite(self, name: str, cases: int) -> Figures:
+        return self._suites[name].figures(cases * self._repeats)
+
+    def target(self, name: str, case_counts: dict[str | None, int]) -> TargetSummary:
+        classes = {each: self._classes[each].figures(cases * self._repeats) for each, cases in case_counts.items()}
+        return TargetSummary(name, self._whole.figures(sum(case_counts.values()) * self._repeats), classes)
+
+
+class _Slice:
+    def __init__(self, groups: Iterable[Group] = ()) -> None:
+        self._groups = list(groups)
+        self.sieve = Sieve(sum(group.timed for group in self._groups))
+
+    def figures(self, planned: int) -> Figures:
+        return combine(self._groups, planned, self.sieve.percentiles())
+
+
+def _repeats(run: Run) -> int:
+    """How many attempts each case is owed. A load run owes none: it asks for as long as its stages last."""
+    return 0 if run.mode == "load" else run.plan.repeats
+
+
+def _slice_by(groups: list[Group], key: Callable[[Group], Key]) -> defaultdict[Key, _Slice]:
+    return defaultdict(_Slice, {name: _Slice(part) for name, part in _split(groups, key).items()})
+
+
+def _split(groups: list[Group], key: Callable[[Group], Key]) -> defaultdict[Key, list[Group]]:
+    parts: defaultdict[Key, list[Group]] = defaultdict(list)
+    for group in groups:
+        parts[key(group)].append(group)
+    return parts

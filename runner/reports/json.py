@@ -1,0 +1,104 @@
+"""report.json: a superset of Saiku's report, with one line for each outcome."""
+
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from orjson import Fragment
+
+from runner.analysis.figures import totals_json
+from runner.analysis.summary import EntrySummary, TargetSummary
+from runner.core import jsonio
+from runner.core.gates import Decision
+from runner.reports.report import Report
+from runner.store import figures as stored
+from runner.store.figures import Attempt
+
+SCHEMA_VERSION = 1
+
+
+def write(report: Report, stream: TextIO) -> None:
+    stream.write(f'{{\n{_members(_run(report), indent=2)}  "suites": [')
+    for number, each in enumerate(report.summary.entries):
+        stream.write(f'{"," if number else ""}\n    {{\n{_members(_suite(each), indent=6)}      "outcomes": [')
+        _write_items(map(_outcome, stored.attempts(report.db, report.run, each.entry)), stream)
+        stream.write("\n      ]\n    }")
+    stream.write("\n  ]\n}\n")
+
+
+def _members(values: dict[str, Any], indent: int) -> str:
+    return "".join(f'{" " * indent}"{name}": {jsonio.dumps(value).decode()},\n' for name, value in values.items())
+
+
+def _write_items(items: Iterable[Any], stream: TextIO) -> None:
+    separator = ""
+    for item in items:
+        stream.write(f"{separator}\n        {jsonio.dumps(item).decode()}")
+        separator = ","
+
+
+def _run(report: Report) -> dict[str, Any]:
+    run, summary = report.run, report.summary
+    return {
+        "schemaVersion": SCHEMA_VERSION,
+        "runId": run.id,
+        "status": run.status,
+        "stopReason": run.stop_reason,
+        "startedAt": run.started_at,
+        "finishedAt": run.finished_at,
+        "gitCommit": run.git_commit,
+        "repeats": run.plan.repeats,
+        "totals": totals_json(summary.totals),
+        "missing": summary.missing,
+        **decision_json(report.decision),
+        "targets": [_target(target) for target in summary.targets],
+    }
+
+
+def decision_json(decision: Decision) -> dict[str, Any]:
+    failed = [
+        {"gate": b.gate, "suiteName": b.suite, "target": b.target, "message": b.message, "exitCode": b.exit_code}
+        for b in decision.breaches
+    ]
+    return {"exitCode": decision.exit_code, "failedGates": failed, "notes": decision.notes}
+
+
+def _target(target: TargetSummary) -> dict[str, Any]:
+    classes = [{"failureClass": name, **figures.as_json()} for name, figures in target.classes.items()]
+    return {"target": target.name, **target.figures.as_json(), "failureClasses": classes}
+
+
+def _suite(each: EntrySummary) -> dict[str, Any]:
+    return {
+        "suiteName": each.suite.name,
+        "suiteDescription": each.suite.description,
+        "target": each.target,
+        "kind": each.suite.kind,
+        **each.figures.as_json(),
+    }
+
+
+def _outcome(attempt: Attempt) -> dict[str, Any]:
+    tokens = {"inputTokens": attempt.input_tokens, "outputTokens": attempt.output_tokens}
+    return {
+        "caseName": attempt.case,
+        "repeat": attempt.repeat,
+        "status": attempt.status,
+        "cause": attempt.cause,
+        "reason": attempt.reason,
+        "score": attempt.score,
+        "violatedRule": attempt.violated_rule,
+        "failureClass": attempt.failure_class,
+        "mismatches": Fragment(attempt.mismatches),
+        "warnings": Fragment(attempt.warnings),
+        "durationMs": None if attempt.duration_ms is None else round(attempt.duration_ms),
+        "waitedMs": round(attempt.waited_ms),
+        "actualIntent": attempt.intent,
+        "actualModel": attempt.model,
+        "answer": attempt.answer,
+        "usage": None if attempt.input_tokens is None else tokens,
+        "cost": attempt.cost,
+        "judgeCost": attempt.judge_cost,
+        "replayed": bool(attempt.replayed),
+        "answerDigest": attempt.answer_digest,
+        "caseDigest": attempt.case_digest,
+    }

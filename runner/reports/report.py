@@ -1,0 +1,64 @@
+"""What the formats of a run's report have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runner.analysis.summary import EntrySummary, Summary
+from runner.core import jsonio
+from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision
+from runner.core.outcome import Totals
+from runner.core.run import Run
+from runner.store import figures as stored
+from runner.store.database import Database
+from runner.store.figures import Line
+
+_VERDICTS = {0: "PASSED", AGENT_FAILED: "FAILED", UNTRUSTED: "NOT TRUSTED", INTERRUPTED: "INTERRUPTED"}
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    db: Database
+    run: Run
+    summary: Summary
+    decision: Decision
+
+    @property
+    def verdict(self) -> str:
+        if self.run.status in ("running", "cancelled"):
+            return self.run.status.upper()
+        if self.decision.exit_code == 0 and self.decision.breaches:
+            return "REPORT ONLY"
+        return _VERDICTS[self.decision.exit_code]
+
+    def lines(self, each: EntrySummary, *, passes: bool = True) -> Iterator[Line]:
+        return stored.lines(self.db, self.run, each.entry, passes=passes)
+
+    def name(self, line: Line) -> str:
+        return f"{line.case} #{line.repeat}" if self.run.plan.repeats > 1 else line.case
+
+    def is_shared_fault(self, each: EntrySummary, line: Line) -> bool:
+        """Whether the reason that this attempt has no verdict is given once for many."""
+        if line.status in ("PASS", "FAIL") or line.mismatches == "[]":
+            return False
+        said = (each.target, line.status, jsonio.loads(line.mismatches)[0]["message"])
+        return any(said == (fault.target, fault.status, fault.message) for fault in self.summary.shared_faults)
+
+    def problems(self, each: EntrySummary) -> Iterator[Line]:
+        """The attempts that did not pass, each for a reason of its own."""
+        if each.figures.totals.passed < each.figures.totals.total:
+            yield from (line for line in self.lines(each, passes=False) if not self.is_shared_fault(each, line))
+
+
+def mismatches(line: Line) -> list[str]:
+    return [f"{each['path']}: {each['message']}" for each in jsonio.loads(line.mismatches)]
+
+
+def tally(totals: Totals, missing: int = 0) -> str:
+    """Saiku's line, and what it lacks: the attempts that have no result."""
+    counts = f"{totals.failed} failed, {totals.degraded} degraded, {totals.skipped} skipped"
+    return f"{totals.passed}/{totals.total} passed, {counts}" + (f", {missing} missing" if missing else "")
+
+
+def explain(breach: Breach) -> str:
+    place = " on ".join(name for name in (breach.suite, breach.target) if name)
+    return f"{place}: {breach.message}" if place else breach.message
