@@ -24,6 +24,11 @@ def decide(db: Database, run: Run, summary: Summary) -> Decision:
             notes += _flaky(db, run, each)
         else:
             notes += _promotions(db, run, each)
+    if run.plan.baseline:
+        from runner.analysis.baseline import hold_run
+
+        regressions, comparisons = hold_run(db, run, run.plan.baseline)
+        breaches, notes = breaches + regressions, notes + comparisons
     breaches.sort(key=lambda breach: breach.exit_code)
     return Decision(_exit_code(run, summary, breaches), tuple(breaches), tuple(notes))
 
@@ -57,9 +62,7 @@ def _degraded(run: Run, summary: Summary) -> Iterator[Breach]:
         degraded = sum(each.figures.totals.degraded for each in pool)
         total = sum(each.figures.totals.total for each in pool)
         if degraded and degraded / total > allowed:
-            limit = f"at most {percent(allowed)} may be" if allowed else "none may be"
-            message = f"{degraded:,} of {count(total, 'attempt')} DEGRADED, and {limit}"
-            yield Breach("maxDegraded", message, UNTRUSTED, suite, target)
+            yield Breach("maxDegraded", wording.too_many_degraded(degraded, total, allowed), UNTRUSTED, suite, target)
 
 
 def _gates(run: Run, each: EntrySummary) -> Gates:

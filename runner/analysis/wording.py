@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from runner.analysis.intervals import Interval
-from runner.core.text import clip
+from runner.core.text import clip, count
 
 UNKNOWN = "-"
 
@@ -42,6 +42,11 @@ def money(dollars: float | None) -> str:
     if dollars is None:
         return UNKNOWN
     return f"${dollars:,.{2 if dollars >= 1 or dollars == 0 else 4 if dollars >= 0.001 else 6}f}"
+
+
+def too_many_degraded(degraded: int, total: int, allowed: float) -> str:
+    limit = f"at most {percent(allowed)}" if allowed else "none"
+    return f"{degraded:,} of {count(total, 'attempt')} DEGRADED, and {limit} may be"
 
 
 def some(names: Iterable[str], shown: int = 3) -> tuple[int, str]:

@@ -1,0 +1,50 @@
+"""evalrunner compare"""
+
+import sys
+from contextlib import closing
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from runner.analysis import sides
+from runner.analysis.baseline import hold_candidates
+from runner.analysis.comparison import DEFAULT_MARGIN, compare
+from runner.cli import options as shared
+from runner.core.gates import BaselineRule
+from runner.reports import comparison, comparison_json
+from runner.store.database import Database, connect
+
+_WRITERS = {"text": comparison.write_text, "markdown": comparison.write_markdown, "json": comparison_json.write}
+
+
+def command(
+    base: Annotated[str, Argument(help="RUN or RUN:TARGET. RUN is an id, a label, latest or a report.json.")],
+    candidates: Annotated[
+        list[str] | None,
+        Argument(metavar="[CANDIDATE]...", help="The same.", show_default="the base run's other targets"),
+    ] = None,
+    db: shared.DbPath = shared.DB,
+    format: Annotated[Literal["text", "markdown", "json"], Option(help="How to print the result.")] = "text",
+    margin: Annotated[
+        float, Option(min=0, max=1, help="The difference in accuracy that does not matter.")
+    ] = DEFAULT_MARGIN,
+    baseline_rule: Annotated[
+        BaselineRule | None,
+        Option(
+            help="Exit 1 on a broken case, when significantly worse, or unless shown to be within --margin.",
+            rich_help_panel="Gates",
+        ),
+    ] = None,
+    max_degraded: Annotated[
+        float, Option(min=0, max=1, help="The share that may be DEGRADED under that rule.", rich_help_panel="Gates")
+    ] = 0,
+) -> None:
+    """Pair runs or targets case by case, and say whether each candidate is better, worse or equivalent."""
+    refs = [base, *(candidates or ())]
+    only_files = all(sides.is_file(sides.split(ref)[0]) for ref in refs)
+    with closing(Database(":memory:") if only_files else connect(db)) as store, store.snapshot():
+        pairs = sides.pairs(store, base, refs[1:])
+        decision = hold_candidates(pairs, baseline_rule, margin, max_degraded) if baseline_rule else None
+        _WRITERS[format](compare(pairs, margin), decision, sys.stdout)
+    raise typer.Exit(decision.exit_code if decision else 0)

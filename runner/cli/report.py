@@ -1,0 +1,68 @@
+"""evalrunner report"""
+
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from runner import reports
+from runner.analysis.baseline import check
+from runner.analysis.gates import decide
+from runner.analysis.summary import summarize
+from runner.cli import options as shared
+from runner.core.gates import BaselineRule, Gates
+from runner.store import runs
+from runner.store.database import connect
+
+
+def command(
+    name: shared.RunName,
+    db: shared.DbPath = shared.DB,
+    format: Annotated[Literal["text", "json", "junit", "markdown"], Option(help="How to print the report.")] = "text",
+    out: Annotated[Path | None, Option(help="Also write report.json, junit.xml and summary.md to this folder.")] = None,
+    gate: Annotated[
+        bool,
+        Option("--gate", help="Exit as the run's gates decide. Any flag below implies it.", rich_help_panel="Gates"),
+    ] = False,
+    min_pass_rate: shared.MinPassRate = None,
+    min_coverage: shared.MinCoverage = None,
+    max_degraded: shared.MaxDegraded = None,
+    max_latency_p95: shared.MaxLatency = None,
+    max_cost_per_case: shared.MaxCostPerCase = None,
+    baseline: shared.Baseline = None,
+    baseline_rule: Annotated[
+        BaselineRule | None, Option(help="Hold the run to its baseline by this rule.", rich_help_panel="Gates")
+    ] = None,
+    margin: Annotated[
+        float | None, Option(min=0, max=1, help="The difference that does not matter.", rich_help_panel="Gates")
+    ] = None,
+) -> None:
+    """Print a run's report, whether or not it has finished. Exits 0 whatever it shows, unless given a gate."""
+    gates = shared.from_flags(
+        Gates,
+        min_pass_rate=min_pass_rate,
+        min_coverage=min_coverage,
+        max_degraded=max_degraded,
+        max_latency_p95=max_latency_p95,
+        max_cost_per_case=max_cost_per_case,
+    )
+    with closing(connect(db)) as store, store.snapshot():
+        run = runs.find(store, name)
+        summary = summarize(store, run)
+        pinned = baseline and check(store, baseline, run.plan.targets, before=run)
+        flags = {"baseline": pinned, "baseline_rule": baseline_rule, "margin": margin}
+        changes = {name: value for name, value in flags.items() if value is not None}
+        gated = gate or bool(changes) or gates != Gates()
+        if gated:
+            update = {**changes, "gates": run.plan.gates.overridden_by(gates), "fail_on_regression": True}
+            run = replace(run, plan=run.plan.model_copy(update=update), decision=None)
+        decision = run.decision or decide(store, run, summary)
+        run = replace(run, decision=decision)
+        if out:
+            reports.write_all(store, run, summary, out)
+        reports.render(store, run, summary, format, sys.stdout)
+    raise typer.Exit(decision.exit_code if gated else 0)
