@@ -43,3 +43,23 @@ def db(tmp_path):
     """The database that `cli` uses by default."""
     with closing(connect(tmp_path / "results" / "evals.db", create=True)) as connection:
         yield connection
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _refuse_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _refuse_skip((yield), collector.config)
+
+
+def _refuse_skip(report, config):
+    if report.skipped and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skips are not allowed here: {report.longrepr}"
+    return report

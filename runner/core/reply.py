@@ -15,6 +15,7 @@ class Meter:
     calls: int = 0
     failed_calls: int = 0
     waited_ms: float = 0  # on a limit, in backoff, or in tries that were repeated: none of it the agent's latency
+    usage: "Usage | None" = None  # kept by a target that makes several calls, in case a later one fails
 
     @property
     def engaged(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runner.core.outcome import Outcome, Result, Status
+from runner.core.outcome import Outcome, Result, Status, Totals
 from runner.core.run import Run
 from runner.store import entries, rows
 from runner.store.database import Database
@@ -33,6 +33,16 @@ def result(db: Database, run: Run, outcome: Outcome) -> Result:
     """An outcome with its trace."""
     query = f"SELECT {rows.COLUMNS} FROM results WHERE run = ? AND target = ? AND case_id = ? AND repeat = ?"
     return rows.decode(db.execute(query, (run.key, outcome.target, outcome.case_id, outcome.repeat)).fetchone())
+
+
+def totals(db: Database, run: Run) -> Totals:
+    """From the figures kept when the run ended, if it has, so that listing runs reads no results."""
+    kept = [entry.figures["totals"] for entry in entries.of(db, run) if entry.figures] if run.decision else []
+    if kept:
+        return Totals(*(sum(each[name] for each in kept) for name in ("passed", "failed", "degraded", "skipped")))
+    query = "SELECT status, count(*) FROM outcomes WHERE run = ? AND NOT confirming GROUP BY status"
+    counts = dict(db.execute(query, (run.key,)).fetchall())
+    return Totals(*(counts.get(status, 0) for status in ("PASS", "FAIL", "DEGRADED", "SKIPPED")))
 
 
 def _select(

@@ -58,6 +58,10 @@ def find(db: Database, name: str) -> Run:
     return _run(db, row)
 
 
+def exists(db: Database, run_id: str) -> bool:
+    return db.execute("SELECT 1 FROM runs WHERE id = ?", (run_id,)).fetchone() is not None
+
+
 def recent(
     db: Database,
     *,

@@ -1,0 +1,123 @@
+"""A run from its first stored row to its reports."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from subprocess import DEVNULL
+
+import anyio
+import structlog
+from anyio import to_thread
+
+from runner import reports
+from runner.analysis.gates import decide
+from runner.analysis.summary import Summary, figures, summarize
+from runner.api import logs
+from runner.api.drafting import Draft
+from runner.api.embedded import with_demo
+from runner.core.clock import now_ms
+from runner.core.config import Config
+from runner.core.errors import EvalError
+from runner.core.run import Mode, Plan, Run
+from runner.engine.loop import has_work_left
+from runner.engine.rig import Rig, open_rig
+from runner.engine.settings import share_of
+from runner.engine.sitting import Sitting, open_sitting
+from runner.engine.stop import Stop
+from runner.store import claims, runs
+from runner.store.access import Store
+from runner.store.database import Database, connect
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Control:
+    """How a front stops a run, and learns that it has begun."""
+
+    stop: Stop = field(default_factory=Stop)
+    on_start: Callable[[Sitting], None] = lambda sitting: None
+
+
+@dataclass(frozen=True)
+class Finished:
+    run: Run
+    summary: Summary
+    db: Path
+    out: Path
+
+
+@asynccontextmanager
+async def open_store(path: Path, *, create: bool = False) -> AsyncIterator[Store]:
+    with closing(await to_thread.run_sync(lambda: connect(path, create=create))) as db:
+        try:
+            yield Store(db)
+        except sqlite3.Error as error:
+            raise EvalError(f"cannot use {path}: {error}. What is stored is safe, and can be resumed") from error
+
+
+@asynccontextmanager
+async def equipped(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[Rig]:
+    with logs.masking(config.secrets):
+        async with (
+            with_demo(share_of(config, plan.shard.count) if plan.shard else config) as real,
+            open_rig(real, plan, adaptive=adaptive) as rig,
+        ):
+            yield rig
+
+
+@asynccontextmanager
+async def claimed(store: Store, run_id: str) -> AsyncIterator[None]:
+    with closing(await store.call(claims.claim, run_id)):
+        yield
+
+
+@asynccontextmanager
+async def new_run(store: Store, draft: Draft, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
+    run_id, commit = runs.new_id(), await _git_commit(draft.config.folder)
+    async with claimed(store, run_id):
+        yield await store.call(
+            runs.create, run_id, draft.plan, draft.cases, mode=mode, labels=labels, git_commit=commit
+        )
+
+
+@asynccontextmanager
+async def sit(store: Store, run: Run, rig: Rig, control: Control, *, retry: bool = False) -> AsyncIterator[Sitting]:
+    async with open_sitting(store, run, rig.config.secrets, control.stop, retry=retry) as sitting:
+        log.info("running", run=run.id, cases=run.case_count, targets=",".join(run.plan.targets))
+        control.on_start(sitting)
+        yield sitting
+
+
+def conclude(db: Database, run: Run, stop: Stop, out: Path | str | None) -> Finished:
+    """Decide the gates, record how the run ended, and write its reports."""
+    ended_early = stop.status and (stop.reason is None or has_work_left(db, run))
+    if stop.status and ended_early:
+        run = replace(run, status=stop.status, stop_reason=stop.reason, finished_at=now_ms())
+    else:
+        run = replace(run, status="completed", finished_at=now_ms())
+    return publish(db, run, out)
+
+
+def publish(db: Database, run: Run, out: Path | str | None) -> Finished:
+    summary = summarize(db, run)
+    run = replace(run, decision=decide(db, run, summary))
+    runs.finish(db, run, figures(summary))
+    folder = Path(out) if out else db.path.parent / run.id
+    try:
+        reports.write_all(db, run, summary, folder)
+    except OSError as error:
+        raise EvalError(f"run {run.id} is stored, but its reports cannot be written: {error}") from error
+    return Finished(run, summary, db.path, folder)
+
+
+async def _git_commit(folder: Path) -> str | None:
+    with anyio.move_on_after(5):
+        try:
+            git = await anyio.run_process(["git", "rev-parse", "HEAD"], cwd=folder, stdin=DEVNULL, check=False)
+        except OSError:
+            return None
+        return git.stdout.decode().strip() if git.returncode == 0 else None
+    return None

@@ -1,0 +1,131 @@
+"""From options and files to a plan. Nothing is sent or stored here, so a broken suite costs nothing."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from runner.api.options import Options
+from runner.core import jsonio
+from runner.core.config import Config
+from runner.core.errors import EvalError, InvalidFiles
+from runner.core.overlay import overlay
+from runner.core.run import Plan, Shard
+from runner.engine.budget import require_prices
+from runner.engine.selection import Selection
+from runner.engine.settings import answering
+from runner.loading.config import ConfigFile, read_config
+from runner.loading.suites import Catalog, read_suites
+from runner.store import results, runs
+from runner.store.database import connect
+from runner.targets import prompts
+
+SUITES = Path("suites")
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A run that has not begun. Its cases can be read until the block that made it ends."""
+
+    plan: Plan
+    config: Config
+    cases: Selection
+
+
+@contextmanager
+def draft(options: Options) -> Iterator[Draft]:
+    file = read_config(Path(options.config))
+    targets = tuple(dict.fromkeys(options.targets or file.default_targets))
+    if not targets:
+        raise EvalError(f"{options.config} names no target")
+    paths = [Path(path) for path in options.paths] or [SUITES]
+    with sound_catalog(paths, file, targets) as catalog:
+        cases = _select(catalog, options)
+        no_judge = file.no_judge if options.judge is None else not options.judge
+        config, suites = config_for(cases, file, targets, no_judge=no_judge)
+        plan = Plan(
+            suites=tuple(suite for suite in catalog.suites if suite.name in suites),
+            targets=targets,
+            repeats=options.repeats,
+            paths=tuple(os.path.relpath(path, file.folder) for path in paths),
+            config=config.public,
+            prompts=prompts_of(config),
+            rubrics=catalog.rubrics,
+            no_judge=no_judge,
+            gates=overlay(file.gates, options.gates),
+            fail_on_regression=options.fail_on_regression,
+            baseline=_pin_baseline(options, targets),
+            baseline_rule=options.baseline_rule,
+            margin=options.margin,
+            confirm=options.confirm,
+            budget=overlay(file.budget, options.budget),
+        )
+        require_prices(plan.budget, config)
+        if options.shard:
+            index, count = options.shard
+            plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep(plan, cases))})
+            cases = cases.shard(index, count)
+        yield Draft(plan, config, cases)
+
+
+@contextmanager
+def sound_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...]) -> Iterator[Catalog]:
+    with read_suites(paths, file, targets) as catalog:
+        if catalog.problems:
+            raise InvalidFiles(catalog.problems)
+        for warning in catalog.warnings:
+            log.warning(str(warning))
+        yield catalog
+
+
+def config_for(
+    cases: Selection, file: ConfigFile, targets: tuple[str, ...], *, no_judge: bool
+) -> tuple[Config, set[str]]:
+    """Only what these cases use, so that no other variable need be set; and the names of their suites."""
+    needs = {(case.suite, case.warehouse, case.judges) for case in cases}
+    if not needs:
+        raise EvalError("no case is selected; check the paths and filters")
+    warehouses = {warehouse for _, warehouse, _ in needs if warehouse}
+    judges = set() if no_judge else {judge for *_, judges in needs for judge in judges if judge in file.judges}
+    config = file.resolve(targets=targets, judges=sorted(judges), warehouses=sorted(warehouses))
+    return config, {suite for suite, *_ in needs}
+
+
+def prompts_of(config: Config) -> dict[str, dict[str, str]]:
+    found = {name: prompts(settings, config.folder) for name, settings in config.targets.items()}
+    return {name: config.secrets.mask(texts) for name, texts in found.items() if texts}
+
+
+def _select(catalog: Catalog, options: Options) -> Selection:
+    cases = Selection(catalog).where(*options.tests(catalog.suites))
+    if options.failed_in:
+        name, _, target = options.failed_in.partition(":")
+        with closing(connect(Path(options.db))) as db:
+            outcomes = results.outcomes(db, runs.find(db, name), target=target or None, status="FAIL")
+            failed = {(outcome.suite, outcome.case) for outcome in outcomes}
+        cases = cases.where(lambda case: (case.suite, case.name) in failed)
+    return cases if options.sample is None else cases.sample(options.sample, options.seed)
+
+
+def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
+    if options.baseline is None:
+        return None
+    from runner.analysis import baseline
+
+    with closing(connect(Path(options.db), create=True)) as db:
+        return baseline.check(db, options.baseline, targets)
+
+
+def _sweep(plan: Plan, cases: Selection) -> str:
+    """Equal for shards that ask the same things of the same targets, on whatever machine."""
+    asked = plan.model_dump(include={"suites", "targets", "repeats", "rubrics", "no_judge", "confirm"})
+    digest = hashlib.blake2b(jsonio.dumps([asked, answering(plan.config, plan.prompts)]), digest_size=8)
+    for case in cases:
+        digest.update(b"%d %s" % (case.id, case.body))
+    return digest.hexdigest()

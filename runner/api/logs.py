@@ -1,0 +1,44 @@
+"""Logs go to standard error, with secrets masked and control characters shown as escapes."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from runner.core.secrets import Secrets
+from runner.core.text import one_line
+
+_secrets = ContextVar("secrets", default=Secrets())  # noqa: B039 (it never changes)
+
+
+def configure(*, as_json: bool = False) -> None:
+    stamp = structlog.processors.TimeStamper(fmt="iso")
+    render: list[Processor] = [stamp, structlog.processors.JSONRenderer()] if as_json else [_as_text]
+    structlog.configure(
+        processors=[structlog.processors.add_log_level, _mask, *render],
+        wrapper_class=structlog.make_filtering_bound_logger("info"),
+        logger_factory=lambda: structlog.PrintLogger(sys.stderr),  # looked up late: the live display replaces it
+    )
+
+
+@contextmanager
+def masking(secrets: Secrets) -> Iterator[None]:
+    token = _secrets.set(secrets)
+    try:
+        yield
+    finally:
+        _secrets.reset(token)
+
+
+def _mask(logger: object, method: str, event: EventDict) -> EventDict:
+    plain = {key: value if isinstance(value, int | float | None) else str(value) for key, value in event.items()}
+    return dict(_secrets.get().mask(plain))
+
+
+def _as_text(logger: object, method: str, event: EventDict) -> str:
+    level, message = event.pop("level"), event.pop("event")
+    fields = "".join(f"  {key}={value}" for key, value in event.items())
+    return one_line(f"{'' if level == 'info' else f'{level}: '}{message}{fields}")

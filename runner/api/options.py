@@ -1,0 +1,48 @@
+"""What a run is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runner.core.errors import EvalError
+from runner.core.gates import BaselineRule, Gates
+from runner.core.run import Budget
+from runner.engine.selection import Filters
+
+CONFIG = Path("evals.yaml")
+DB = Path("results/evals.db")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Filters):
+    """The flags of `evalrunner run`, under the same names."""
+
+    paths: Sequence[Path | str] = ()  # default: suites/
+    config: Path | str = CONFIG
+    targets: Sequence[str] = ()
+    repeats: int = 1
+    judge: bool | None = None  # None leaves it to the config's noJudge
+
+    sample: int | None = None
+    seed: int = 0
+    failed_in: str | None = None
+    shard: tuple[int, int] | None = None  # (I, N), with I from 1
+
+    gates: Gates = field(default_factory=Gates)  # these and the budget override the config's, value by value
+    budget: Budget = field(default_factory=Budget)
+    fail_on_regression: bool = True
+    baseline: str | None = None
+    baseline_rule: BaselineRule = "broken"
+    margin: float = 0.05
+    confirm: int = 0
+
+    db: Path | str = DB
+    out: Path | str | None = None  # default: a folder beside the database, named by the run's id
+    labels: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("paths", "targets", "labels", "tags", "failure_classes", "kinds", "cases"):
+            if isinstance(value := getattr(self, name), str | Path):
+                object.__setattr__(self, name, (value,))
+        if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
+            raise EvalError("a shard is I/N, with I from 1 to N")

@@ -1,0 +1,82 @@
+"""What the commands that run something share: the event loop, signals, live progress and the closing report."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
+from typing import NoReturn, TypeVar
+
+import anyio
+import structlog
+import typer
+
+from runner import reports
+from runner.api import logs
+from runner.api.conduct import Control, Finished
+from runner.engine.sitting import GRACE, Sitting
+from runner.engine.stop import Stop
+from runner.store.database import connect
+
+T = TypeVar("T")
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+log = structlog.get_logger()
+
+
+def drive(work: Callable[[Control], Awaitable[T]], log_format: str) -> T:
+    logs.configure(as_json=log_format == "json")
+    # With thousands of tasks alive, the collector's default pace would spend its time walking them.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+    async def main() -> T:
+        with ExitStack() as display:
+
+            def watch(sitting: Sitting) -> None:
+                _stop_on_signals(sitting.stop)
+                if sys.stderr.isatty() and log_format == "text":
+                    from runner.cli._progress import live_progress
+
+                    display.enter_context(live_progress(sitting.tallies))
+
+            return await work(Control(on_start=watch))
+
+    for number in SIGNALS:
+        signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep
+    return anyio.run(main, backend_options={"use_uvloop": find_spec("uvloop") is not None})
+
+
+def report_and_exit(finished: Finished, format: str) -> NoReturn:
+    run = finished.run
+    log.info("reports written", out=os.path.relpath(finished.out))
+    with closing(connect(finished.db)) as db:
+        reports.render(db, run, finished.summary, format, sys.stdout)
+    raise typer.Exit(run.decision.exit_code if run.decision else 2)
+
+
+def _stop_on_signals(stop: Stop) -> None:
+    loop = asyncio.get_running_loop()
+
+    def request() -> None:
+        log.warning("stopping: requests in flight get a moment to finish; press Ctrl-C again to stop at once")
+        stop.request("interrupted", grace=GRACE)
+
+    def first(*_: object) -> None:
+        for number in SIGNALS:
+            signal.signal(number, _exit_at_once)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(request)
+
+    for number in SIGNALS:
+        signal.signal(number, first)
+
+
+def _exit_at_once(*_: object) -> None:
+    """As safe as kill -9, which the store is built to survive."""
+    if sys.stderr.isatty():
+        os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # the live display hides the cursor
+    os._exit(130)

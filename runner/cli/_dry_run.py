@@ -1,0 +1,55 @@
+"""evalrunner run --dry-run"""
+
+from runner.analysis.wording import duration, money
+from runner.api import logs
+from runner.api.options import Options
+from runner.api.preview import Preview, preview
+from runner.cli._records import print_json
+from runner.core.text import count
+from runner.engine.estimate import Estimate
+from runner.reports.layout import aligned
+
+
+def show_plan(options: Options, format: str, log_format: str) -> None:
+    logs.configure(as_json=log_format == "json")
+    planned = preview(options)
+    if format == "json":
+        print_json(_as_json(planned))
+        return
+    plan, estimates = planned.plan, planned.estimates
+    suites = [(suite.name, suite.kind, f"{planned.cases[suite.name]:,}") for suite in plan.suites]
+    print(*aligned([("Suite", "Kind", "Cases"), *suites], names=2), "", sep="\n")
+    heading = ("Target", "Estimated from", "Attempts", "Time", "Cost", "Judge cost")
+    print(*aligned([heading, *map(_row, estimates)], names=2), "", sep="\n")
+    factors = (count(planned.cases.total(), "case"), count(len(plan.targets), "target"), count(plan.repeats, "repeat"))
+    print(f"{' x '.join(factors)}. Targets run at once. Nothing was sent.")
+
+
+def _row(each: Estimate) -> tuple[str, ...]:
+    time = duration(each.seconds and each.seconds * 1000)
+    return (
+        each.target,
+        f"run {each.based_on}" if each.based_on else "its limits alone",
+        f"{each.attempts:,}",
+        f"at least {time}" if each.seconds and not each.based_on else time,
+        money(each.cost),
+        money(each.judge_cost),
+    )
+
+
+def _as_json(planned: Preview) -> dict[str, object]:
+    return {
+        "suites": [{"suiteName": s.name, "kind": s.kind, "cases": planned.cases[s.name]} for s in planned.plan.suites],
+        "repeats": planned.plan.repeats,
+        "targets": [
+            {
+                "target": each.target,
+                "attempts": each.attempts,
+                "durationMs": each.seconds and round(each.seconds * 1000),
+                "cost": each.cost,
+                "judgeCost": each.judge_cost,
+                "basedOn": each.based_on,
+            }
+            for each in planned.estimates
+        ],
+    }

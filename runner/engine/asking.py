@@ -1,0 +1,66 @@
+"""Results that come from asking the agent."""
+
+import time
+from dataclasses import replace
+
+import structlog
+
+from runner.core.config.price import Price
+from runner.core.errors import Fault, Outage
+from runner.core.outcome import Result
+from runner.core.reply import QueryRunner, Reply, Target
+from runner.engine.attempt import Attempt
+from runner.engine.marking import Marker, degraded
+
+log = structlog.get_logger()
+
+
+class Asker:
+    def __init__(self, target: Target, price: Price | None, marker: Marker) -> None:
+        self._target = target
+        self._query_runner = target if isinstance(target, QueryRunner) else None
+        self._price = price
+        self._marker = marker
+        self._outage: Outage | None = None
+
+    async def examine(self, attempt: Attempt) -> Result:
+        if self._outage:
+            return degraded(attempt, self._outage)
+        case, reference = attempt.case, None
+        if case.reference_sql or case.reference_query:
+            # Before the agent, so that running it again after a mismatch shows whether the data moved meanwhile.
+            reference = await self._marker.scorer.reference(case, attempt.suite.cube, self._query_runner)
+        started = time.perf_counter()
+        answer = await self._ask(attempt)
+        duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - attempt.meter.waited_ms)
+        if isinstance(answer, Fault):
+            return self._degraded(attempt, answer, duration_ms)
+        if self._price and answer.usage and answer.cost is None:
+            answer = replace(answer, cost=self._price.of(answer.usage))
+        if answer.duration_ms is not None:
+            duration_ms = answer.duration_ms
+        return await self._marker.mark(attempt, answer, duration_ms, reference)
+
+    async def _ask(self, attempt: Attempt) -> Reply | Fault:
+        try:
+            return await self._target.ask(attempt.ask())
+        except Outage as outage:
+            if not self._outage:
+                self._outage = outage
+                log.error("target stopped", target=attempt.target, reason=str(outage))
+            return self._outage
+        except Fault as fault:
+            return fault
+        except Exception as error:  # our own fault, which must cost neither the agent a FAIL nor the run its results
+            return Fault(f"evalrunner could not handle the reply: {error!r}", "crash")
+
+    def _degraded(self, attempt: Attempt, fault: Fault, duration_ms: float) -> Result:
+        usage = attempt.meter.usage  # calls that were paid for before the fault
+        return degraded(
+            attempt,
+            fault,
+            duration_ms=round(duration_ms, 3) if attempt.meter.calls else None,
+            input_tokens=usage.input_tokens if usage else None,
+            output_tokens=usage.output_tokens if usage else None,
+            cost=self._price.of(usage) if self._price and usage else None,
+        )

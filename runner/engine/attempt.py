@@ -1,0 +1,59 @@
+"""One case, put to one target, once."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from runner.core.clock import now_ms
+from runner.core.outcome import Outcome, Result
+from runner.core.reply import Ask, Job, Meter
+from runner.core.suite import Case, Suite
+
+
+@dataclass(slots=True)
+class Attempt:
+    case_id: int
+    suite: Suite
+    case: Case
+    target: str
+    repeat: int = 1
+    confirming: bool = False
+    job: Job | None = None
+    meter: Meter = field(default_factory=Meter)
+
+    def ask(self) -> Ask:
+        case, suite = self.case, self.suite
+        return Ask(
+            question=case.question,
+            suite=suite.name,
+            case=case.name,
+            repeat=self.repeat,
+            history=case.history,
+            as_of=case.as_of,
+            cube=suite.cube,
+            space=suite.space,
+            cellset_digest=case.cellset_digest,
+            job=self.job,
+            meter=self.meter,
+        )
+
+    def outcome(self, **findings: Any) -> Outcome:
+        return Outcome(
+            case_id=self.case_id,
+            suite=self.suite.name,
+            case=self.case.name,
+            failure_class=self.case.failure_class,
+            target=self.target,
+            repeat=self.repeat,
+            confirming=self.confirming,
+            finished_at=now_ms(),
+            waited_ms=round(self.meter.waited_ms, 3),
+            calls=self.meter.calls,
+            **findings,
+        )
+
+
+class Examiner(Protocol):
+    """Where one target's results come from: the agent itself, or an earlier run."""
+
+    async def examine(self, attempt: Attempt) -> Result:
+        """Give a result whatever goes wrong."""

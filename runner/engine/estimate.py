@@ -1,0 +1,62 @@
+"""How long a plan will take and what it will cost, from its limits and from how each target last behaved."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from runner.core.config import Config, TargetConfig
+from runner.core.config.common import Limits
+from runner.core.reply import Usage
+from runner.store.history import Habit
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """For one target. None is unknown. With no earlier run, `seconds` is the least that the limits allow."""
+
+    target: str
+    attempts: int
+    seconds: float | None
+    cost: float | None
+    judge_cost: float | None
+    based_on: str | None
+
+
+def estimate(config: Config, attempts: int, habits: Mapping[str, Habit | None]) -> list[Estimate]:
+    estimates = []
+    for name, settings in config.targets.items():
+        shares_a_limit = [other for other, each in config.targets.items() if each.limits == settings.limits]
+        peers = shares_a_limit if isinstance(settings.limits, str) else [name]
+        habit = habits[name]
+        estimates.append(
+            Estimate(
+                target=name,
+                attempts=attempts,
+                seconds=attempts * _seconds_each(config.limits_of(settings), [habits[peer] for peer in peers]) or None,
+                cost=_times(attempts, _cost_each(settings, habit) if habit else None),
+                judge_cost=_times(attempts, habit.judge_cost if habit and config.judges else None),
+                based_on=habit.run_id if habit else None,
+            )
+        )
+    return estimates
+
+
+def _seconds_each(limits: Limits, habits: Iterable[Habit | None]) -> float:
+    """The tightest limit sets the pace, for one attempt at each of the targets that share it."""
+    seconds = calls = tokens = 0.0
+    for habit in habits:
+        calls += habit.calls if habit else 1
+        if habit:
+            seconds += habit.duration_ms / 1000
+            tokens += (habit.input_tokens or 0) + (habit.output_tokens or 0)
+    paced = [(calls, limits.requests_per_minute), (tokens, limits.tokens_per_minute)]
+    return max([seconds / limits.concurrency, *(60 * amount / limit for amount, limit in paced if limit)])
+
+
+def _cost_each(settings: TargetConfig, habit: Habit) -> float | None:
+    if habit.cost is None and settings.price and habit.input_tokens is not None:
+        return settings.price.of(Usage(round(habit.input_tokens), round(habit.output_tokens or 0)))
+    return habit.cost
+
+
+def _times(attempts: int, each: float | None) -> float | None:
+    return None if each is None else attempts * each

@@ -1,0 +1,63 @@
+"""Work for many workers, read from the store a page at a time so that memory stays flat."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+from typing import Generic, TypeVar
+
+import anyio
+
+from runner.core.reply import Job
+from runner.core.run import Run
+from runner.core.suite import Case
+from runner.engine.attempt import Attempt
+from runner.store import work
+from runner.store.access import Store
+
+T = TypeVar("T")
+
+
+class Feed(Generic[T]):
+    def __init__(self, pages: AsyncIterator[Iterable[T]]) -> None:
+        self._pages = pages
+        self._ready: deque[T] = deque()
+        self._refill: anyio.Event | None = None
+        self._ended = False
+
+    async def take(self) -> T | None:
+        """The next item, or None when there are no more."""
+        while not self._ready and not self._ended:
+            if self._refill:
+                await self._refill.wait()
+                continue
+            self._refill = refill = anyio.Event()
+            try:
+                page = await anext(self._pages, None)
+            finally:
+                self._refill = None
+                refill.set()
+            self._ended = page is None
+            self._ready.extend(page or ())
+        return self._ready.popleft() if self._ready else None
+
+
+async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> AsyncIterator[list[Attempt]]:
+    """Pages of the attempts that these rounds have left."""
+    suites = {suite.name: suite for suite in run.plan.suites}
+    for each in rounds:
+        tasks: list[work.Task] = []
+        while tasks := await store.call(work.page, run, each, tasks[-1] if tasks else None):
+            page = [
+                Attempt(
+                    case_id, suites[suite], Case.model_validate_json(body), each.target, each.repeat, each.confirming
+                )
+                for _, case_id, suite, body in tasks
+            ]
+            if run.plan.config["targets"][each.target]["type"] == "omni":
+                for attempt in page:
+                    attempt.job = await _job(store, run, attempt)
+            yield page
+
+
+async def _job(store: Store, run: Run, attempt: Attempt) -> Job:
+    key = (attempt.target, attempt.case_id, attempt.repeat)
+    return Job(await store.call(work.job, run, *key), lambda job_id: store.call(work.remember_job, run, *key, job_id))

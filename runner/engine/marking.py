@@ -1,0 +1,79 @@
+"""From a reply to its result, as far as that can be known without a judge."""
+
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from runner.core import jsonio
+from runner.core.errors import Fault
+from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Mismatch, Result, Trace
+from runner.core.reply import Reply
+from runner.core.run import Plan
+from runner.core.suite import Case
+from runner.core.text import clip
+from runner.engine.attempt import Attempt
+from runner.scoring.scorer import Reference, Scorer, Verdict
+
+ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
+
+
+@dataclass(frozen=True)
+class Marker:
+    scorer: Scorer
+    plan: Plan
+    judges: Collection[str]
+
+    async def mark(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
+        case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
+        verdict = await self.scorer.score(case, reply, duration_ms, reference)
+        unjudged = len(case.rubrics)
+        awaits_judge = bool(unjudged) and not self.plan.no_judge and not self._missing_judges(case)
+        if unjudged and not awaits_judge and verdict.status == "PASS":
+            verdict = self._without_judge(case, verdict)
+        outcome = attempt.outcome(
+            status=verdict.status,
+            cause=verdict.cause,
+            reason=verdict.reason,
+            mismatches=verdict.mismatches,
+            warnings=verdict.warnings,
+            rubrics_not_applied=0 if awaits_judge else unjudged,
+            intent=reply.actual_intent,
+            model=reply.model,
+            answer=text and clip(text, ANSWER_LIMIT),
+            digest=_digest(reply),
+            duration_ms=round(duration_ms, 3),
+            first_token_ms=reply.first_token_ms,
+            input_tokens=usage and usage.input_tokens,
+            output_tokens=usage and usage.output_tokens,
+            cost=reply.cost,
+            replayed=reply.replayed,
+        )
+        return Result(outcome, Trace(reply, verdict.reference_rows), awaits_judge)
+
+    def _missing_judges(self, case: Case) -> list[str]:
+        rubrics = (self.plan.rubrics[each] if isinstance(each, str) else each for each in case.rubrics)
+        return [judge for rubric in rubrics for judge in rubric.judge if judge not in self.judges]
+
+    def _without_judge(self, case: Case, passed: Verdict) -> Verdict:
+        if not self.plan.no_judge:
+            missing = self._missing_judges(case)[0]
+            reason, why = JUDGE_MISSING, f'the config has no judge "{missing}"; add one, or pass --no-judge'
+        elif not case.has_checks:
+            reason, why = JUDGE_OFF, "only a judge can score this case, and judging is off"
+        else:
+            return passed
+        return replace(passed, status="SKIPPED", reason=reason, mismatches=(Mismatch("rubric", why),))
+
+
+def degraded(attempt: Attempt, fault: Fault, **figures: float | None) -> Result:
+    """The target gave no reply that could be scored."""
+    why = (Mismatch("target", clip(str(fault), ANSWER_LIMIT)),)
+    return Result(
+        attempt.outcome(status="DEGRADED", cause="target", reason=fault.kind, mismatches=why, **figures), Trace()
+    )
+
+
+def _digest(reply: Reply) -> int:
+    if reply.rows is None:
+        return zlib.crc32(jsonio.dumps(reply.answer or reply.refusal))
+    return sum(zlib.crc32(jsonio.dumps(row)) for row in reply.rows)  # a sum, so that order does not count as drift

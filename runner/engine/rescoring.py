@@ -1,0 +1,58 @@
+"""Results that come from scoring an earlier run's replies again."""
+
+from dataclasses import dataclass, replace
+
+from runner.core.outcome import Mismatch, Result, Trace
+from runner.core.reply import Meter
+from runner.core.run import Run
+from runner.core.suite import Case
+from runner.engine.attempt import Attempt
+from runner.engine.marking import Marker
+from runner.scoring.scorer import Reference
+from runner.store import work
+from runner.store.access import Store
+
+
+@dataclass(frozen=True)
+class Rescorer:
+    store: Store
+    source: Run
+    marker: Marker
+
+    async def examine(self, attempt: Attempt) -> Result:
+        key = (attempt.suite.name, attempt.case.name, attempt.target, attempt.repeat)
+        earlier, body = await self.store.call(work.earlier, self.source, *key)
+        if earlier is None:
+            return _skipped(attempt, f"run {self.source.id} did not get to this case")
+        was, reply, asked = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
+        settled = was.status != "DEGRADED" and not earlier.awaits_judge
+        if was.cause == "target" or (settled and self.marker.plan.only_degraded):
+            return replace(earlier, outcome=replace(was, case_id=attempt.case_id), awaits_judge=False)
+        if reply is None:
+            return _skipped(attempt, f"run {self.source.id} holds no reply: it was pruned or skipped")
+        if _question(asked) != _question(attempt.case):
+            return _skipped(attempt, "the question has changed, so the stored reply does not answer it")
+        attempt.meter = Meter(calls=was.calls, waited_ms=was.waited_ms)
+        reference = await self._reference(attempt, asked, earlier.trace)
+        return await self.marker.mark(attempt, reply, was.duration_ms or 0, reference)
+
+    async def _reference(self, attempt: Attempt, asked: Case, trace: Trace) -> Reference | None:
+        """The rows of that day where the reference is the same: today's data would blame the agent for moving on."""
+        case = attempt.case
+        if not (case.reference_sql or case.reference_query):
+            return None
+        if trace.reference_rows is not None and _truth(asked) == _truth(case):
+            return Reference(rows=trace.reference_rows)
+        return await self.marker.scorer.reference(case, attempt.suite.cube, None)
+
+
+def _question(case: Case) -> object:
+    return case.question, case.history, case.as_of, case.cellset_digest
+
+
+def _truth(case: Case) -> object:
+    return case.reference_sql, case.reference_query, case.warehouse
+
+
+def _skipped(attempt: Attempt, why: str) -> Result:
+    return Result(attempt.outcome(status="SKIPPED", reason="no-reply", mismatches=(Mismatch("reply", why),)), Trace())

@@ -1,0 +1,78 @@
+"""Everything that a run calls, opened and closed together."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from runner.core.config import Config
+from runner.core.config.common import Callee
+from runner.core.errors import Outage
+from runner.core.reply import Ask, Reply, Target
+from runner.core.run import Plan
+from runner.engine.asking import Asker
+from runner.engine.attempt import Examiner
+from runner.engine.marking import Marker
+from runner.net.limiter import Limiter
+from runner.scoring.scorer import Scorer
+from runner.targets import open_target
+from runner.targets.kit import Kit
+from runner.warehouse import Warehouses
+
+if TYPE_CHECKING:
+    from runner.scoring.judge import Judges
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One target's share of the loop."""
+
+    examiner: Examiner
+    workers: int
+
+
+@dataclass(frozen=True)
+class Rig:
+    config: Config
+    marker: Marker
+    lanes: Mapping[str, Lane]
+    judges: "Judges | None"
+
+    @property
+    def judge_workers(self) -> int:
+        return sum(self.config.limits_of(judge).concurrency for judge in self.config.judges.values())
+
+
+@asynccontextmanager
+async def open_rig(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[Rig]:
+    """`adaptive` lets the targets' limiters back off when a server pushes back."""
+    shared = {name: Limiter(limits, adaptive=adaptive) for name, limits in config.limits.items()}
+
+    def limiter(callee: Callee, adaptive: bool = True) -> Limiter:
+        return shared[callee.limits] if isinstance(callee.limits, str) else Limiter(callee.limits, adaptive=adaptive)
+
+    async with AsyncExitStack() as stack:
+        warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
+        marker = Marker(Scorer(warehouses, config.folder), plan, config.judges)
+        lanes, judges = {}, None
+        for name, settings in config.targets.items():
+            kit = Kit(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)
+            try:
+                target: Target = await stack.enter_async_context(open_target(settings, kit))
+            except Outage as outage:
+                target = _Down(outage)
+            lanes[name] = Lane(Asker(target, settings.price, marker), config.limits_of(settings).concurrency)
+        if config.judges:
+            from runner.scoring.judge import open_judges
+
+            limiters = {name: limiter(settings) for name, settings in config.judges.items()}
+            judges = await stack.enter_async_context(open_judges(config, limiters, plan.rubrics))
+        yield Rig(config, marker, lanes, judges)
+
+
+@dataclass(frozen=True)
+class _Down:
+    outage: Outage
+
+    async def ask(self, ask: Ask) -> Reply:
+        raise self.outage

@@ -1,0 +1,45 @@
+"""Settings across processes: which must stay the same, and how limits are shared out."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from runner.core.config import Config
+from runner.core.config.common import Callee, Limits
+
+C = TypeVar("C", bound=Callee)
+
+
+def answering(public: dict[str, Any], prompts: dict[str, dict[str, str]]) -> dict[str, Any]:
+    """The settings in a stored config that decide what answers, by dotted name."""
+    called = {
+        f"{section}.{name}.{key}": value
+        for section in ("targets", "judges")
+        for name, settings in public.get(section, {}).items()
+        for key, value in settings.items()
+        if key not in Callee.OPERATIONAL and value not in (None, {}, [])
+    }
+    urls = {f"warehouses.{name}.url": each["url"] for name, each in public.get("warehouses", {}).items()}
+    return called | urls | {f"the prompts of {name}": texts for name, texts in prompts.items()}
+
+
+def share_of(config: Config, parts: int) -> Config:
+    """The config for one of several processes that must stay within the declared limits together."""
+
+    def divided(callee: C) -> C:
+        limits = callee.limits
+        return callee if isinstance(limits, str) else callee.model_copy(update={"limits": _divide(limits, parts)})
+
+    return replace(
+        config,
+        targets={name: divided(each) for name, each in config.targets.items()},
+        judges={name: divided(each) for name, each in config.judges.items()},
+        limits={name: _divide(each, parts) for name, each in config.limits.items()},
+    )
+
+
+def _divide(limits: Limits, parts: int) -> Limits:
+    declared = limits.model_dump(by_alias=False, exclude_unset=True, exclude_none=True)
+    shares = {
+        name: max(1, value // parts) if name == "concurrency" else value / parts for name, value in declared.items()
+    }
+    return limits.model_copy(update=shares)

@@ -1,0 +1,82 @@
+"""One process's spell of work on a run: where its results go, what they count toward, and what can stop it."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+
+from runner.core.outcome import Result
+from runner.core.run import Run
+from runner.core.secrets import Secrets
+from runner.engine.budget import Lockstep, Purse
+from runner.engine.progress import Tally
+from runner.engine.stop import Stop
+from runner.store import runs, work
+from runner.store.access import Store
+from runner.store.writer import Writer, open_writer
+
+CANCEL_POLL = 0.1  # seconds
+CANCEL_GRACE = 0.3  # so that a cancelled run ends within a second
+GRACE = 3.0
+
+
+@dataclass
+class Sitting:
+    store: Store
+    run: Run
+    stop: Stop
+    writer: Writer
+    purse: Purse
+    tallies: dict[str, Tally]
+    lockstep: Lockstep | None = None
+
+    async def record(self, result: Result) -> None:
+        outcome = result.outcome
+        self.tallies[outcome.target].add(result)
+        if self.run.mode != "rescore" and not outcome.replayed:
+            self.purse.spend(outcome.cost, (outcome.input_tokens or 0) + (outcome.output_tokens or 0))
+        await self._store(result)
+
+    async def record_judged(self, result: Result) -> None:
+        self.tallies[result.outcome.target].add(result, judged=True)
+        self.purse.spend(result.outcome.judge_cost, result.outcome.judge_tokens)
+        await self._store(result)
+
+    async def _store(self, result: Result) -> None:
+        if self.lockstep:
+            self.lockstep.move()
+        await self.writer.put(result)
+
+
+@asynccontextmanager
+async def open_sitting(
+    store: Store, run: Run, secrets: Secrets, stop: Stop, *, retry: bool = False
+) -> AsyncIterator[Sitting]:
+    def stop_writing(error: sqlite3.Error) -> None:
+        stop.request("interrupted", f"cannot write to {store.path}: {error}", grace=0)
+
+    tallies = {target: Tally(run.case_count * run.plan.repeats) for target in run.plan.targets}
+    for target, status, number in await store.call(work.counts, run, retry=retry):
+        tallies[target].counts[status] = number
+    purse = Purse(run.plan.budget, stop)
+    purse.spend(*await store.call(work.spent, run))
+
+    async with open_writer(store.path, run.key, secrets, stop_writing) as writer, anyio.create_task_group() as watchers:
+        watchers.start_soon(_watch_for_cancel, store, run, stop)
+        if run.plan.budget.max_time:
+            watchers.start_soon(_watch_the_time, run.plan.budget.max_time, stop)
+        yield Sitting(store, run, stop, writer, purse, tallies)
+        watchers.cancel_scope.cancel()
+
+
+async def _watch_for_cancel(store: Store, run: Run, stop: Stop) -> None:
+    while not await store.call(runs.cancel_requested, run):  # noqa: ASYNC110 (another process sets it)
+        await anyio.sleep(CANCEL_POLL)
+    stop.request("cancelled", grace=CANCEL_GRACE)
+
+
+async def _watch_the_time(seconds: float, stop: Stop) -> None:
+    await anyio.sleep(seconds)
+    stop.request("interrupted", f"the time budget of {seconds:g}s is spent", grace=GRACE)
