@@ -1,0 +1,33 @@
+"""Where Omni's statuses do not mean what they usually do."""
+
+from typing import Any
+
+from runner.core.errors import Fault, Outage
+from runner.net.response import Response
+from runner.targets.service import Wire, parse_error
+
+
+class Error(Wire):
+    error: Any = None  # an object where the authentication layer answers; routes give a `detail` instead
+
+
+async def check(response: Response) -> None:
+    """A bad key gives 403, as does a missing permission, which may concern one route alone."""
+    if response.status == 403:
+        if isinstance((await parse_error(response, Error)).error, dict):
+            raise _refused(response)
+        raise Fault(f"the API key lacks a permission or a feature (HTTP 403: {response.excerpt})", "request")
+    if not response.ok:
+        raise await response.fault()
+
+
+async def read_whoami(response: Response) -> None:
+    await response.body()
+    if response.status in (400, 403):  # 400 is a key that does not fit in the header
+        raise _refused(response)
+    if response.status != 404:  # the published spec lacks this route, so nothing rests on its being there
+        await check(response)
+
+
+def _refused(response: Response) -> Outage:
+    return Outage(f"Omni refused the API key (HTTP {response.status}: {response.excerpt})", "credentials")

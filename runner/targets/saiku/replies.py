@@ -1,0 +1,163 @@
+"""What Saiku's responses mean, and whose fault it is when they hold no answer."""
+
+import re
+from typing import Any
+
+from runner.core.errors import Fault, Outage
+from runner.core.reply import Reply, Step
+from runner.core.suite import Row
+from runner.core.text import clip
+from runner.net.response import Response
+from runner.targets.service import Wire, parse, parse_error
+
+_OFF_TOPIC = "OFF_TOPIC:"
+_BAD_QUERY = ("VALIDATION_ERROR", "EXECUTION_ERROR")
+_NO_PROVIDER = "AI ask is not configured on this Saiku server; give it a model provider and a key"
+
+
+class Result(Wire):
+    """A typed query's result. Errors come in the same shape, or with only a `reason`."""
+
+    status: str | None = None
+    data: list[Row] | None = None
+    total_rows: int | None = None
+    error: str | None = None
+    field: str | None = None
+    available: list[Any] | None = None
+    reason: str | None = None
+    certified_id: str | None = None
+
+    @property
+    def records(self) -> list[Row]:
+        if self.data is None:
+            raise Fault("the result of the query has no data")
+        return [] if self.total_rows == 0 else self.data  # an empty result can come with one phantom record
+
+    @property
+    def problem(self) -> str:
+        choices = f" (available: {', '.join(map(str, self.available))})" if self.available else ""
+        return clip(f"{self.status}: {self.error}{choices}", 500)
+
+
+class Insight(Wire):
+    markdown: str
+
+
+class ViewChange(Wire):
+    view_mode: str | None = None
+    chart_type: str | None = None
+    reason: str | None = None
+
+
+class Answer(Wire):
+    degraded: bool = False
+    reason: str | None = None
+    model: str | None = None
+    insight: Insight | None = None
+    view_change: ViewChange | None = None
+    email_draft: Any = None
+    request: Any = None
+    response: Result | None = None
+    generated_mdx: str | None = None
+
+
+class Health(Wire):
+    configured: bool = True
+
+
+async def read_health(response: Response) -> None:
+    if response.status == 404:  # a build without this route has still seen the credentials
+        return
+    await _check(response)
+    if not (await parse(response, Health)).configured:
+        raise Outage(_NO_PROVIDER, "server")
+
+
+async def read_answer(response: Response) -> Reply:
+    """Saiku names no intent, so it is told by which part of the answer is there."""
+    await _check(response)
+    answer = await parse(response, Answer)
+    model, reason = answer.model, answer.reason or ""
+    if answer.degraded and reason.startswith(_OFF_TOPIC):
+        return Reply(intent="REFUSED", refusal=reason.removeprefix(_OFF_TOPIC).strip(), model=model)
+    if answer.degraded:
+        raise _provider_fault(reason)
+    if answer.insight:
+        return Reply(intent="INSIGHT", answer=answer.insight.markdown, model=model)
+    if view := answer.view_change:
+        step = Step("view_change", view.model_dump(by_alias=True, exclude_none=True))
+        chart = view.chart_type if view.view_mode == "chart" else view.view_mode
+        return Reply(intent="VIEW_CHANGE", answer=view.reason, chart=chart, steps=(step,), model=model)
+    if answer.email_draft is not None:
+        return Reply(intent="EMAIL_DRAFT", steps=(Step("email_draft", answer.email_draft),), model=model)
+    if answer.response:
+        return _query_reply(answer, answer.response)
+    raise Fault(f"the reply has no query, insight, view change or refusal: {response.excerpt}")
+
+
+async def read_rows(response: Response) -> list[Row]:
+    await _check(response)
+    result = await parse(response, Result)
+    if result.status != "SUCCESS":
+        raise Fault(result.problem, "request")
+    for record in result.records:
+        for name, cell in record.items():
+            if isinstance(cell, dict) and cell.get("unavailable"):
+                raise Fault(clip(f'"{name}" is unavailable in this query: {cell["unavailable"]}'), "request")
+    return _flatten(result.records)
+
+
+def _query_reply(answer: Answer, result: Result) -> Reply:
+    query = {"certifiedId": result.certified_id} if result.certified_id else answer.request
+    if result.status in _BAD_QUERY:
+        step = Step("query", query, error=result.problem)
+        return Reply(intent="QUERY", failure=f"its query failed with {step.error}", steps=(step,), model=answer.model)
+    if result.status != "SUCCESS":
+        raise Fault(f"Saiku could not run the query: {result.problem}", "server")
+    rows = _flatten(result.records)
+    step = Step("query", query, {"mdx": answer.generated_mdx, "totalRows": len(rows)})
+    return Reply(intent="QUERY", rows=rows, steps=(step,), model=answer.model)
+
+
+def _flatten(records: list[Row]) -> list[Row]:
+    return [{name: _value(cell) for name, cell in record.items()} for record in records]
+
+
+def _value(cell: object) -> object:
+    if not isinstance(cell, dict):
+        return cell
+    return (cell.get("formatted") or "") if cell.get("value") is None else cell["value"]
+
+
+def _provider_fault(reason: str) -> Fault:
+    """The failures of Saiku's model provider come under HTTP 200."""
+    message = f"Saiku's model provider failed: {clip(reason) or 'no reason was given'}"
+    if reason.startswith("HTTP 401"):
+        return Outage(message, "credentials")
+    return Fault(message, "server" if re.match(r"HTTP (408|429|5\d\d)|Transport error", reason) else "reply")
+
+
+async def _check(response: Response) -> None:
+    if response.ok:
+        return
+    body = await parse_error(response, Result)
+    reason = body.reason or ""
+    match response.status:
+        case 403 if body.field == "ai.policy":
+            advice = "start it with SAIKU_AI_POLICY=aggregated or full"
+            raise Outage(f"Saiku's AI policy forbids asks and queries over HTTP; {advice}", "credentials")
+        case 429 if reason.startswith("Daily AI") or "daily capacity" in reason:
+            advice = "raise the cap on the server, or run again after midnight UTC"
+            raise Outage(f"Saiku's daily cap is used up; {advice} ({clip(reason)})", "quota")
+        case 429 if body.status == "RATE_LIMITED":
+            advice = "check the password, and wait 15 minutes"
+            raise Outage(f"Saiku has locked this address out after failed logins; {advice}", "credentials")
+        case 503 if reason.startswith("AI ask is not configured"):
+            raise Outage(_NO_PROVIDER, "server")
+        case 403 | 404 if reason:  # about one Agent Space, so other suites may still run
+            raise Fault(f"HTTP {response.status}: {clip(reason)}", "request")
+        case 404:
+            raise Outage("there is no Saiku AI API at this URL; give the part before /rest (HTTP 404)", "request")
+        case _ if body.status in _BAD_QUERY:
+            raise Fault(body.problem, "request")
+    raise await response.fault()

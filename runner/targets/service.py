@@ -1,0 +1,63 @@
+"""What the targets for hosted services share."""
+
+from functools import partial
+from typing import TypeVar
+
+import anyio
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from runner.core.errors import Fault, Outage
+from runner.core.reply import Meter
+from runner.net.client import Client, Reader, Request
+from runner.net.response import Response
+
+
+class Wire(BaseModel):
+    """The fields that we read of a service's JSON. It may have any others."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow", defer_build=True)
+
+
+W = TypeVar("W", bound=Wire)
+
+
+async def parse(response: Response, shape: type[W]) -> W:
+    try:
+        return shape.model_validate(await response.json())
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "body"
+        raise Fault(f"the reply has an unexpected shape ({place}: {first['msg']}): {response.excerpt}") from None
+
+
+async def parse_error(response: Response, shape: type[W]) -> W:
+    """Read the body of a failure, which a proxy may have replaced with anything."""
+    try:
+        return shape.model_validate_json(await response.body())
+    except ValidationError:
+        return shape()
+
+
+class Login:
+    """One call that tries the credentials before any other is made. Whatever stops it would stop them all."""
+
+    def __init__(self, client: Client, path: str, read: Reader[None]) -> None:
+        self._call = partial(client.call, Request("GET", path), read)
+        self._lock = anyio.Lock()
+        self._passed = False
+        self._fault: Fault | None = None
+
+    async def ensure(self, meter: Meter | None = None) -> None:
+        started = anyio.current_time()
+        async with self._lock:
+            if not self._passed and not self._fault:
+                try:
+                    await self._call()
+                    self._passed = True
+                except Fault as fault:
+                    self._fault = fault
+        if meter:
+            meter.waited_ms += (anyio.current_time() - started) * 1000
+        if self._fault:
+            raise Outage(str(self._fault), self._fault.kind)

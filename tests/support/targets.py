@@ -1,0 +1,12 @@
+"""Opening one target as the engine does."""
+
+from pathlib import Path
+
+from runner.core.secrets import Secrets
+from runner.net.limiter import Limiter
+from runner.targets import open_target
+from runner.targets.kit import Kit
+
+
+def opened(settings):
+    return open_target(settings, Kit("it", Limiter(settings.limits), Secrets(), None, Path()))
