@@ -28,7 +28,7 @@ def check(db: Database, ref: str, targets: Sequence[str], *, before: Run | None 
     pinned = _pin_file(name) if sides.is_file(name) else _pin_run(db, name, before)
     pinned += f":{target}" if target else ""
     bases = sides.find(db, pinned)
-    if not any(sides.base_for(each, bases) for each in targets):
+    if not sides.can_serve(bases, targets):
         known = ", ".join(base.target for base in bases)
         raise EvalError(f"the baseline has none of this run's targets; choose among {known}, as in {name}:TARGET")
     return pinned
@@ -60,8 +60,7 @@ def hold_run(db: Database, run: Run, ref: str) -> tuple[list[Breach], list[str]]
         bases = sides.find(db, ref)
     except EvalError as error:
         return [Breach(GATE, str(error), UNTRUSTED)], []
-    candidates = sides.of_run(db, run)
-    pairs = [(sides.base_for(each.target, bases) or bases[0].without_results(), each) for each in candidates]
+    pairs = [(sides.base_for(each.target, bases), each) for each in sides.of_run(db, run)]
     return _hold(pairs, run.plan.baseline_rule, run.plan.margin)
 
 

@@ -64,10 +64,6 @@ class Side:
     def name(self) -> str:
         return f"{self.run_id}:{self.target}"
 
-    def without_results(self) -> "Side":
-        """The base for a target that this run did not have: against it, every case is new."""
-        return replace(self, samples=tuple, latency=lambda: None)
-
     def cases(self) -> Iterator[CaseResult]:
         return (_case(list(samples)) for _, samples in groupby(self.samples(), attrgetter("suite", "case")))
 
@@ -146,9 +142,16 @@ def find(db: Database, ref: str) -> list[Side]:
     return chosen
 
 
-def base_for(target: str, bases: Sequence[Side]) -> Side | None:
-    """The only base there is, or else the target's namesake."""
-    return bases[0] if len(bases) == 1 else next((base for base in bases if base.target == target), None)
+def can_serve(bases: Sequence[Side], targets: Sequence[str]) -> bool:
+    return len(bases) == 1 or any(base.target in targets for base in bases)
+
+
+def base_for(target: str, bases: Sequence[Side]) -> Side:
+    """The only base there is, or else the target's namesake. Without one, every case of the target is new."""
+    if len(bases) == 1:
+        return bases[0]
+    empty = replace(bases[0], target=target, samples=tuple, latency=lambda: None)
+    return next((base for base in bases if base.target == target), empty)
 
 
 def pairs(db: Database, base: str, candidates: Sequence[str]) -> list[tuple[Side, Side]]:
@@ -162,8 +165,8 @@ def pairs(db: Database, base: str, candidates: Sequence[str]) -> list[tuple[Side
 
 
 def _pairs_for(bases: Sequence[Side], candidates: Sequence[Side], ref: str) -> list[tuple[Side, Side]]:
-    matched = [(base, candidate) for candidate in candidates if (base := base_for(candidate.target, bases))]
-    if not matched:
+    if not can_serve(bases, [candidate.target for candidate in candidates]):
         choices = ", ".join(base.name for base in bases)
         raise EvalError(f"the base has several targets and {ref} has none of them; choose one of {choices}")
+    matched = [(base_for(candidate.target, bases), candidate) for candidate in candidates]
     return [(base, candidate) for base, candidate in matched if base.name != candidate.name] or matched

@@ -17,7 +17,7 @@ def percent(share: float | None) -> str:
 
 
 def percent_range(interval: Interval | None) -> str:
-    return UNKNOWN if interval is None else " to ".join(map(percent, interval))
+    return UNKNOWN if interval is None else f"{interval[0] * 100:.1f}–{interval[1] * 100:.1f}%"
 
 
 def points(difference: float) -> str:

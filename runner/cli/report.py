@@ -14,6 +14,7 @@ from runner.analysis.baseline import check
 from runner.analysis.gates import decide
 from runner.analysis.summary import summarize
 from runner.cli import options as shared
+from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
 from runner.store import runs
 from runner.store.database import connect
@@ -54,6 +55,8 @@ def command(
         run = runs.find(store, name)
         summary = summarize(store, run)
         pinned = baseline and check(store, baseline, run.plan.targets, before=run)
+        if (baseline_rule or margin is not None) and not (pinned or run.plan.baseline):
+            raise EvalError(f"run {run.id} has no baseline for that rule or margin; give --baseline")
         flags = {"baseline": pinned, "baseline_rule": baseline_rule, "margin": margin}
         changes = {name: value for name, value in flags.items() if value is not None}
         gated = gate or bool(changes) or gates != Gates()

@@ -139,7 +139,7 @@ def _sections(comparison: Comparison) -> Iterator[_Section]:
             yield _Section(f"{title} ({total:,})", [_item(pair) for pair in shown], total - len(shown))
     if comparison.settings:
         settings = [
-            _Item(path, f"{_value(base)} -> {_value(candidate)}") for path, base, candidate in comparison.settings
+            _Item(path, f"{_value(base)} → {_value(candidate)}") for path, base, candidate in comparison.settings
         ]
         yield _Section("Config", settings)
     if comparison.prompts:
@@ -147,7 +147,7 @@ def _sections(comparison: Comparison) -> Iterator[_Section]:
 
 
 def _item(pair: CasePair) -> _Item:
-    name, remark = f"{pair.suite}/{pair.case}", f"{standing(pair.base)} -> {standing(pair.candidate)}"
+    name, remark = f"{pair.suite}/{pair.case}", f"{standing(pair.base)} → {standing(pair.candidate)}"
     if pair.base is None or pair.candidate is None:
         return _Item(name, standing(pair.base or pair.candidate))
     if pair.kind == "drifted":

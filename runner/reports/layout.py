@@ -1,5 +1,6 @@
 """Tables, colour and escaping, for terminals and for Markdown. Whatever passes through here stays text."""
 
+import html
 import os
 import re
 import unicodedata
@@ -14,8 +15,8 @@ Paint = Callable[[str, str], str]  # takes a style and text
 MARKDOWN_BYTES = 60_000  # a GitHub comment holds 65,536 characters
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 _MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
-# An invisible joiner keeps GitHub from making a mention or a link.
-_HTML_AND_LINKS = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8288;", "://": ":&#8288;//", "www.": "www&#8288;."}
+_MENTION_OR_LINK = re.compile(r"(?<!\bpass)@|:(?=//)|www(?=\.)", re.IGNORECASE)
+_JOINER = "&#8288;"  # invisible, and enough to keep GitHub from making a mention or a link
 
 
 def painter(stream: TextIO) -> Paint:
@@ -43,9 +44,7 @@ def _width(text: str) -> int:
 def escape(text: str, limit: int = 600) -> str:
     """Text for one line of Markdown."""
     escaped = _MARKUP.sub(r"\\\g<0>", one_line(clip(text, limit)))
-    for plain, safe in _HTML_AND_LINKS.items():
-        escaped = escaped.replace(plain, safe)
-    return escaped
+    return _MENTION_OR_LINK.sub(rf"\g<0>{_JOINER}", html.escape(escaped, quote=False))
 
 
 def code(text: str, limit: int = 300) -> str:

@@ -14,9 +14,8 @@ _REST = "The rest is left out for size; report.json has it all."
 
 def write(report: Report, stream: TextIO) -> None:
     totals = tally(report.summary.totals, report.summary.missing)
-    stream.write(
-        f"## Evals: {report.verdict}\n\n{totals} in run `{report.run.id}` (exit {report.decision.exit_code}).\n"
-    )
+    stream.write(f"## Evals: {report.verdict}\n\n")
+    stream.write(f"Run `{report.run.id}`: {totals}. Exit {report.decision.exit_code}: {report.outcome}.\n")
     # Each section has a share of the whole, so that none can crowd out another.
     sections = (
         ("Gates that did not hold", 0.15, _breaches(report)),
@@ -42,14 +41,14 @@ def _remark(remark: overview.Remark) -> str:
 def _problems(report: Report) -> Iterator[str]:
     """Regression suites come first, since they are what fails a build."""
     for each in sorted(report.summary.entries, key=lambda each: each.suite.kind != "regression"):
-        for number, line in enumerate(report.problems(each)):
+        for number, (name, line) in enumerate(report.problems(each)):
             if number == 0:
                 kind = " (quality gap)" if each.suite.kind == "quality-gap" else ""
                 yield f"- {code(each.suite.name, 80)} on {code(each.target, 80)}{kind}"
             if number == _MOST_PROBLEMS:
                 yield "  - and more, which report.json lists"
                 break
-            yield f"  - **{line.status}** {code(report.name(line), 120)}"
+            yield f"  - **{line.status}** {code(name, 120)}"
             details = mismatches(line)
             yield from (f"    - {code(mismatch)}" for mismatch in details[:_MOST_MISMATCHES])
             if len(details) > _MOST_MISMATCHES:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 
 from runner.analysis.summary import EntrySummary, Summary
 from runner.core import jsonio
 from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision
 from runner.core.outcome import Totals
 from runner.core.run import Run
+from runner.core.text import clip, count
 from runner.store import figures as stored
 from runner.store.database import Database
 from runner.store.figures import Line
@@ -30,11 +33,22 @@ class Report:
             return "REPORT ONLY"
         return _VERDICTS[self.decision.exit_code]
 
+    @property
+    def outcome(self) -> str:
+        """What stands beside the verdict."""
+        if self.decision.breaches:
+            return f"{count(len(self.decision.breaches), 'gate')} did not hold"
+        gaps = sum(each.figures.totals.failed for each in self.summary.entries if each.suite.kind == "quality-gap")
+        return "every gate held" + (f"; quality-gap suites account for {count(gaps, 'failure')}" if gaps else "")
+
     def lines(self, each: EntrySummary, *, passes: bool = True) -> Iterator[Line]:
         return stored.lines(self.db, self.run, each.entry, passes=passes)
 
-    def name(self, line: Line) -> str:
-        return f"{line.case} #{line.repeat}" if self.run.plan.repeats > 1 else line.case
+    def name(self, *alike: Line) -> str:
+        """The case's name, with the numbers of these attempts at it where it has several."""
+        if self.run.plan.repeats == 1:
+            return alike[0].case
+        return f"{alike[0].case} #{clip(','.join(str(line.repeat) for line in alike), 40)}"
 
     def is_shared_fault(self, each: EntrySummary, line: Line) -> bool:
         """Whether the reason that this attempt has no verdict is given once for many."""
@@ -43,10 +57,14 @@ class Report:
         said = (each.target, line.status, jsonio.loads(line.mismatches)[0]["message"])
         return any(said == (fault.target, fault.status, fault.message) for fault in self.summary.shared_faults)
 
-    def problems(self, each: EntrySummary) -> Iterator[Line]:
-        """The attempts that did not pass, each for a reason of its own."""
-        if each.figures.totals.passed < each.figures.totals.total:
-            yield from (line for line in self.lines(each, passes=False) if not self.is_shared_fault(each, line))
+    def problems(self, each: EntrySummary) -> Iterator[tuple[str, Line]]:
+        """What did not pass, by name, but for shared faults. Repeats in a row that went the same way come once."""
+        if each.figures.totals.passed == each.figures.totals.total:
+            return
+        for _, alike in groupby(self.lines(each, passes=False), attrgetter("case", "status", "mismatches")):
+            first, *others = alike
+            if not self.is_shared_fault(each, first):
+                yield self.name(first, *others), first
 
 
 def mismatches(line: Line) -> list[str]:

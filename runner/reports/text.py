@@ -6,7 +6,7 @@ from typing import TextIO
 
 from runner.analysis.summary import EntrySummary
 from runner.core.gates import AGENT_FAILED
-from runner.core.text import clip, count, one_line
+from runner.core.text import clip, one_line
 from runner.reports import overview
 from runner.reports.layout import Paint, Table, aligned, painter, write_lines
 from runner.reports.report import Report, explain, mismatches, tally
@@ -47,27 +47,27 @@ def _heading(report: Report, each: EntrySummary, paint: Paint) -> Iterator[str]:
 def _attempts(report: Report, each: EntrySummary, paint: Paint) -> Iterator[str]:
     if each.figures.totals.total > LONG_SUITE:
         problems = report.problems(each)
-        for line in islice(problems, LONG_SUITE):
-            yield from _attempt(report, line, paint)
+        for name, line in islice(problems, LONG_SUITE):
+            yield from _attempt(name, line, paint)
         if more := sum(1 for _ in problems):
             yield paint("dim", f"... and {more:,} more that did not pass; report.json lists them all")
         return
     for line in report.lines(each):
         if not report.is_shared_fault(each, line):
-            yield from _attempt(report, line, paint)
+            yield from _attempt(report.name(line), line, paint)
         elif line.duration_ms is not None:
-            yield _first_line(report, line, paint)
+            yield _first_line(report.name(line), line, paint)
 
 
-def _attempt(report: Report, line: Line, paint: Paint) -> Iterator[str]:
-    yield _first_line(report, line, paint)
+def _attempt(name: str, line: Line, paint: Paint) -> Iterator[str]:
+    yield _first_line(name, line, paint)
     yield from (f"  {one_line(clip(mismatch, _LONGEST_MESSAGE))}" for mismatch in mismatches(line))
 
 
-def _first_line(report: Report, line: Line, paint: Paint) -> str:
+def _first_line(name: str, line: Line, paint: Paint) -> str:
     intent, model = (clip(value or "null", 80) for value in (line.intent, line.model))
     details = one_line(f"({line.duration_ms or 0:.0f}ms, intent={intent}, model={model})")
-    return f"{paint(_COLOURS[line.status], line.status)}: {one_line(report.name(line))} {paint('dim', details)}"
+    return f"{paint(_COLOURS[line.status], line.status)}: {one_line(name)} {paint('dim', details)}"
 
 
 def _table(table: Table, paint: Paint) -> list[str]:
@@ -86,8 +86,7 @@ def verdict(report: Report, paint: Paint) -> Iterator[str]:
     if run.status in ("interrupted", "cancelled"):
         yield f"To finish it: evalrunner resume {run.id}"
     colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
-    outcome = f"{count(len(decision.breaches), 'gate')} did not hold" if decision.breaches else "every gate held"
-    yield f"{paint(colour, paint('bold', report.verdict))} (exit {decision.exit_code}): {outcome}"
+    yield f"{paint(colour, paint('bold', report.verdict))} (exit {decision.exit_code}): {report.outcome}"
     shown = decision.breaches[:MOST_BREACHES]
     width = max((len(breach.gate) for breach in shown), default=0)
     yield from (f"  {breach.gate:{width}}  {one_line(explain(breach))}" for breach in shown)
