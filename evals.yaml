@@ -13,7 +13,7 @@ targets:
     type: demo
     buggy: true
 
-  # Your own agent: set STAGING_URL, then evalrunner run -t staging
+  # Your own agent: set STAGING_URL, and STAGING_TOKEN if it wants one, then: evalrunner run -t staging
   # It gets a POST of {"question", "history"} and replies with {"answer", "rows", "steps"}.
   staging:
     type: http
