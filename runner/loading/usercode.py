@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from runner.core.errors import EvalError
+from runner.core.errors import EvalError, Fault
 from runner.core.text import clip, suggest
 
 Function = Callable[..., Any]
@@ -22,7 +22,7 @@ _importing = threading.RLock()
 _imported: dict[str, tuple[Path, int]] = {}  # each module of a user's: its folder and the time of its file
 
 
-def find(name: str, folder: Path) -> Function:
+def find(name: str, folder: Path, parameters: tuple[str, ...] = ("case", "reply")) -> Function:
     """Import it, from the config's folder first. This blocks, and raises `EvalError`."""
     module_name, _, attribute = name.strip().partition(":")
     if not module_name or not attribute:
@@ -35,20 +35,31 @@ def find(name: str, folder: Path) -> Function:
         found: object = reduce(getattr, attribute.split("."), module)
     except AttributeError:
         raise EvalError(f'"{module_name}" has no "{attribute}"{suggest(attribute, vars(module))}') from None
-    if not callable(found):
-        raise EvalError(f'"{name}" is not a function')
+    if not callable(found) or not _takes(found, parameters):
+        raise EvalError(f'"{name}" should be a function that takes ({", ".join(parameters)})')
     return found
 
 
-async def call(function: Function, *arguments: Any, **keywords: Any) -> Any:
+async def run(name: str, function: Function, *arguments: Any) -> Any:
+    """`call`, where whatever the function raises becomes a `Fault` that has it as its cause."""
+    try:
+        return await call(function, *arguments)
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise  # ours, and not from a task of the function's own
+        raise Fault(f"{name} crashed: {describe(error)}", "crash") from error
+
+
+async def call(function: Function, *arguments: Any) -> Any:
     """Await an async function, or run a plain one in a thread. The caller sets the deadline."""
     if inspect.iscoroutinefunction(function):
-        return await function(*arguments, **keywords)
+        return await function(*arguments)
     future: Future[Any] = Future()
 
     def work() -> None:
         try:
-            future.set_result(function(*arguments, **keywords))
+            future.set_result(function(*arguments))
         except StopIteration as error:  # the one error that asyncio cannot carry
             future.set_exception(RuntimeError(repr(error)))
         except BaseException as error:
@@ -67,6 +78,16 @@ def describe(error: BaseException) -> str:
     if isinstance(error, SyntaxError | ModuleNotFoundError) or not frames or frames[-1].filename == __file__:
         return text
     return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+
+
+def _takes(function: Function, parameters: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
 
 
 def _import(name: str, folder: Path) -> ModuleType:

@@ -47,23 +47,27 @@ class CustomChecks:
 
     async def _run(self, name: str, check: usercode.Function, case: Case, reply: Reply) -> list[Mismatch]:
         try:
-            result = await usercode.call(check, case, reply)
-            if inspect.isasyncgen(result):
-                result = [each async for each in result]
-            elif inspect.isgenerator(result):
-                result = await usercode.call(list, result)
-        except AssertionError as error:
-            result = str(error) or usercode.describe(error)
-        except (Exception, SystemExit) as error:
-            raise Fault(f"{name} crashed: {usercode.describe(error)}", "crash") from None
+            result = await usercode.run(name, _finished, check, case, reply)
+        except Fault as fault:
+            if not isinstance(fault.__cause__, AssertionError):
+                raise
+            result = str(fault.__cause__) or usercode.describe(fault.__cause__)
         return _mismatches(name, result)
 
 
+async def _finished(check: usercode.Function, case: Case, reply: Reply) -> Any:
+    """A check that yields its findings has not run until they are all taken."""
+    result = await usercode.call(check, case, reply)
+    if inspect.isasyncgen(result):
+        return [each async for each in result]
+    return await usercode.call(list, result) if inspect.isgenerator(result) else result
+
+
 def _mismatches(name: str, result: Any) -> list[Mismatch]:
-    if result is None or result is True:
+    if result is None:
         return []
-    if result is False:
-        return [Mismatch("check", f"{name} returned False")]
+    if type(result).__name__ in ("bool", "bool_"):  # NumPy has a type of its own
+        return [] if result else [Mismatch("check", f"{name} returned False")]
     items: Iterable[Any] = result if isinstance(result, list | tuple) else [result]
     if not all(isinstance(item, str | Mismatch) for item in items):
         wanted = "None, True, False, a message, a Mismatch or a list of them"

@@ -1,11 +1,13 @@
 """A difference in rows as Saiku's mismatch messages, with a hint where one small thing explains it all."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.text import clip
 from runner.scoring.cells import Margin, as_text, read_cell
@@ -23,9 +25,15 @@ def explain(comparison: Comparison, diff: RowDiff) -> list[Mismatch]:
     expected = sum(each.expected is not None for each in diff.pairs)
     actual = sum(each.actual is not None for each in diff.pairs)
     if expected != actual:
-        mismatches.insert(0, Mismatch("rows", f"expected {expected} row(s), got {actual}"))
-    hint = _hint(comparison, diff)
-    return [*mismatches, Mismatch("hint", hint)] if hint else mismatches
+        mismatches.insert(0, row_count(expected, actual))
+    with suppress(Fault):  # rows that are too many to pair out of order go without
+        if hint := _hint(comparison, diff):
+            mismatches.append(Mismatch("hint", hint))
+    return mismatches
+
+
+def row_count(expected: int, actual: int) -> Mismatch:
+    return Mismatch("rows", f"expected {expected} row(s), got {actual}")
 
 
 def _findings(comparison: Comparison, diff: RowDiff) -> Iterator[tuple[int | None, int | None, str | None]]:
@@ -86,6 +94,8 @@ def _hint(comparison: Comparison, diff: RowDiff) -> str | None:
     if any(None in (each.expected, each.actual) for each in diff.pairs):
         repeats = not rules.distinct and relaxed(distinct=True).same
         return "only repeated rows differ, as when a join fans out; ignoreDuplicates allows that" if repeats else None
+    if diff.ambiguous:
+        return None
     if missing := {column for each in diff.pairs for column in each.wrong if column not in diff.headings}:
         if not rules.by_values and (renamed := relaxed(by_values=True)).same:
             aliases = ", ".join(f"{column}: [{clip(renamed.headings[column])}]" for column in sorted(missing))

@@ -61,7 +61,7 @@ def _how_telling(column: Column) -> tuple[int, bool]:
 def _blocks(
     columns: Sequence[Column], expected: Sequence[int], actual: Sequence[int]
 ) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
-    if len(expected) <= 1 or len(actual) <= 1 or not columns:
+    if (len(expected) <= 1 and len(actual) <= 1) or not columns:
         yield expected, actual
         return
     keys = [

@@ -37,7 +37,7 @@ class Source:
         self,
         fetch: Callable[[], Awaitable[list[Row]]],
         fresh_for: float,
-        find_ties: Callable[[], Awaitable[Ties | None]] | None = None,
+        find_ties: Callable[[list[Row]], Awaitable[Ties | None]] | None = None,
     ) -> None:
         self.latest = Reference()
         self._fetch = fetch
@@ -60,7 +60,7 @@ class Source:
     async def ties(self) -> Ties | None:
         async with self._lock:
             if self._find_ties and not self._ties:
-                self._ties.append(await self._find_ties())
+                self._ties.append(await self._find_ties(self.latest.rows or []))
             return self._ties[0] if self._ties else None
 
     async def _run(self) -> Reference:

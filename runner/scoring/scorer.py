@@ -43,7 +43,7 @@ class Scorer:
         except Exception as error:
             return degraded("scoring", _as_fault(error))
         if case.max_duration:
-            verdict += _duration(case.max_duration, duration_ms)
+            verdict += _duration(case.max_duration, reply.duration_ms if reply.replayed else duration_ms)
         for name in case.check:
             verdict += await self._own_check(name, case, reply)
         return verdict

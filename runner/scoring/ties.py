@@ -20,7 +20,7 @@ from runner.warehouse import SqlError, Table, Warehouse
 if TYPE_CHECKING:
     from runner.warehouse.ordering import Widened
 
-MOST_ROWS = 10_000  # that the wider query reads
+MOST_TIED = 10_000  # rows that the wider query reads beyond the LIMIT
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,51 +30,58 @@ class Ties:
     offset: int  # where the reference's own rows start
     cut_short: bool  # the last run may go on
 
-    def closest(self, rules: Rules, expected: Sequence[Row], actual: Sequence[Row]) -> list[Row] | None:
-        """The result most like `actual` that the reference could just as well have given."""
-        end = self.offset + len(expected)
-        if not expected or len(actual) != len(expected) or end > len(self.rows):
+    def closest(self, case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> list[Row] | None:
+        """A result that the reference could just as well have given and that `actual` matches, if there is one."""
+        if len(actual) != len(expected):
             return None
-        runs = [run for run in self.runs if run.start < end and run.stop > self.offset]
-        pool = [{name: row[name] for name in expected[0]} for row in self.rows[: runs[-1].stop]]
+        rules = Rules.of(case, expected)
         headings = Comparison(rules, expected, actual).diff().headings
-        columns = Comparison(rules, pool, actual).columns(headings)
+        columns = Comparison(rules, self.rows, actual).columns(headings)
         chosen: list[Row] = []
         unpaired = set(range(len(actual)))
-        for run in sorted(runs, key=lambda run: not rules.ordered and (run.start < self.offset or run.stop > end)):
-            places = range(max(run.start, self.offset) - self.offset, min(run.stop, end) - self.offset)
+        for run, places in self._stretches(len(expected), rules.ordered):
             pairs = pair(columns, run, places if rules.ordered else sorted(unpaired))
             rows = sorted(pairs, key=pairs.__getitem__)[: len(places)]
             if len(rows) < len(places):
-                return self._give_up(run)
-            chosen += [pool[row] for row in rows]
+                if self.cut_short and run is self.runs[-1]:
+                    raise Fault("the reference is ambiguous: too many rows tie at its LIMIT; add a sort key")
+                return None
+            chosen += [self.rows[row] for row in rows]
             unpaired -= {pairs[row] for row in rows}
-        return chosen
+        return chosen if not unpaired else None
 
-    def _give_up(self, run: range) -> None:
-        if self.cut_short and run is self.runs[-1]:
-            raise Fault("the reference is ambiguous: too many rows tie at its LIMIT; add a sort key that decides")
+    def _stretches(self, count: int, ordered: bool) -> list[tuple[range, range]]:
+        """Each run with the places that it fills in the result. Out of order, runs with no choice pick first."""
+        stretches = [
+            (run, range(max(run.start - self.offset, 0), min(run.stop - self.offset, count))) for run in self.runs
+        ]
+        stretches = [(run, places) for run, places in stretches if places]
+        return stretches if ordered else sorted(stretches, key=lambda each: len(each[0]) > len(each[1]))
 
 
-async def find_ties(warehouse: Warehouse, case: Case) -> Ties | None:
-    widened = await to_thread.run_sync(_widen, case.reference_sql or "", warehouse.dialect)
-    if widened is None:
+async def find_ties(warehouse: Warehouse, case: Case, rows: list[Row]) -> Ties | None:
+    limit = len(rows) + MOST_TIED
+    widened = await to_thread.run_sync(_widen, case.reference_sql or "", warehouse.dialect, limit + 1)
+    if widened is None or not rows:
         return None
     try:
-        table = await warehouse.query(widened.sql, case.as_of, widened.offset + MOST_ROWS)
+        table = await warehouse.query(widened.sql, case.as_of, widened.offset + limit)
     except SqlError:  # such as a sort key that is allowed in ORDER BY but not in SELECT
         return None
-    return await to_thread.run_sync(_ties, widened, table)
+    return await to_thread.run_sync(_ties, case, rows, widened, table)
 
 
-def _widen(sql: str, dialect: str) -> "Widened | None":
+def _widen(sql: str, dialect: str, limit: int) -> "Widened | None":
     from runner.warehouse.ordering import widen
 
-    return widen(sql, dialect, MOST_ROWS + 1)
+    return widen(sql, dialect, limit)
 
 
-def _ties(widened: "Widened", table: Table) -> Ties | None:
+def _ties(case: Case, rows: list[Row], widened: "Widened", table: Table) -> Ties | None:
     keys = widened.ordering.columns(table.columns)
     if widened.ordering.ordered and not keys:
         return None
-    return Ties(table.rows, tie_runs(table.rows, keys), widened.offset, table.truncated)
+    # By position: a database names a column after its expression, which the wider query may spell otherwise.
+    renamed = [dict(zip(rows[0], row.values(), strict=False)) for row in table.rows]
+    ties = Ties(renamed, tie_runs(table.rows, keys), widened.offset, table.truncated)
+    return ties if ties.closest(case, rows, rows) else None  # trusted only if it holds the reference's own rows

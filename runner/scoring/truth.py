@@ -1,7 +1,6 @@
 """The verdict on a reply's rows, against written rows or a live reference."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from anyio import to_thread
 
@@ -9,7 +8,7 @@ from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
-from runner.scoring.messages import explain
+from runner.scoring.messages import explain, row_count
 from runner.scoring.references import Reference, Source
 from runner.scoring.rows import Comparison
 from runner.scoring.rules import Rules, uses_sql
@@ -47,33 +46,26 @@ async def against_reference(case: Case, reference: Reference | None, reply: Repl
 
 
 async def _second_look(case: Case, rows: list[Row], source: Source, reply: Reply) -> Verdict | None:
-    """Before the agent is blamed: it may have broken a tie another way, or the data may have moved."""
-    ties = await source.ties()
-    if tied := await _among_ties(case, rows, ties, reply):
-        return tied
+    """Before the agent is blamed: the data may have moved, or the reply may have broken a tie another way."""
     latest = await source.again()
     if latest.rows is None:
         return _without_rows(case, latest)
-    if latest.rows == rows or await _amount_to_the_same(case, rows, latest.rows, ties):
-        return None
-    verdict = await _against_live_rows(case, latest.rows, reply)
-    if verdict.status == "PASS":
-        return replace(verdict, warnings=(*verdict.warnings, f"{_CHANGED}; the reply matches the new one"))
+    ties = await source.ties()
+    if latest.rows == rows or await _accepted(case, latest.rows, ties, Reply(rows=rows)):
+        return await _among_ties(case, latest.rows, ties, reply)
+    if verdict := await _accepted(case, latest.rows, ties, reply):
+        return Verdict(warnings=(f"{_CHANGED}; the reply matches the new one",)) + verdict
     return degraded(_path(case), Fault(f"{_CHANGED}, and the reply matches neither; asOf pins relative dates"))
 
 
-async def _amount_to_the_same(case: Case, rows: list[Row], others: list[Row], ties: Ties | None) -> bool:
-    """Whether two results of a reference differ only as the case allows."""
-    reply = Reply(rows=others)
-    verdict = await against_rows(case, rows, reply)
-    return verdict.status == "PASS" or await _among_ties(case, rows, ties, reply) is not None
+async def _accepted(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
+    verdict = await _against_live_rows(case, rows, reply)
+    return verdict if verdict.status == "PASS" else await _among_ties(case, rows, ties, reply)
 
 
 async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
-    if ties is None:
-        return None
-    closest = await to_thread.run_sync(lambda: ties.closest(Rules.of(case, rows), rows, reply.rows or []))
-    if closest is None or (await against_rows(case, closest, reply)).status != "PASS":
+    closest = ties and await to_thread.run_sync(ties.closest, case, rows, reply.rows or [])
+    if not closest or (await against_rows(case, closest, reply)).status != "PASS":
         return None
     return Verdict(warnings=(_TIED,), reference_rows=closest)
 
@@ -89,7 +81,8 @@ def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verd
     try:
         diff = comparison.diff()
     except Fault as fault:
-        return degraded("rows", fault)
+        miscounted = len(expected) != len(actual) and not case.ignore_duplicates
+        return judged([row_count(len(expected), len(actual))]) if miscounted else degraded("rows", fault)
     return PASSED if diff.same else judged(explain(comparison, diff))
 
 

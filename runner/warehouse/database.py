@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.types import NullType
 
 from runner.core.config.warehouse import WarehouseConfig
 from runner.core.errors import Fault
@@ -82,11 +83,12 @@ class Session:
 
     def _columns(self, connection: Connection) -> Iterator[tuple[str, str, str]]:
         if self._dialect in ("postgresql", "duckdb"):  # one query, over all schemas; SQLAlchemy cannot inspect DuckDB
-            yield from map(tuple, connection.exec_driver_sql(_COLUMNS))  # type: ignore[arg-type]
+            yield from map(tuple, connection.exec_driver_sql(_COLUMNS))
             return
         inspector = inspect(connection)
         for table in sorted(inspector.get_table_names() + inspector.get_view_names()):
-            yield from ((table, column["name"], str(column["type"])) for column in inspector.get_columns(table))
+            for column in inspector.get_columns(table):
+                yield table, column["name"], "" if isinstance(column["type"], NullType) else str(column["type"])
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import Dialect, TokenType
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token
+from sqlglot.tokens import Token  # type: ignore[attr-defined]
 
 from runner.warehouse.table import SqlError
 

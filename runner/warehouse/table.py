@@ -1,7 +1,7 @@
 """What a query gives: plain JSON values, so that stored rows score just as live ones did."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
@@ -31,12 +31,12 @@ class Table:
 
 
 def plain(value: Any) -> Any:
-    """The JSON value for a database's, with no digit lost."""
+    """The JSON value for a database's or a program's, with no digit lost."""
     match value:
         case None | str() | int():
             return value
         case float():
-            return value if math.isfinite(value) else str(Decimal(value))
+            return float(value) if math.isfinite(value) else str(Decimal(value))
         case Decimal():
             return _plain_decimal(value)
         case date() | time():
@@ -45,9 +45,9 @@ def plain(value: Any) -> Any:
             return value.hex()
         case list() | tuple():
             return [plain(item) for item in value]
-        case dict():
+        case Mapping():
             return {str(key): plain(item) for key, item in value.items()}
-    return str(value)
+    return plain(value.tolist()) if hasattr(value, "tolist") else str(value)  # NumPy's numbers and arrays have it
 
 
 def _plain_decimal(value: Decimal) -> int | float | str:

@@ -15,6 +15,7 @@ class ReplayConfig(Callee):
     type: Literal["replay"]
     file: str
     target: str | None = None  # whose recordings, where the file holds several
+    rows_from: str | None = None  # the tool whose last result is the rows, for traces that do not state any
 
 
 class DemoConfig(Callee):

@@ -1,0 +1,29 @@
+"""Answers from a file of recordings: an export of ours, OpenAI-style messages, or OpenTelemetry spans."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+import anyio
+from anyio import from_thread, to_thread
+
+from runner.core.config.local import ReplayConfig
+from runner.core.reply import Ask, Reply
+from runner.targets.kit import Kit
+from runner.targets.replay.library import Library
+
+
+@asynccontextmanager
+async def open_target(settings: ReplayConfig, kit: Kit) -> AsyncIterator["ReplayTarget"]:
+    with closing(Library(settings, kit.folder / settings.file)) as library:
+        await to_thread.run_sync(library.read, kit.name, from_thread.check_cancelled)
+        yield ReplayTarget(library)
+
+
+class ReplayTarget:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._turn = anyio.CapacityLimiter(1)
+
+    async def ask(self, ask: Ask) -> Reply:
+        ask.meter.calls += 1
+        return await to_thread.run_sync(self._library.reply, ask, limiter=self._turn)

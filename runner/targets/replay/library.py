@@ -1,0 +1,127 @@
+"""A file's recordings, kept in a temporary database so that memory stays flat and any one is quick to find."""
+
+import sqlite3
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runner.core import jsonio
+from runner.core.config.local import ReplayConfig
+from runner.core.errors import EvalError, Fault
+from runner.core.reply import Ask, Reply
+from runner.core.text import clip, suggest
+from runner.targets.replay.files import objects_in
+from runner.targets.replay.otlp import read_trace, spans_in
+from runner.targets.replay.recording import Recording, reply_of
+from runner.targets.replay.records import read_record
+
+# `name` is the case's name or, where `named` is 0, its question.
+_TABLES = """
+    CREATE TABLE recordings (target, suite, named, name, repeat, question, place, fault, fields,
+                             UNIQUE (target, suite, named, name, repeat));
+    CREATE TABLE spans (trace, id, start, span, PRIMARY KEY (trace, id));
+"""
+_CASE = "target = ? AND suite = ? AND named = ? AND name = ?"
+
+
+class Library:
+    """One thread may use it at a time."""
+
+    def __init__(self, settings: ReplayConfig, path: Path) -> None:
+        self._settings = settings
+        self._path = path
+        self._target = ""
+        self._db = sqlite3.connect("", check_same_thread=False)  # on disk, and gone once it is closed
+        self._db.executescript(_TABLES)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def read(self, own_name: str, check_cancelled: Callable[[], None]) -> None:
+        """Raise `EvalError` with the place of the first recording that cannot be read."""
+        for place, record in objects_in(self._path):
+            check_cancelled()
+            with _reading(place):
+                if "resourceSpans" in record:
+                    spans = ((s["trace"], s["id"], s["start"], jsonio.dumps(s)) for s in spans_in(record))
+                    self._db.executemany("INSERT OR REPLACE INTO spans VALUES (?,?,?,?)", spans)
+                else:
+                    self._add(read_record(record), place)
+        for [trace] in self._db.execute("SELECT trace FROM spans GROUP BY trace ORDER BY min(start)"):
+            check_cancelled()
+            self._add_trace(trace)
+        self._target = self._choose_target(own_name)
+
+    def reply(self, ask: Ask) -> Reply:
+        """Raise `Fault` if there is no recording of this very attempt. One is never used in place of another."""
+        question = _plain(ask.question)
+        for named, name in ((1, ask.case), (0, question)):
+            for suite in (ask.suite, ""):
+                key = (self._target, suite, named, name)
+                if last := self._last_repeat(key):
+                    return self._reply(key, ask, last)
+        raise Fault(f"{self._settings.file} has no recording of this case, by its name or by its question", "request")
+
+    def _reply(self, key: tuple[object, ...], ask: Ask, last: int) -> Reply:
+        query = f"SELECT question, fault, fields FROM recordings WHERE {_CASE} AND repeat = ?"
+        found = self._db.execute(query, (*key, ask.repeat)).fetchone()
+        if found is None:
+            raise Fault(f"{self._settings.file} has no repeat {ask.repeat} of this case; its last is {last}", "request")
+        question, fault, fields = found
+        if question and question != _plain(ask.question):
+            raise Fault(f'the recording answers another question: "{clip(question)}"', "request")
+        if fault:
+            raise Fault(fault)
+        return reply_of(jsonio.loads(fields), self._settings.rows_from)
+
+    def _add_trace(self, trace: str) -> None:
+        place = f"{self._path} (trace {trace})"
+        spans = self._db.execute("SELECT span FROM spans WHERE trace = ? ORDER BY start, rowid", (trace,))
+        with _reading(place):
+            recording = read_trace([jsonio.loads(span) for [span] in spans])
+            if recording and (recording.case or recording.question):
+                self._add(recording, place)
+
+    def _add(self, recording: Recording, place: str) -> None:
+        question = _plain(recording.question)
+        key = (recording.target, recording.suite, bool(recording.case), recording.case or question)
+        repeat = recording.repeat or self._last_repeat(key) + 1
+        row = (*key, repeat, question, place, recording.fault, jsonio.dumps(recording.fields))
+        if not self._db.execute("INSERT OR IGNORE INTO recordings VALUES (?,?,?,?,?,?,?,?,?)", row).rowcount:
+            query = f"SELECT place FROM recordings WHERE {_CASE} AND repeat = ?"
+            [first] = self._db.execute(query, (*key, repeat)).fetchone()
+            raise ValueError(f'repeat {repeat} of "{clip(key[-1])}" is already recorded at {first}')
+
+    def _last_repeat(self, key: tuple[object, ...]) -> int:
+        return self._db.execute(f"SELECT max(repeat) FROM recordings WHERE {_CASE}", key).fetchone()[0] or 0
+
+    def _choose_target(self, own_name: str) -> str:
+        found: list[str] = [name for [name] in self._db.execute("SELECT DISTINCT target FROM recordings")]
+        if not found:
+            why = "; a trace needs message content, which is opt-in, or an evalrunner.case attribute"
+            has_spans = self._db.execute("SELECT 1 FROM spans").fetchone()
+            raise EvalError(f"{self._path} holds no recordings{why if has_spans else ''}")
+        wanted = self._settings.target or (found[0] if len(found) == 1 else own_name)
+        if wanted not in found:
+            listed = ", ".join(f'"{name}"' for name in found)
+            choose = suggest(wanted, found) if self._settings.target else "; choose one with `target`"
+            raise EvalError(f'{self._path} holds recordings of {clip(listed)}, and none of "{wanted}"{choose}')
+        return wanted
+
+
+@contextmanager
+def _reading(place: str) -> Iterator[None]:
+    """Any JSON may be in the file, so a field of the wrong shape can surface as any of these."""
+    try:
+        yield
+    except ValueError as error:
+        raise EvalError(f"{place}: {error}") from None
+    except KeyError as error:
+        raise EvalError(f"{place}: the field {error} is missing") from None
+    except (TypeError, AttributeError, OverflowError) as error:
+        raise EvalError(f"{place}: a field has the wrong shape ({error})") from None
+
+
+def _plain(question: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", question).split())

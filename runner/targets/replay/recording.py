@@ -1,0 +1,55 @@
+"""One recorded attempt, whatever format it came in."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from runner.core import jsonio
+from runner.core.errors import Fault
+from runner.core.reply import Reply
+from runner.targets.protocol import to_reply
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recording:
+    target: str = ""
+    suite: str = ""
+    case: str = ""  # without one, it answers whichever case has its question
+    question: str = ""
+    repeat: int | None = None  # without one, it follows the case's earlier recordings
+    fields: dict[str, Any] = field(default_factory=dict)  # the reply, in the default protocol's names
+    fault: str | None = None  # why there is no reply
+
+
+def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:
+    """Raise `Fault` if a field has the wrong shape, or if there is nothing to score."""
+    duration = fields.get("durationMs")
+    if duration is not None and not (type(duration) in (int, float) and 0 <= duration < 1e12):
+        raise Fault('"durationMs" should be a number of milliseconds')
+    reply = to_reply(fields)
+    return replace(
+        reply,
+        rows=_rows_from(reply, rows_from) if reply.rows is None and rows_from else reply.rows,
+        failure=str(fields["failure"]) if fields.get("failure") else None,
+        rows_truncated=bool(fields.get("rowsTruncated")),
+        duration_ms=duration,
+        replayed=True,
+    )
+
+
+def decoded(value: Any) -> Any:
+    """Arguments and results are often JSON within text. Any other text stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return jsonio.loads(value)
+    return value
+
+
+def _rows_from(reply: Reply, tool: str) -> list[dict[str, Any]] | None:
+    """The last table that this tool gave: a list of objects, or an object with `rows`."""
+    for step in reversed(reply.steps):
+        if step.tool == tool and not step.error:
+            table = step.output if isinstance(step.output, dict) else {"rows": step.output}
+            with suppress(Fault):
+                return to_reply({"rows": table.get("rows"), "columns": table.get("columns")}).rows
+    return None

@@ -1,0 +1,48 @@
+"""Recordings that are one JSON object each: a line of an export, a reply, or a conversation."""
+
+from typing import Any
+
+from runner.targets.replay.messages import fields_of, last_turn, question_of
+from runner.targets.replay.recording import Recording
+
+
+def read_record(record: dict[str, Any]) -> Recording:
+    """Raise ValueError if it cannot be told which case it answers."""
+    case = _name(record, "caseName", "case")
+    question = _name(record, "question")
+    fields = record["reply"] if isinstance(record.get("reply"), dict) else record
+    if "messages" in record:
+        messages = record["messages"]
+        question = question or ("" if case else question_of(messages))
+        fields = fields_of(last_turn(messages, question)) | fields
+    if not case and not question:
+        raise ValueError('it does not say which case it answers: give it a "case", a "question" or a user message')
+    return Recording(
+        target=_name(record, "target"),
+        suite=_name(record, "suiteName", "suite"),
+        case=case,
+        question=question,
+        repeat=read_repeat(record.get("repeat")),
+        fields={name: value for name, value in fields.items() if name != "messages"},
+        fault=_fault(record) if record.get("reply", fields) is None else None,
+    )
+
+
+def read_repeat(value: Any) -> int | None:
+    if value is not None and not (str(value).isdecimal() and 1 <= int(value) < 2**31):
+        raise ValueError(f'"repeat" counts from 1, and cannot be {value!r}')
+    return None if value is None else int(value)
+
+
+def _name(record: dict[str, Any], *keys: str) -> str:
+    key = next((key for key in keys if record.get(key) is not None), None)
+    if key and not isinstance(record[key], str | int):
+        raise ValueError(f'"{key}" should be text')
+    return str(record[key]).strip() if key else ""
+
+
+def _fault(record: dict[str, Any]) -> str:
+    if record.get("pruned"):
+        return "the recorded run's traces had been pruned"
+    said = [each["message"] for each in record.get("mismatches") or ()]
+    return ": ".join(["the recorded attempt had no reply", *said[:1]])
