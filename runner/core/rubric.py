@@ -1,14 +1,18 @@
 """What a judge is asked, and what it found."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from pydantic import Field, field_validator
 
 from runner.core.spec import Spec
 
 
 class Rule(Spec):
-    name: str
-    description: str
+    name: str = Field(min_length=1)
+    description: str = Field(min_length=1)
 
 
 class Rubric(Spec):
@@ -19,8 +23,16 @@ class Rubric(Spec):
     instructions: str | None = None
     rules: tuple[Rule, ...] = ()
     pass_score: Literal[1, 2, 3] = 3
-    judge: tuple[str, ...] = ("default",)
-    votes: int = 1
+    judge: tuple[str, ...] = Field(default=("default",), min_length=1)
+    votes: int = Field(default=1, ge=1, le=25)  # from each judge
+
+    @field_validator("rules")
+    @classmethod
+    def _distinct(cls, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        for name, times in Counter(rule.name for rule in rules).items():
+            if times > 1:
+                raise ValueError(f'has two rules named "{name}"')
+        return rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,4 +59,21 @@ class Judgement:
     rationale: str = ""
     evidence: tuple[Evidence, ...] = ()
     error: str | None = None
-    raw_replies: tuple[str, ...] = ()
+    error_kind: str | None = None  # a kind of fault, or "evidence"
+    raw_replies: tuple[str, ...] = ()  # those that were refused or corrected
+    shortened_steps: tuple[int, ...] = ()  # whose results the judge saw only in part
+
+
+def majority(votes: Sequence[Judgement]) -> bool | None:
+    """One rubric's verdict. It takes more than half of all the votes, so a vote that was lost decides nothing."""
+    counts = Counter(vote.passed for vote in votes)
+    return next((verdict for verdict in (True, False) if 2 * counts[verdict] > len(votes)), None)
+
+
+def overall(judgements: Iterable[Judgement]) -> bool | None:
+    """The verdict of all the rubrics together: any can fail a trace, and it takes all to pass it."""
+    by_rubric: dict[str, list[Judgement]] = {}
+    for judgement in judgements:
+        by_rubric.setdefault(judgement.rubric, []).append(judgement)
+    verdicts = set(map(majority, by_rubric.values()))
+    return False if False in verdicts else True if verdicts == {True} else None
