@@ -1,0 +1,19 @@
+"""Three providers' dialects behind one call, for targets and judges alike."""
+
+from runner.llm.errors import ContextOverflow
+from runner.llm.model import Model, estimate_tokens, open_model
+from runner.llm.parts import Call, Completion, Message, Prompt, Schema, Tool, ToolResult
+
+__all__ = [
+    "Call",
+    "Completion",
+    "ContextOverflow",
+    "Message",
+    "Model",
+    "Prompt",
+    "Schema",
+    "Tool",
+    "ToolResult",
+    "estimate_tokens",
+    "open_model",
+]

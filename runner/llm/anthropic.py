@@ -1,0 +1,123 @@
+"""Anthropic Messages."""
+
+from runner.core.config.model import ProviderConfig
+from runner.core.reply import Usage
+from runner.llm.dialect import Growing, call, decoded, model_name, tokens
+from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
+
+PATH = "/messages"
+LAST_EVENTS: tuple[str, ...] = ("message_stop",)
+
+_DEFAULT_CAP = 8192  # the API insists on one
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "cut-off",
+    "model_context_window_exceeded": "cut-off",
+    "refusal": "refused",
+    "pause_turn": "paused",
+}
+_PIECES = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+def headers(key: str | None) -> dict[str, str]:
+    return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
+
+
+def cap_field(settings: ProviderConfig) -> str:
+    return "max_tokens"
+
+
+def write(prompt: Prompt, stream: bool) -> Json:
+    body: Json = {"messages": _messages(prompt), "max_tokens": _DEFAULT_CAP}
+    if prompt.system:
+        body["system"] = prompt.system
+    if prompt.tools:
+        body["tools"] = [
+            {"name": t.name, "description": t.description, "input_schema": t.parameters} for t in prompt.tools
+        ]
+    if prompt.schema:
+        body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema.definition}}
+    return body
+
+
+def _messages(prompt: Prompt) -> list[Json]:
+    messages: list[Json] = []
+    results: list[Json] = []  # all those of one turn go in one message
+    for turn in prompt.turns:
+        if isinstance(turn, ToolResult):
+            if not results:
+                messages.append({"role": "user", "content": results})
+            result = {"tool_use_id": turn.call.id, "content": turn.text, "is_error": turn.is_error}
+            results.append({"type": "tool_result", **result})
+        else:
+            results = []
+            messages += turn.raw if isinstance(turn, Completion) else [{"role": turn.role, "content": turn.content}]
+    return messages
+
+
+def read(body: Json) -> Completion:
+    blocks = body["content"]
+    stop = _STOPS.get(body.get("stop_reason", ""), "done")
+    text = "".join(block["text"] for block in blocks if block["type"] == "text")
+    if stop == "refused":
+        text = str((body.get("stop_details") or {}).get("explanation") or text or "The model refused.")
+    calls = [block for block in blocks if block["type"] == "tool_use" and stop == "done"]
+    return Completion(
+        text=text,
+        calls=tuple(call(block["id"], block["name"], block.get("input")) for block in calls),
+        stop=stop,
+        usage=_usage(body.get("usage")),
+        model=model_name(body),
+        raw=({"role": "assistant", "content": blocks},) if blocks else (),  # an empty turn may not be sent back
+    )
+
+
+def _usage(usage: Json | None) -> Usage | None:
+    cached, written = tokens(usage, "cache_read_input_tokens"), tokens(usage, "cache_creation_input_tokens")
+    given = tokens(usage, "input_tokens") + cached + written
+    return Usage(given, tokens(usage, "output_tokens"), cached, written) if given else None
+
+
+def new_stream() -> "_Stream":
+    return _Stream()
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self._message: Json = {}
+        self._usage: Json = {}
+        self._blocks: dict[int, Growing] = {}
+
+    def add(self, event: Json) -> bool:
+        match event.get("type"):
+            case "message_start":
+                self._message = event["message"]
+                self._usage = self._message.get("usage") or {}
+            case "content_block_start":
+                self._blocks[event["index"]] = Growing(event["content_block"])
+            case "content_block_delta":
+                self._add_delta(self._blocks[event["index"]], event["delta"])
+                return True
+            case "message_delta":
+                self._message |= event["delta"]
+                self._usage |= {name: count for name, count in (event.get("usage") or {}).items() if count}
+        return False
+
+    def body(self) -> Json:
+        blocks = [block.whole() for block in self._blocks.values()]
+        for block in blocks:
+            if arguments := block.pop("partial_json", None):
+                block["input"] = decoded(arguments)
+        blocks = [block for block in blocks if block.get("text") != ""]  # the API refuses empty text if it is sent back
+        return {**self._message, "content": blocks, "usage": self._usage}
+
+    @staticmethod
+    def _add_delta(block: Growing, delta: Json) -> None:
+        if name := _PIECES.get(delta["type"]):
+            block.append(name, delta[name])
+        elif delta["type"] == "citations_delta":
+            block.fields["citations"] = [*(block.fields.get("citations") or ()), delta["citation"]]

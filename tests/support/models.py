@@ -1,0 +1,19 @@
+"""Calling a model as a target or a judge does."""
+
+from runner.core.config.model import ProviderConfig
+from runner.core.reply import Meter
+from runner.core.suite import Turn
+from runner.llm import Prompt, open_model
+from runner.net.limiter import Limiter
+
+HELLO = Prompt([Turn(role="user", content="Hello")])
+
+
+def opened_model(url, limiter=None, **settings):
+    config = ProviderConfig(**{"api": "openai-chat", "base_url": url, "model": "m", **settings})
+    return open_model(config, limiter or Limiter(config.limits))
+
+
+async def complete(server, prompt=HELLO, **settings):
+    async with opened_model(server.url + "/v1", **settings) as model:
+        return await model.complete(prompt, Meter())
