@@ -62,7 +62,7 @@ class _Pace:
 
 
 class Limiter:
-    """One for each target or judge, or one shared by name. Without `adaptive`, a refusal changes nothing."""
+    """One for each target or judge, or one shared by name. Without `adaptive`, nothing is learned or retried."""
 
     def __init__(self, limits: Limits, *, adaptive: bool = True) -> None:
         self.limits = limits
@@ -70,7 +70,7 @@ class Limiter:
         self._learner = Learner()
         self._requests = _Pace(limits.requests_per_minute)
         self._tokens = _Pace(limits.tokens_per_minute)
-        self._underestimate = 0.0  # by how many tokens recent calls outran their estimates
+        self._correction = 0.0  # by how many tokens recent calls outran their estimates
         self._in_flight = 0
         self._queued: list[Lane] = []
         self._common_lane = Lane()
@@ -88,37 +88,43 @@ class Limiter:
         finally:
             self.release(ticket)
 
-    async def acquire(self, lane: Lane, tokens: float = 0) -> Ticket:
+    async def acquire(self, lane: Lane, tokens: float = 0, *, again: bool = False) -> Ticket:
+        """Wait for a turn. A call that is tried `again` has queued already, and goes first."""
         now = perf_counter()
         if not self._queued and self._in_flight < self._width(now) and self._ready_at(tokens) <= now:
             return self._admit(lane, tokens, now)
         turn: asyncio.Future[Ticket] = asyncio.get_running_loop().create_future()
         if lane not in self._queued:
             self._queued.append(lane)
-        lane.waiting.append((turn, tokens))
+        lane.waiting.insert(0 if again else len(lane.waiting), (turn, tokens))
         self._serve()
         try:
             return await turn
         except asyncio.CancelledError:
             if turn.done() and not turn.cancelled() and not turn.exception():
-                self.release(turn.result(), 0)
+                self.release(turn.result())
             raise
 
-    def release(self, ticket: Ticket, tokens: float | None = None) -> None:
-        """End a request. `tokens` is what it really used, where that is known."""
+    def release(self, ticket: Ticket) -> None:
         self._in_flight -= 1
         ticket.lane.in_flight -= 1
-        if tokens is not None:
-            self._tokens.spend(tokens - ticket.reserved, perf_counter())
-        if tokens:
-            self._underestimate = max(0.0, (self._underestimate + tokens - ticket.estimate) / 2)
         if self._queued:
             self._serve()
 
-    def refused(self, ticket: Ticket, wait: float | None) -> None:
-        """The server pushed back, and perhaps said for how long. Call it before `release`."""
-        if self.adaptive:
-            self._learner.refused(perf_counter(), wait)
+    def settle(self, ticket: Ticket, tokens: float) -> None:
+        """Replace the tokens that were reserved by those really used."""
+        self._tokens.spend(tokens - ticket.reserved, perf_counter())
+        if tokens:
+            self._correction = (self._correction + tokens - ticket.estimate) / 2
+
+    def refused(self, ticket: Ticket, wait: float | None, times: int) -> None:
+        """A call has met a rate limit so many times, and perhaps was told how long to wait. Comes before `release`."""
+        self.settle(ticket, 0)
+        self._learner.refused(perf_counter(), ticket.at, self._in_flight, wait, often=times >= 5)
+
+    def overloaded(self, ticket: Ticket, times: int) -> None:
+        """The server has been too busy for a call so many times. Comes before `release`."""
+        self._learner.overloaded(perf_counter(), ticket.at, self._in_flight, often=times >= 3)
 
     def observe(self, ticket: Ticket, allowances: Iterable[Allowance]) -> None:
         """Keep within what a response's headers say is left. Requests sent since that one have used some of it."""
@@ -137,14 +143,15 @@ class Limiter:
         self._serve()
 
     def _width(self, now: float) -> float:
-        return self.limits.concurrency
+        return min(self.limits.concurrency, self._learner.width(now))
 
     def _ready_at(self, tokens: float) -> float:
         return max(self._learner.paused_until, self._requests.ready_at(1), self._tokens.ready_at(tokens))
 
     def _admit(self, lane: Lane, tokens: float, now: float) -> Ticket:
-        reserved = tokens + self._underestimate
-        self._requests.spend(1, now)
+        reserved = max(0, tokens + self._correction)
+        self._requests.spend(1, now, self._learner.rate(now))
+        self._learner.sent(now)
         self._tokens.spend(reserved, now)
         self._in_flight += 1
         lane.in_flight += 1

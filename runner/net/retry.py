@@ -1,0 +1,105 @@
+"""Whether a failed call is tried again, and when; and telling a server that is plainly down from a blip."""
+
+import random
+from dataclasses import dataclass
+from time import perf_counter
+
+from runner.core.config.common import Callee
+from runner.core.errors import Fault, Outage
+from runner.net.headers import retry_after
+from runner.net.limiter import Limiter, Ticket
+from runner.net.response import Response
+from runner.net.transport import Unreachable
+
+_OVERLOADED = (503, 529)
+_FIRST_BACKOFF = 0.5  # seconds
+_LONGEST_BACKOFF = 8
+_BLIP = 3  # a server that fails for less time than this is not down
+_FEWEST_LOST = 10  # calls in a row, before a server that can be reached is taken to be down
+_FEWEST_REFUSALS = 5  # of one call, before it is given up while others get through
+
+
+@dataclass(slots=True)
+class Tries:
+    """How one call has gone so far."""
+
+    once: bool
+    response: Response | None = None  # of the latest try
+    faults: int = 0
+    refusals: int = 0
+    waited: float = 0  # seconds, after refusals
+
+
+class RetryPolicy:
+    """One for each server, since it also counts what has failed since the last call that worked."""
+
+    def __init__(self, settings: Callee, limiter: Limiter) -> None:
+        self._retries = settings.retries
+        self._patience = settings.timeout
+        self._limiter = limiter
+        self._failing_since: float | None = None
+        self._lost = 0
+
+    def worked(self) -> None:
+        self._failing_since, self._lost = None, 0
+
+    def next_wait(self, fault: Fault, ticket: Ticket, tries: Tries) -> float:
+        """Return the seconds until the next try. If there is to be none, raise the fault or an `Outage`."""
+        if isinstance(fault, Outage) or not self._limiter.adaptive:
+            raise fault
+        asked = retry_after(tries.response.headers) if tries.response else None
+        match fault.kind:
+            case "rate-limit":
+                return self._after_refusal(fault, ticket, tries, asked)
+            case "timeout" | "connection" | "server":
+                return self._after_fault(fault, ticket, tries, asked)
+            case "credentials":
+                raise self._give_up(fault, lasting=True)
+        self.worked()  # the server is there, and the trouble is this call's own
+        raise fault
+
+    def _after_refusal(self, fault: Fault, ticket: Ticket, tries: Tries, asked: float | None) -> float:
+        if asked and asked > self._patience:
+            raise Outage(f"told to wait {asked:,.0f} s, which is longer than the timeout ({fault})", "quota")
+        if self._failing_for() > self._patience:
+            raise Outage(f"every request was refused for {self._patience:g} s ({fault})", "quota")
+        tries.refusals += 1
+        if tries.refusals >= _FEWEST_REFUSALS and tries.waited > self._patience:
+            raise fault
+        self._limiter.refused(ticket, asked, tries.refusals)
+        wait = asked or min(_backoff(tries.refusals), self._patience)
+        tries.waited += wait
+        return wait
+
+    def _after_fault(self, fault: Fault, ticket: Ticket, tries: Tries, asked: float | None) -> float:
+        lasting = self._failing_for() >= _BLIP
+        if asked and asked > self._patience:
+            raise self._give_up(fault, lasting=lasting)
+        tries.faults += 1
+        if tries.response and tries.response.status in _OVERLOADED:
+            if asked:
+                self._limiter.refused(ticket, asked, tries.faults)
+            else:
+                self._limiter.overloaded(ticket, tries.faults)
+        if tries.faults > self._retries or (tries.once and not isinstance(fault, Unreachable)):
+            raise self._give_up(fault, lasting=lasting)
+        return max(asked or 0, _backoff(tries.faults))
+
+    def _failing_for(self) -> float:
+        now = perf_counter()
+        self._failing_since = self._failing_since or now
+        return now - self._failing_since
+
+    def _give_up(self, fault: Fault, *, lasting: bool) -> Fault:
+        """The fault, or an outage if further calls would only go the same way."""
+        self._lost += 1
+        if lasting and isinstance(fault, Unreachable):
+            return Outage(str(fault), fault.kind)
+        # Quick failures come in before slow successes, so one round of the workers proves nothing.
+        if lasting and self._lost >= max(_FEWEST_LOST, 2 * self._limiter.limits.concurrency):
+            return Outage(f"{self._lost} calls in a row failed, the last with {fault}", fault.kind)
+        return fault
+
+
+def _backoff(failures: int) -> float:
+    return min(_FIRST_BACKOFF * 2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
