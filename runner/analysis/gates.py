@@ -7,6 +7,7 @@ from runner.analysis.summary import EntrySummary, Summary
 from runner.analysis.wording import percent
 from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision, Gates, is_excused
 from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF
+from runner.core.overlay import overlay
 from runner.core.run import Run
 from runner.core.text import count
 from runner.store import figures as stored
@@ -66,7 +67,7 @@ def _degraded(run: Run, summary: Summary) -> Iterator[Breach]:
 
 
 def _gates(run: Run, each: EntrySummary) -> Gates:
-    return run.plan.gates.overridden_by(each.suite.gates)
+    return overlay(run.plan.gates, each.suite.gates)
 
 
 def _regression_gates(db: Database, run: Run, each: EntrySummary) -> list[Breach]:

@@ -12,17 +12,23 @@ from runner.analysis.baseline import hold_candidates
 from runner.analysis.comparison import DEFAULT_MARGIN, compare
 from runner.cli import options as shared
 from runner.core.gates import BaselineRule
-from runner.reports import comparison, comparison_json
+from runner.reports import comparison, comparison_json, side_by_side
+from runner.reports.side_by_side import column
 from runner.store.database import Database, connect
 
 _WRITERS = {"text": comparison.write_text, "markdown": comparison.write_markdown, "json": comparison_json.write}
 
 
 def command(
-    base: Annotated[str, Argument(help="RUN or RUN:TARGET. RUN is an id, a label, latest or a report.json.")],
+    base: Annotated[
+        str, Argument(metavar="BASE", help="RUN or RUN:TARGET. RUN is an id, a label, latest or a report.json.")
+    ],
     candidates: Annotated[
         list[str] | None,
-        Argument(metavar="[CANDIDATE]...", help="The same.", show_default="the base run's other targets"),
+        Argument(metavar="CANDIDATE", help="As BASE.", show_default="the base run's other targets"),
+    ] = None,
+    case: Annotated[
+        str | None, Option(metavar="[SUITE/]NAME", help="Show this case's two traces side by side instead.")
     ] = None,
     db: shared.DbPath = shared.DB,
     format: Annotated[Literal["text", "markdown", "json"], Option(help="How to print the result.")] = "text",
@@ -46,5 +52,9 @@ def command(
     with closing(Database(":memory:") if only_files else connect(db)) as store, store.snapshot():
         pairs = sides.pairs(store, base, refs[1:])
         decision = hold_candidates(pairs, baseline_rule, margin, max_degraded) if baseline_rule else None
-        _WRITERS[format](compare(pairs, margin), decision, sys.stdout)
+        if case:
+            columns = [(column(store, left, case), column(store, right, case)) for left, right in pairs]
+            side_by_side.write(columns, format, sys.stdout)
+        else:
+            _WRITERS[format](compare(pairs, margin), decision, sys.stdout)
     raise typer.Exit(decision.exit_code if decision else 0)

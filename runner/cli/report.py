@@ -16,6 +16,7 @@ from runner.analysis.summary import summarize
 from runner.cli import options as shared
 from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
+from runner.core.overlay import overlay
 from runner.store import runs
 from runner.store.database import connect
 
@@ -23,7 +24,9 @@ from runner.store.database import connect
 def command(
     name: shared.RunName,
     db: shared.DbPath = shared.DB,
-    format: Annotated[Literal["text", "json", "junit", "markdown"], Option(help="How to print the report.")] = "text",
+    format: Annotated[
+        Literal["text", "json", "junit", "markdown", "html"], Option(help="How to print the report.")
+    ] = "text",
     out: Annotated[Path | None, Option(help="Also write report.json, junit.xml and summary.md to this folder.")] = None,
     gate: Annotated[
         bool,
@@ -61,7 +64,7 @@ def command(
         changes = {name: value for name, value in flags.items() if value is not None}
         gated = gate or bool(changes) or gates != Gates()
         if gated:
-            update = {**changes, "gates": run.plan.gates.overridden_by(gates), "fail_on_regression": True}
+            update = {**changes, "gates": overlay(run.plan.gates, gates), "fail_on_regression": True}
             run = replace(run, plan=run.plan.model_copy(update=update), decision=None)
         decision = run.decision or decide(store, run, summary)
         run = replace(run, decision=decision)

@@ -24,9 +24,6 @@ class Gates(Spec):
     max_latency_p95: Seconds | None = None
     max_cost_per_case: NonNegativeFloat | None = None
 
-    def overridden_by(self, other: "Gates | None") -> "Gates":
-        return self.model_copy(update={name: value for name, value in other or () if value is not None})
-
 
 @dataclass(frozen=True, slots=True)
 class Breach:

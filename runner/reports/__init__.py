@@ -1,23 +1,23 @@
-"""A run as text, JSON, JUnit XML and Markdown. Each is streamed from the store."""
+"""Reports, streamed from the store. Each format of a run's report is a module with a function `write`."""
 
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
 from runner.analysis.gates import decide
 from runner.analysis.summary import Summary
 from runner.core.run import Run
-from runner.reports import json, junit, markdown, text
 from runner.reports.report import Report
 from runner.store.database import Database
 
-_WRITERS = {"text": text.write, "json": json.write, "junit": junit.write, "markdown": markdown.write}
 FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md"}
 
 
 def render(db: Database, run: Run, summary: Summary, format: str, stream: TextIO) -> None:
     """A run that has not ended, or was killed, has no stored decision, and is decided as it stands."""
-    _WRITERS[format](Report(db, run, summary, run.decision or decide(db, run, summary)), stream)
+    report = Report(db, run, summary, run.decision or decide(db, run, summary))
+    import_module(f"{__name__}.{format}").write(report, stream)  # on demand, since html loads a template engine
 
 
 def write_all(db: Database, run: Run, summary: Summary, out: Path) -> None:

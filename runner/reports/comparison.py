@@ -78,7 +78,7 @@ def _text(comparison: Comparison, family: int, paint: Paint) -> Iterator[str]:
         if more:
             yield f"  ... and {more:,} more"
     if comparison.changes:
-        heading, *rows = layout.aligned(_measures(comparison))
+        heading, *rows = layout.aligned(measures(comparison))
         yield from ("", paint("bold", heading), *rows)
     verdict = paint(_COLOURS[comparison.verdict], paint("bold", comparison.verdict.upper()))
     yield f"\n{verdict}: {comparison.estimate or 'nothing to compare'}"
@@ -104,7 +104,7 @@ def _markdown(comparison: Comparison, family: int) -> Iterator[str]:
         yield f"**{escape(str(comparison.estimate))}**\n"
     yield " ".join(sentences(comparison, family))
     if comparison.changes:
-        yield from ("", *layout.markdown_table(_measures(comparison)))
+        yield from ("", *layout.markdown_table(measures(comparison)))
     for title, items, more in _sections(comparison):
         yield f"\n### {title}\n"
         for name, remark, quotes in items:
@@ -171,7 +171,7 @@ def _value(value: object) -> str:
     return "(not set)" if value is None else clip(jsonio.dumps(value).decode(), 80)
 
 
-def _measures(comparison: Comparison) -> Table:
+def measures(comparison: Comparison) -> Table:
     rows = [("", "Base", "Candidate", "Change")]
     for name, change in comparison.changes.items():
         title, show = _MEASURES[name]

@@ -17,9 +17,9 @@ SCHEMA_VERSION = 1
 
 
 def write(report: Report, stream: TextIO) -> None:
-    stream.write(f'{{\n{_members(_run(report), indent=2)}  "suites": [')
+    stream.write(f'{{\n{_members(run_json(report), indent=2)}  "suites": [')
     for number, each in enumerate(report.summary.entries):
-        stream.write(f'{"," if number else ""}\n    {{\n{_members(_suite(each), indent=6)}      "outcomes": [')
+        stream.write(f'{"," if number else ""}\n    {{\n{_members(suite_json(each), indent=6)}      "outcomes": [')
         _write_items(map(_outcome, stored.attempts(report.db, report.run, each.entry)), stream)
         stream.write("\n      ]\n    }")
     stream.write("\n  ]\n}\n")
@@ -36,7 +36,7 @@ def _write_items(items: Iterable[Any], stream: TextIO) -> None:
         separator = ","
 
 
-def _run(report: Report) -> dict[str, Any]:
+def run_json(report: Report) -> dict[str, Any]:
     run, summary = report.run, report.summary
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -50,7 +50,7 @@ def _run(report: Report) -> dict[str, Any]:
         "totals": totals_json(summary.totals),
         "missing": summary.missing,
         **decision_json(report.decision),
-        "targets": [_target(target) for target in summary.targets],
+        "targets": [target_json(target) for target in summary.targets],
     }
 
 
@@ -62,12 +62,12 @@ def decision_json(decision: Decision) -> dict[str, Any]:
     return {"exitCode": decision.exit_code, "failedGates": failed, "notes": decision.notes}
 
 
-def _target(target: TargetSummary) -> dict[str, Any]:
+def target_json(target: TargetSummary) -> dict[str, Any]:
     classes = [{"failureClass": name, **figures.as_json()} for name, figures in target.classes.items()]
     return {"target": target.name, **target.figures.as_json(), "failureClasses": classes}
 
 
-def _suite(each: EntrySummary) -> dict[str, Any]:
+def suite_json(each: EntrySummary) -> dict[str, Any]:
     return {
         "suiteName": each.suite.name,
         "suiteDescription": each.suite.description,

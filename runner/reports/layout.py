@@ -28,16 +28,17 @@ def painter(stream: TextIO) -> Paint:
 def aligned(table: Table, names: int = 1) -> list[str]:
     """The first `names` columns stand to the left, and the figures to the right."""
     rows = [[one_line(clip(cell, 60)) for cell in row] for row in table]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
 
     def pad(column: int, cell: str) -> str:
-        space = " " * (widths[column] - _width(cell))
+        space = " " * (widths[column] - width(cell))
         return cell + space if column < names else space + cell
 
     return ["  ".join(pad(column, cell) for column, cell in enumerate(row)).rstrip() for row in rows]
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
+    """In the columns of a terminal."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
 
 

@@ -1,0 +1,123 @@
+"""One case on both sides of a comparison, step beside step."""
+
+import html
+import shutil
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from statistics import mode
+from typing import Any, NamedTuple, TextIO
+
+from runner.analysis import wording
+from runner.analysis.sides import Side
+from runner.core import jsonio
+from runner.core.errors import EvalError
+from runner.core.outcome import Result
+from runner.core.run import Run
+from runner.core.text import one_line, printable
+from runner.reports import layout, trace
+from runner.reports.trace import Section
+from runner.store import cases, results
+from runner.store.database import Database
+
+_GUTTER = " │ "
+_NOTHING = Section("", "")
+
+
+class Column(NamedTuple):
+    side: Side
+    question: str
+    shown: Result
+    attempts: int
+    passed: int
+
+
+def column(db: Database, side: Side, name: str) -> Column:
+    """Of several repeats, the first that ended as most of them did."""
+    if side.run is None:
+        raise EvalError(f"a report.json holds no traces; name run {side.run_id} in its database instead")
+    case_id = _case_id(db, side.run, name)
+    attempts = [each for each in results.attempts(db, side.run, case_id, side.target) if not each.outcome.confirming]
+    if not attempts:
+        raise EvalError(f'{side.name} has no result for "{name}" yet')
+    statuses = [each.outcome.status for each in attempts]
+    question = cases.get(db, side.run, case_id).question
+    return Column(side, question, attempts[statuses.index(mode(statuses))], len(attempts), statuses.count("PASS"))
+
+
+def _case_id(db: Database, run: Run, name: str) -> int:
+    suites = [suite.name for suite in run.plan.suites]
+    ids = {suite: cases.id_of(db, run, suite, name.removeprefix(f"{suite}/")) for suite in suites}
+    found = {suite: case_id for suite, case_id in ids.items() if case_id is not None}
+    if not found:
+        raise EvalError(f'run {run.id} has no case "{name}"')
+    if len(found) > 1:
+        raise EvalError(f"several suites have that case; write {' or '.join(f'{suite}/{name}' for suite in found)}")
+    return found.popitem()[1]
+
+
+def write(pairs: Sequence[tuple[Column, Column]], format: str, stream: TextIO) -> None:
+    if format == "json":
+        traces = [{"base": _json(base), "candidate": _json(candidate)} for base, candidate in pairs]
+        stream.write(jsonio.dumps({"comparisons": traces}, indent=True).decode() + "\n")
+        return
+    for base, candidate in pairs:
+        lines = _markdown(base, candidate) if format == "markdown" else _text(base, candidate, layout.painter(stream))
+        layout.write_lines(stream, lines)
+
+
+def _rows(base: Column, candidate: Column) -> Iterator[tuple[Section, Section]]:
+    yield Section("Base", base.side.name), Section("Candidate", candidate.side.name)
+    yield Section("Question", base.question), Section("Question", candidate.question)
+    yield _verdict(base), _verdict(candidate)
+    yield from zip_longest(trace.steps(base.shown.trace), trace.steps(candidate.shown.trace), fillvalue=_NOTHING)
+
+
+def _verdict(column: Column) -> Section:
+    outcome = column.shown.outcome
+    repeats = f", repeat {outcome.repeat}; {column.passed}/{column.attempts} passed" if column.attempts > 1 else ""
+    mismatches = (one_line(f"{each.path}: {each.message}") for each in outcome.mismatches)
+    rationales = (f"{each.rubric}: {each.rationale}" for each in column.shown.trace.judgements if each.rationale)
+    title = f"{outcome.status} ({wording.duration(outcome.duration_ms)}{repeats})"
+    return Section(title, "\n".join((*mismatches, *rationales)))
+
+
+def _text(base: Column, candidate: Column, paint: layout.Paint) -> Iterator[str]:
+    width = max(30, (shutil.get_terminal_size((160, 0)).columns - len(_GUTTER)) // 2)
+    for left, right in _rows(base, candidate):
+        for number, cells in enumerate(zip_longest(_wrapped(left, width), _wrapped(right, width), fillvalue="")):
+            line = (cells[0] + " " * (width - layout.width(cells[0])) + _GUTTER + cells[1]).rstrip()
+            yield line if number else paint("bold", line)
+    yield ""
+
+
+def _wrapped(section: Section, width: int) -> Iterator[str]:
+    for line in trace.lines([section]):
+        yield from textwrap.wrap(line, width, subsequent_indent="      ", break_on_hyphens=False) or [""]
+
+
+def _markdown(base: Column, candidate: Column) -> Iterator[str]:
+    """As HTML, since a cell of a Markdown table cannot hold lines."""
+    yield "<table>"
+    yield from (f"<tr>{_cell(left)}{_cell(right)}</tr>" for left, right in _rows(base, candidate))
+    yield "</table>\n"
+
+
+def _cell(section: Section) -> str:
+    title, text = (html.escape(printable(part)).replace("\n", "&#10;") for part in section)
+    return f'<td valign="top"><code>{title}</code><pre>{text}</pre></td>' if title else "<td></td>"
+
+
+def _json(column: Column) -> dict[str, Any]:
+    outcome = column.shown.outcome
+    return {
+        "runId": column.side.run_id,
+        "target": outcome.target,
+        "suiteName": outcome.suite,
+        "caseName": outcome.case,
+        "question": column.question,
+        "repeat": outcome.repeat,
+        "status": outcome.status,
+        "mismatches": outcome.mismatches,
+        "steps": [section._asdict() for section in trace.steps(column.shown.trace, limit=None)],
+    }

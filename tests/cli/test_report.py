@@ -1,0 +1,67 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.server import Server
+from tests.support.stored import store_run
+from tests.support.verdicts import attempts
+
+
+def test_it_prints_what_the_run_wrote(cli, tmp_path):
+    cli("init")
+    assert cli("run", "-t", "demo-buggy", "--out", "out").returncode == 1
+    printed = cli("report", "latest", "--format", "json", "--out", "again")
+    assert (printed.returncode, printed.stdout) == (0, (tmp_path / "out/report.json").read_text())
+    for name in ("report.json", "junit.xml", "summary.md"):
+        assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("flags", "exit_code", "said"),
+    [
+        ([], 0, "REPORT ONLY"),
+        (["--gate"], 1, "noFailures"),
+        (["--min-pass-rate", "0.5"], 0, "PASSED"),
+        (["--baseline", "latest"], 1, "1 case broken"),
+        (["--baseline", "main", "--baseline-rule", "worse"], 0, "inconclusive"),
+        (["--baseline-rule", "worse"], 2, "give --baseline"),
+        (["--min-pass-rate", "90"], 2, "--min-pass-rate"),
+    ],
+)
+def test_it_exits_0_unless_given_a_gate(cli, db, flags, exit_code, said):
+    store_run(db, attempts("P P"), labels=["main"])
+    store_run(db, attempts("P F"), labels=["main"], fail_on_regression=False)
+    done = cli("report", "latest", *flags)
+    assert done.returncode == exit_code
+    assert said in done.stdout + done.stderr
+
+
+def test_a_killed_run_says_how_much_is_missing(cli, db):
+    store_run(db, attempts("PP P"), status="running")
+    done = cli("report", "latest", "--format", "json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["status"], report["missing"]) == (0, "interrupted", 1)
+
+
+def test_a_plain_report_imports_nothing_heavy(db, tmp_path):
+    store_run(db, attempts("PF PP DD"))
+    command = [sys.executable, "-X", "importtime", "-m", "runner", "report", "latest", "--out", "out"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "runner.reports" in imported
+    assert not imported & {"scipy", "numpy", "rich"}
+
+
+def test_confirm_asks_again_only_what_failed_and_excuses_the_flaky(cli, tmp_path):
+    answers = {"steady": iter("y"), "flaky": iter("nyny"), "broken": iter("nnny")}
+    cases = [{"name": name, "question": name, "expectedAnswerContains": ["y"]} for name in answers]
+    with Server(lambda request: {"answer": next(answers[request.json["case"]])}) as server:
+        (tmp_path / "evals.yaml").write_text(json.dumps({"targets": {"t": {"type": "http", "url": server.url}}}))
+        (tmp_path / "s.yaml").write_text(json.dumps({"name": "s", "cases": cases}))
+        report = json.loads(cli("run", "s.yaml", "--confirm", 3, "--format", "json").stdout)
+    assert len(server.requests) == 9
+    assert [gate["message"] for gate in report["failedGates"]] == ["1 case failed: broken"]
+    assert report["notes"][0].endswith("confirming attempts: flaky")
+    assert report["suites"][0]["accuracy"] == pytest.approx(1 / 3)
