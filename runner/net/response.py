@@ -9,13 +9,13 @@ from typing import Any
 import httpx
 
 from runner.core import jsonio
-from runner.core.errors import Fault, FaultKind, Outage
+from runner.core.errors import Fault, Outage
 from runner.core.text import clip
 from runner.net.events import Event, EventParser
 
 _SHOWN = 300  # characters of a body that a message quotes
 _DEAD_QUOTA = re.compile(
-    rb"insufficient_quota|credit_balance_exhausted|(?:spend|usage)_limit_(?:exceeded|reached)|billing_error"
+    r"insufficient_quota|credit_balance_exhausted|(?:spend|usage)_limit_(?:exceeded|reached)|billing_error"
 )
 
 
@@ -80,12 +80,7 @@ class Response:
     async def fault(self) -> Fault:
         """What a status other than 2xx usually means."""
         body = await self.body()
-        message = f"HTTP {self.status}: {self.excerpt}"
-        if self.status in (401, 407):
-            return Outage(f"the credentials were refused ({message})", "credentials")
-        if self.status == 402 or (self.status in (400, 403, 429) and _DEAD_QUOTA.search(body)):
-            return Outage(f"the quota is used up ({message})", "quota")
-        return Fault(message, _kind(self.status))
+        return status_fault(self.status, body.decode(errors="replace"), f"HTTP {self.status}: {self.excerpt}")
 
     async def _chunks(self) -> AsyncIterator[bytes]:
         size = 0
@@ -107,9 +102,14 @@ class Response:
         return self._raw.aiter_bytes()
 
 
-def _kind(status: int) -> FaultKind:
-    if status == 429:
-        return "rate-limit"
+def status_fault(status: int, text: str, message: str) -> Fault:
+    """`text` is the error as the server gave it, and `message` is what to show."""
+    if status in (401, 407):
+        return Outage(f"the credentials were refused ({message})", "credentials")
+    if status == 402 or (status in (400, 403, 429) and _DEAD_QUOTA.search(text)):
+        return Outage(f"the quota is used up ({message})", "quota")
     if status == 403:  # may be about this one question, so one of them does not stop the target
-        return "credentials"
-    return "server" if status >= 500 or status == 408 else "request"
+        return Fault(message, "credentials")
+    if status == 429:
+        return Fault(message, "rate-limit")
+    return Fault(message, "server" if status >= 500 or status == 408 else "request")
