@@ -1,15 +1,18 @@
 """One suite's cases: what they inherit, what they name, and whether they could ever fail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case
+from runner.loading.casefiles import TABLES, beside, names_file
 from runner.loading.catalog import Spool, entry_of
 from runner.loading.config import ConfigFile
-from runner.loading.conflicts import conflicts
+from runner.loading.conflicts import conflicts, doubts
 from runner.loading.library import Library
 from runner.loading.nodes import Findings, Mapping
+from runner.loading.rowfiles import read_rows
 from runner.loading.shapes import BAD, Spot, hint, read_fields, validate
 from runner.loading.yamlfile import Items
 
@@ -24,6 +27,19 @@ class Project:
     config: ConfigFile | None
     library: Library
     spool: Spool
+    _imports: dict[str, str | None] = field(default_factory=dict)
+
+    def import_error(self, function: str) -> str | None:
+        """Why a user's function cannot be imported, if it cannot."""
+        if self.config and function not in self._imports:
+            from runner.loading import usercode
+
+            try:
+                usercode.find(function, self.config.folder)
+                self._imports[function] = None
+            except EvalError as error:
+                self._imports[function] = str(error)
+        return self._imports.get(function)
 
 
 class CaseReader:
@@ -36,6 +52,7 @@ class CaseReader:
         self.kept = 0
         self.judges: dict[str, int] = {}  # the line that first needs each
         self.first_reference_query: int | None = None
+        self.first_refusal_or_chart: int | None = None
         self._project = project
         self._defaults = self._read_defaults(head)
 
@@ -48,7 +65,7 @@ class CaseReader:
                 self.findings.error("TYPE_MISMATCH", line, "a case must be a mapping, with a name and a question")
 
     def _read_defaults(self, head: Mapping) -> dict[str, Any] | None:
-        """None if they are broken. What a case then lacks may well be among them, so it is not reported."""
+        """None if they are broken. The check that a case then lacks may well be among them."""
         before = len(self.findings.problems)
         defaults = head.get("defaults")
         if not isinstance(defaults, Mapping | None):
@@ -62,11 +79,18 @@ class CaseReader:
         return values if len(self.findings.problems) == before else None
 
     def _own_fields(self, node: Mapping) -> dict[str, Any]:
-        values = read_fields(Case, node, self.findings)
+        if names_file(node.get("expectedRows"), TABLES):
+            values = read_fields(Case, node.only(node.keys() - {"expectedRows"}), self.findings)
+            path = beside(node["expectedRows"], self._spot(node, "expectedRows"))
+            values["expectedRows"] = read_rows(path, self.findings) if path else BAD
+        else:
+            values = read_fields(Case, node, self.findings)
         if "warehouse" in values:
             self._check_warehouse(values["warehouse"], self._spot(node, "warehouse"))
         if values.get("rubric", BAD) is not BAD and None in self._rubrics(values["rubric"], node):
             values["rubric"] = BAD
+        if values.get("check", BAD) is not BAD:
+            self._check_functions(values["check"], self._spot(node, "check"))
         if values.get("referenceQuery") == {}:
             self._spot(node, "referenceQuery").refuse("BLANK_FIELD", "is empty")
         return values
@@ -88,10 +112,14 @@ class CaseReader:
     def _entry(self, case: Case, node: Mapping) -> bytes:
         for key, message in conflicts(case):
             self._spot(node, key).refuse("CONFLICTING_FIELDS", message)
+        for key, message in doubts(case, node):
+            self.findings.warn("DOUBTFUL_VALUE", node.line_of(key), f'"{key}" {message}')
         if case.reference_sql and not case.warehouse:
             case = self._with_warehouse(case, node)
         if case.reference_query:
             case = self._with_reference_query(case, node)
+        if case.expected_intent in ("REFUSED", "VIEW_CHANGE") or case.expected_refusal_contains or case.expected_chart:
+            self.first_refusal_or_chart = self.first_refusal_or_chart or node.line
         judges: tuple[str, ...] = ()
         if case.rubric or case.expectation:
             case = self._with_rubrics(case, node)
@@ -107,6 +135,11 @@ class CaseReader:
         config = self._project.config
         if config and name is not BAD and name not in config.warehouses:
             spot.refuse("UNKNOWN_WAREHOUSE", f'names "{name}", which the config lacks{hint(name, config.warehouses)}')
+
+    def _check_functions(self, names: tuple[str, ...], spot: Spot) -> None:
+        for name in names:
+            if error := self._project.import_error(name):
+                spot.refuse("UNKNOWN_CHECK", f"cannot be used: {error}")
 
     def _with_warehouse(self, case: Case, node: Mapping) -> Case:
         if self._project.config is None:

@@ -1,9 +1,14 @@
-"""Fields that are each valid, but that no reply could satisfy together."""
+"""Fields that are each valid, but that together cannot be what their author meant."""
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from runner.core.suite import Case, ToolCall
 from runner.core.text import count
+from runner.loading.nodes import Bare, Mapping, Sequence
+from runner.loading.shapes import hint
+from runner.loading.table import folded
 
 
 def conflicts(case: Case) -> Iterator[tuple[str, str]]:
@@ -22,3 +27,18 @@ def conflicts(case: Case) -> Iterator[tuple[str, str]]:
             yield "forbiddenTools", f'forbids a call of "{forbidden.tool}" that expectedTools asks for'
     if case.max_steps is not None and case.max_steps < len(case.expected_tools):
         yield "maxSteps", f"is {case.max_steps}, but expectedTools asks for {count(len(case.expected_tools), 'step')}"
+
+
+def doubts(case: Case, node: Mapping) -> Iterator[tuple[str, str]]:
+    """As `conflicts`, for what may be meant after all. `node` holds what the case says itself, without defaults."""
+    if case.expected_rows and (case.exact_columns or case.column_aliases):
+        columns = {folded(column): column for row in case.expected_rows for column in row}
+        for key, names in (("exactColumns", case.exact_columns), ("columnAliases", case.column_aliases or ())):
+            for name in names if key in node else ():
+                if folded(name) not in columns:
+                    yield key, f'names "{name}", which is no column of expectedRows{hint(name, columns.values())}'
+    for key in ("expectedAnswerContains", "expectedInsightContains"):
+        if isinstance(items := node.get(key), Sequence) and len(set(items.lines)) < len(items):
+            for head, tail in pairwise(items):
+                if type(tail) is Bare and re.search(r"(?<![\d.])\d{1,3},\d{3}(\.\d+)?$", f"{head},{tail}"):
+                    yield key, f'has {head} and {tail} as two items; if they are one number, write "{head},{tail}"'

@@ -22,9 +22,9 @@ def suite_files(paths: Iterable[Path], config: Path | None, findings: Findings) 
     return _distinct(found)
 
 
-def rubric_files(paths: Iterable[Path], config_folder: Path | None) -> list[Path]:
+def rubric_files(paths: Iterable[Path], config_folder: Path) -> list[Path]:
     """Those below a folder that was named, beside a file that was named, or in the project's usual places."""
-    usual = [config_folder / "suites", config_folder / "rubrics"] if config_folder else []
+    usual = [config_folder / "suites", config_folder / "rubrics"]
     found: list[Path] = []
     for path in (*paths, *usual):
         if path.exists():

@@ -7,7 +7,7 @@ from runner.loading.cases import CaseReader
 from runner.loading.config import ConfigFile
 from runner.loading.shapes import Spot, hint
 
-_RUN_QUERIES = ("saiku", "omni")
+RUN_QUERIES = ("saiku", "omni")  # the types of target that can run a referenceQuery
 
 
 def check_fit(suite: Suite, cases: CaseReader, config: ConfigFile | None, chosen: Sequence[str], cube: Spot) -> None:
@@ -18,11 +18,16 @@ def check_fit(suite: Suite, cases: CaseReader, config: ConfigFile | None, chosen
         report = cube.findings.error if chosen or len(saiku) == len(types) else cube.findings.warn
         report("MISSING_FIELD", cube.line, f'"cube" is required to run this suite against Saiku ({_some(saiku)})')
 
-    unable = [name for name, kind in types.items() if kind not in _RUN_QUERIES]
+    unable = [name for name, kind in types.items() if kind not in RUN_QUERIES]
     if cases.first_reference_query and (unable or not types):
         where = _some(unable) or "any other"
         message = f'only a Saiku or Omni target can run a "referenceQuery"; such cases are skipped on {where}'
         cases.findings.warn("UNSUPPORTED", cases.first_reference_query, message)
+
+    omni = [name for name, kind in types.items() if kind == "omni"]
+    if cases.first_refusal_or_chart and omni:
+        message = f"Omni reports no refusal, view change or chart, so a case that expects one fails on {_some(omni)}"
+        cases.findings.warn("UNSUPPORTED", cases.first_refusal_or_chart, f"{message}; use an expectation")
 
     if config and not config.no_judge:
         for judge, line in cases.judges.items():

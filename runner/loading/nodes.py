@@ -9,7 +9,8 @@ from typing import Any
 from runner.core.errors import Problem
 
 # No leading zeros, underscores or colons: 0123 and 12:30 are text. So are numbers too long to be anything but ids.
-_NUMBER = re.compile(r"[-+]?(?:(0|[1-9][0-9]{0,99})|(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
+_WHOLE = "0|[1-9][0-9]{0,99}"
+_NUMBER = re.compile(rf"[-+]?(?:({_WHOLE})|(?:(?:{_WHOLE})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?)")
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}.items()
@@ -89,8 +90,8 @@ def number(text: str) -> int | float | str:
     if found[1]:
         return int(text)
     value = float(text)
-    exact = 1e-300 < abs(value) < math.inf and (len(text) < 16 or Decimal(repr(value)) == Decimal(text))
-    return value if exact or not text.strip("+-.0") else str(text)
+    exact = (len(text) < 16 and 1e-300 < abs(value) < math.inf) or Decimal(repr(value)) == Decimal(text)
+    return value if exact else str(text)
 
 
 def untyped(value: Any) -> Any:

@@ -62,6 +62,8 @@ def read_fields(model: type[Spec], node: Mapping, findings: Findings, also: Coll
                 findings.error("UNKNOWN_FIELD", node.lines[key], unknown_field(key, (*shapes, *also)))
         elif value is not None and not (isinstance(value, str) and not value.strip()):
             values[key] = shape(value, Spot(findings, key, node.lines[key]))
+        elif value is None and key in _liftable(model):
+            values[key] = None
     return values
 
 
@@ -115,22 +117,29 @@ def _explain(detail: ErrorDetails, model: type[Spec], node: Mapping, spot: Spot)
 @cache
 def _shapes(model: type[Spec]) -> dict[str, Shape]:
     fields = model.model_fields.items()
-    return {field.alias or name: shape_of(field.rebuild_annotation()) for name, field in fields}
+    return {field.alias or name: _shape_of(field.rebuild_annotation()) for name, field in fields}
 
 
-def shape_of(annotation: Any) -> Shape:
+@cache
+def _liftable(model: type[Spec]) -> set[str]:
+    """The fields whose default an explicit null takes away, such as a service's usual rate limit."""
+    optional = ((name, field) for name, field in model.model_fields.items() if NoneType in get_args(field.annotation))
+    return {field.alias or name for name, field in optional if field.default is not None}
+
+
+def _shape_of(annotation: Any) -> Shape:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         reads_itself = any(isinstance(extra, BeforeValidator) for extra in arguments)
-        return _anything if reads_itself else shape_of(arguments[0])
+        return _anything if reads_itself else _shape_of(arguments[0])
     if origin in (Union, UnionType):
         return _union([member for member in arguments if member is not NoneType])
     if origin is Literal:
         return partial(_choice, {_folded(choice): choice for choice in arguments})
     if origin in (tuple, list):
-        return partial(_list, shape_of(arguments[0]), _has_text_form(arguments[0]))
+        return partial(_list, _shape_of(arguments[0]), _has_text_form(arguments[0]))
     if origin is dict:
-        return partial(_mapping, _any_text if arguments[1] is str else shape_of(arguments[1]))
+        return partial(_mapping, _any_text if arguments[1] is str else _shape_of(arguments[1]))
     if _is_spec(annotation):
         return partial(_spec, annotation)
     return {str: _text, datetime: _time, int: _number, float: _number}.get(annotation, _anything)
@@ -148,7 +157,7 @@ def _has_text_form(annotation: Any) -> bool:
 def _union(members: list[Any]) -> Shape:
     specs = [member for member in members if _is_spec(member)]
     if len(members) == 1:
-        return shape_of(members[0])
+        return _shape_of(members[0])
     if len(specs) == 1 and str in members:
         return lambda value, spot: _text(value, spot) if isinstance(value, str) else _spec(specs[0], value, spot)
     return _anything

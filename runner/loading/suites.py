@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.core.suite import Suite
+from runner.loading.casefiles import CASE_FILES, beside, names_file, read_cases
 from runner.loading.cases import SUITE_WIDE, CaseReader, Project
 from runner.loading.catalog import Catalog, Part
-from runner.loading.config import ConfigFile, without_extensions
+from runner.loading.config import ConfigFile
 from runner.loading.discovery import rubric_files, suite_files
 from runner.loading.fit import check_fit
 from runner.loading.library import Library
@@ -21,12 +22,18 @@ __all__ = ["Catalog", "read_suites"]
 _INHERITED = (*SUITE_WIDE, "defaults")
 
 
-def read_suites(paths: Sequence[Path], config: ConfigFile | None, targets: Sequence[str] = ()) -> Catalog:
-    """Read the suites under `paths` for `targets`. Without a config, the names that it would define go unchecked."""
+def read_suites(
+    paths: Sequence[Path], config: ConfigFile | None, targets: Sequence[str] = (), *, leave_out: Path | None = None
+) -> Catalog:
+    """Read the suites under `paths` for `targets`. Without a config, the names that it would define go unchecked.
+
+    The config file is never taken for a suite. Where it could not be read, `leave_out` says which it is.
+    """
     catalog, findings = Catalog(), Findings("")
-    library = Library(rubric_files(paths, config.folder if config else None), findings)
+    config_path = config.path if config else leave_out
+    library = Library(rubric_files(paths, config_path.parent if config_path else Path()), findings)
     reader = _SuiteReader(Project(config, library, catalog.spool), targets)
-    for path in suite_files(paths, config.path if config else None, findings):
+    for path in suite_files(paths, config_path, findings):
         reader.read(path, findings.about(path))
     catalog.parts, catalog.rubrics = reader.parts, library.used
     catalog.problems, catalog.warnings = in_order(findings.problems), in_order(findings.warnings)
@@ -45,7 +52,7 @@ class _SuiteReader:
         top = self._parse(path, findings)
         if top is None:
             return
-        suite = build(Suite, without_extensions(top), findings, also=(*_INHERITED, "cases"))
+        suite = build(Suite, top, findings, also=(*_INHERITED, "cases"))
         cases = self._cases(top, findings)
         if suite is None:
             return
@@ -83,10 +90,17 @@ class _SuiteReader:
             cases.findings = findings
         else:
             cases = CaseReader(self._project, next(self._numbers), top, findings)
-            if isinstance(given, Nodes):  # by way of an alias
+            if names_file(given, CASE_FILES):
+                before = len(findings.problems)
+                if path := beside(str(given), spot):
+                    cases.findings = findings.about(path)
+                    cases.read(read_cases(path, cases.findings))
+                if len(findings.problems) > before:
+                    return cases
+            elif isinstance(given, Nodes):  # by way of an alias
                 cases.read(zip(given, given.lines, strict=True))
             elif given is not None:
-                spot.mismatch("a list", given)
+                spot.mismatch("a list, or the path of a .csv or .jsonl file", given)
                 return cases
         if not cases.given:
             spot.refuse("MISSING_FIELD", "is required, with at least one case")

@@ -1,6 +1,8 @@
 """YAML, built from libyaml's events: that gives lines, our own typing of scalars, and a long list item by item."""
 
+import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -10,6 +12,7 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 from runner.loading.nodes import Bare, Findings, Mapping, Sequence
 
 MAX_DEPTH = 64
+TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
 # Written out, a file's aliases may come to this many characters, plus so many for each character of the file.
 ALIAS_ALLOWANCE = 16_000_000
 ALIAS_RATIO = 100
@@ -19,8 +22,11 @@ _STANDARD = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", _STANDARD + "str")
 _TAGS = {*_TEXT_TAGS, *(_STANDARD + name for name in ("int", "float", "bool", "null", "timestamp", "map", "seq"))}
 _HINTS = {
+    "```": "remove the ``` lines around the file",
+    "\u00a0": "replace the no-break spaces, which come with text from a web page, by plain ones",
+    "\t": "indent with spaces, not tabs",
     "mapping values are not allowed": "put quotes around text that holds a colon, and check the indentation",
-    "cannot start any token": "indent with spaces, not tabs, and put quotes around text that starts with @, % or `",
+    "cannot start any token": "put quotes around text that starts with @, % or `",
     "expected ',' or": "inside [ ] and { }, put quotes around text that holds ${...}, brackets or commas",
     "expected key": "check the indentation, and that quotes enclose the whole of a value",
     "unknown escape": "use single quotes around text that holds a backslash",
@@ -35,13 +41,18 @@ def read_yaml(path: Path, findings: Findings, sink: CaseSink | None = None) -> M
     """Read a file whose top level is a mapping. Return None where it cannot be read to the end."""
     try:
         with path.open("rb") as stream:
-            return _Parser(stream, findings, sink).document()
+            top = _Parser(stream, findings, sink).document()
+        if top is None:
+            return Mapping()
+        if not isinstance(top, Mapping):
+            raise _Refusal("TYPE_MISMATCH", 1, "the file must be a mapping of fields, each as `field: value`")
+        return top.only({key for key in top if not key.startswith("x-")})  # those are a place to define anchors
     except OSError as error:
         findings.error("UNREADABLE_FILE", 1, f"cannot read this file: {error.strerror}")
     except _Refusal as refusal:
         findings.error(*refusal.args)
     except yaml.MarkedYAMLError as error:
-        findings.error("MALFORMED_YAML", *_syntax_error(error))
+        findings.error("MALFORMED_YAML", *_syntax_error(error, path))
     except yaml.reader.ReaderError as error:
         with path.open("rb") as stream:
             line = stream.read(error.position).count(b"\n") + 1
@@ -49,13 +60,30 @@ def read_yaml(path: Path, findings: Findings, sink: CaseSink | None = None) -> M
     return None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError) -> tuple[int, str]:
-    message = str(error.problem)
+def read_cell(text: str) -> Any:
+    """Read YAML or JSON that stands within another file. Raise ValueError if it is neither."""
+    own = Findings("")
+    try:
+        value = _Parser(text, own).document()
+    except _Refusal as refusal:
+        raise ValueError(refusal.args[2]) from None
+    except yaml.YAMLError as error:
+        raise ValueError(getattr(error, "problem", "it holds a control character")) from None
+    if own.problems:
+        raise ValueError(own.problems[0].message)
+    return value
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> tuple[int, str]:
+    """libyaml tells what it expected. The usual cause is told as well, from the lines around if they show it."""
+    message = str(error.problem).replace("exceeded maximum nesting depth", TOO_DEEP)  # it looks ahead of us
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in message), "")
-    if error.context_mark and error.context_mark.line + 1 != line:
-        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    return line, message + hint
+    start = error.context_mark.line + 1 if error.context_mark else line
+    if start != line:
+        message += f" {error.context} that starts on line {start}"
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        evidence = "".join(islice(stream, max(line - 2, 0), line)) + message
+    return line, message + next((f"; {hint}" for sign, hint in _HINTS.items() if sign in evidence), "")
 
 
 class _Refusal(Exception):
@@ -69,16 +97,16 @@ class _Anchor(NamedTuple):
 
 
 class _Parser:
-    def __init__(self, stream: IO[bytes], findings: Findings, sink: CaseSink | None) -> None:
+    def __init__(self, stream: IO[bytes] | str, findings: Findings, sink: CaseSink | None = None) -> None:
         self._next: Callable[[], Any] = yaml.CBaseLoader(stream).get_event
         self._findings = findings
         self._sink = sink
         self._anchors: dict[str, _Anchor] = {}
         self._aliased = 0  # characters that aliases have stood for
         self._deepest = 0
-        self._end = 0  # where the last list or mapping closed
+        self._closing: Any = None  # the event that closed the last list or mapping
 
-    def document(self) -> Mapping:
+    def document(self) -> Any:
         top = None
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if not isinstance(event, yaml.NodeEvent):
@@ -87,9 +115,7 @@ class _Parser:
             if top is not None and getattr(event, "value", None) != "":
                 raise _Refusal("MALFORMED_YAML", line, "a second document starts here; give it a file of its own")
             top = self._value(event, 0) if top is None else top
-            if not isinstance(top, Mapping | None):
-                raise _Refusal("TYPE_MISMATCH", line, "the file must be a mapping of fields, each as `field: value`")
-        return Mapping() if top is None else top
+        return top
 
     def _value(self, event: Any, depth: int) -> Any:
         if type(event) is AliasEvent:
@@ -97,7 +123,7 @@ class _Parser:
         if event.anchor is not None:
             return self._anchored(event, depth)
         if event.tag is not None and event.tag not in _TAGS:
-            message = f"the tag {event.tag} is not supported; put quotes around text that starts with !"
+            message = "this tag is not supported; put quotes around text that starts with !"
             self._findings.error("MALFORMED_YAML", _line(event), message)
         if type(event) is ScalarEvent:
             if event.style or event.tag in _TEXT_TAGS:
@@ -115,7 +141,7 @@ class _Parser:
     def _items(self, depth: int) -> Items:
         while type(event := self._next()) is not SequenceEndEvent:
             yield self._value(event, depth), event.start_mark.line + 1
-        self._end = event.end_mark.index
+        self._closing = event
 
     def _mapping(self, start: Any, depth: int) -> Mapping:
         mapping = Mapping(start.start_mark.line + 1)
@@ -126,28 +152,24 @@ class _Parser:
             if key in lines:
                 self._findings.error("MALFORMED_YAML", line, f'"{key}" is given twice, first on line {lines[key]}')
             lines[key] = line
-            event = self._next()
+            key_event, event = event, self._next()
             if depth == 1 and key == "cases" and self._sink and type(event) is SequenceStartEvent:
                 mapping[key] = self._sink(mapping, self._items(depth + 1))
                 continue
             mapping[key] = value = self._value(event, depth)
-            if value is None and start.flow_style and getattr(event, "value", None) == "":
-                self._check_comma(key, line)
-        self._end = event.end_mark.index
+            if value is None and start.flow_style and _is_stray(key_event, event):
+                message = f'"{key}" stands alone; put quotes around a value that holds a comma'
+                self._findings.error("MALFORMED_YAML", line, message)
+        self._closing = event
         if "<<" in mapping:
             self._merge(mapping)
         return mapping
 
     def _key(self, event: Any, depth: int) -> str:
-        key = self._value(event, depth)
+        key = None if isinstance(event, yaml.CollectionStartEvent) else self._value(event, depth)
         if not isinstance(key, str):
             raise _Refusal("MALFORMED_YAML", _line(event), "a key must be text; put quotes around {{...}} and the like")
         return str(key)
-
-    def _check_comma(self, key: str, line: int) -> None:
-        """To YAML, {sales: 1,204.50} is sales 1 and a column named 204.50, and {city: Paris, TX} is two columns."""
-        message = f'"{key}" has no value; put quotes around a value that holds a comma, or write "{key}: null"'
-        self._findings.error("MALFORMED_YAML", line, message)
 
     def _merge(self, mapping: Mapping) -> None:
         merged, line = mapping.pop("<<"), mapping.lines.pop("<<")
@@ -162,7 +184,7 @@ class _Parser:
         name, event.anchor = event.anchor, None
         aliased, deepest, self._deepest = self._aliased, self._deepest, depth
         value = self._value(event, depth)
-        end = event.end_mark.index if type(event) is ScalarEvent else self._end
+        end = (self._closing if isinstance(value, Mapping | Sequence) else event).end_mark.index
         size = end - event.start_mark.index + self._aliased - aliased
         self._anchors[name] = _Anchor(value, size, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
@@ -171,7 +193,7 @@ class _Parser:
     def _alias(self, event: Any, depth: int) -> Any:
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
-            message = f"*{event.anchor} names no anchor that ends before it; put quotes around text that starts with *"
+            message = "this alias names no anchor that ends before it; put quotes around text that starts with *"
             raise _Refusal("MALFORMED_YAML", _line(event), message)
         self._aliased += anchor.size
         if self._aliased > ALIAS_ALLOWANCE + ALIAS_RATIO * event.start_mark.index:
@@ -182,9 +204,18 @@ class _Parser:
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise _Refusal("MALFORMED_YAML", _line(event), f"nesting is deeper than the limit of {MAX_DEPTH} levels")
+            raise _Refusal("MALFORMED_YAML", _line(event), TOO_DEEP)
         self._deepest = max(depth, self._deepest)
 
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _is_stray(key: Any, value: Any) -> bool:
+    """A key with no colon. To YAML, {sales: 1,204.50} has a column named 204.50, and {city: Paris, TX} one named TX."""
+    if getattr(value, "value", None) != "":
+        return False
+    # Only the marks show a colon, and a space there looks the same. The tail of a number gives itself away.
+    is_tail = re.fullmatch(r"\d{3}(\.\d+)?", getattr(key, "value", ""))
+    return bool(is_tail or key.end_mark.index == value.start_mark.index)

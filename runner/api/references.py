@@ -1,0 +1,83 @@
+"""Runs every reference query, so that a broken one is found before any money is spent."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import cast
+
+import anyio
+
+from runner.api import logs
+from runner.api.embedded import with_demo
+from runner.core.config import Config
+from runner.core.errors import EvalError, Outage
+from runner.core.reply import QueryRunner
+from runner.core.run import CaseRecord
+from runner.core.suite import Case
+from runner.loading.config import ConfigFile
+from runner.loading.fit import RUN_QUERIES
+from runner.loading.nodes import Findings
+from runner.loading.suites import Catalog
+from runner.net.limiter import Limiter
+from runner.scoring.scorer import Reference, Scorer
+from runner.targets import open_target
+from runner.targets.kit import Kit
+from runner.warehouse import Warehouses
+
+WORKERS = 8  # each warehouse and target has its own limit besides
+
+
+async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence[str], findings: Findings) -> int:
+    """Return how many were run. A `referenceQuery` goes to the first of `targets` that can run one."""
+    needs = {(record.warehouse, bool(case.reference_query)) for record, case in _with_references(catalog)}
+    able = [name for name in targets if file.type_of(name) in RUN_QUERIES]
+    config = file.resolve(
+        targets=able[:1] if any(has_query for _, has_query in needs) else (),
+        warehouses=sorted({warehouse for warehouse, _ in needs if warehouse}),
+    )
+    cubes = {suite.name: suite.cube for suite in catalog.suites}
+    waiting, ran = _with_references(catalog), 0
+
+    async def work(scorer: Scorer, runner: QueryRunner | None) -> None:
+        nonlocal ran
+        for record, case in waiting:
+            reference = await scorer.reference(case, cubes[record.suite], runner)
+            ran += reference.rows is not None or reference.fault is not None
+            _report(reference, catalog.place(record), config, findings)
+
+    async with _open(config) as (scorer, runner), anyio.create_task_group() as workers:
+        for _ in range(WORKERS):
+            workers.start_soon(work, scorer, runner)
+    return ran
+
+
+def _with_references(catalog: Catalog) -> Iterator[tuple[CaseRecord, Case]]:
+    for record in catalog:
+        case = Case.model_validate_json(record.body)
+        if case.reference_sql or case.reference_query:
+            yield record, case
+
+
+@asynccontextmanager
+async def _open(config: Config) -> AsyncIterator[tuple[Scorer, QueryRunner | None]]:
+    async with AsyncExitStack() as stack:
+        stack.enter_context(logs.masking(config.secrets))
+        config = await stack.enter_async_context(with_demo(config))
+        warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
+        runner = None
+        for name, settings in config.targets.items():
+            kit = Kit(name, Limiter(config.limits_of(settings)), config.secrets, warehouses, config.folder)
+            try:
+                runner = cast(QueryRunner, await stack.enter_async_context(open_target(settings, kit)))
+            except Outage as outage:
+                raise EvalError(config.secrets.mask(f'target "{name}" cannot run references: {outage}')) from None
+        yield Scorer(warehouses, config.folder), runner
+
+
+def _report(reference: Reference, place: tuple[str, int], config: Config, findings: Findings) -> None:
+    file, line = place
+    if reference.fault:
+        message = config.secrets.mask(f"this case's reference failed: {reference.fault}")
+        findings.about(file).error("BROKEN_REFERENCE", line, message)
+    elif reference.rows == []:
+        message = "this case's reference gives no rows, so only a reply with no rows would pass"
+        findings.about(file).warn("EMPTY_REFERENCE", line, message)

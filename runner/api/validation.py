@@ -1,0 +1,66 @@
+"""Everything that is wrong with a config and its suites, found without asking any agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.core.errors import InvalidFiles, Problem
+from runner.loading.config import ConfigFile, read_config
+from runner.loading.nodes import Findings, in_order
+from runner.loading.suites import Catalog, read_suites
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    errors: list[Problem]
+    warnings: list[Problem]
+    suites: int
+    cases: int
+    references: int | None  # how many were run; None where that was not asked for
+
+
+def validate(
+    paths: Sequence[Path], config: Path | None, targets: Sequence[str] = (), *, references: bool = False
+) -> Validation:
+    """With no config, or a broken one, the suites are still checked as far as they can be alone."""
+    findings = Findings("")
+    file = _read(config, findings) if config else None
+    chosen = file.choose(targets) if file and targets else ()
+    if file:
+        _check_environment(file, chosen or file.default_targets, findings)
+    with read_suites(paths, file, chosen, leave_out=config) as catalog:
+        findings.problems += catalog.problems
+        findings.warnings += catalog.warnings
+        ran = _run_references(file, catalog, chosen, findings) if references else None
+        errors = in_order(findings.problems)
+        warnings = in_order([warning for warning in findings.warnings if warning not in errors])
+        return Validation(errors, warnings, len(catalog.suites), catalog.case_count, ran)
+
+
+def _read(config: Path, findings: Findings) -> ConfigFile | None:
+    try:
+        return read_config(config)
+    except InvalidFiles as error:
+        findings.problems += error.problems
+        return None
+
+
+def _check_environment(file: ConfigFile, targets: Sequence[str], findings: Findings) -> None:
+    """A variable may well be set only where the run happens, but a value that is set must be right."""
+    try:
+        file.resolve(targets=targets, judges=() if file.no_judge else file.judges, warehouses=file.warehouses)
+    except InvalidFiles as error:
+        for problem in error.problems:
+            (findings.warnings if problem.code == "MISSING_VARIABLE" else findings.problems).append(problem)
+
+
+def _run_references(file: ConfigFile | None, catalog: Catalog, chosen: Sequence[str], findings: Findings) -> int:
+    import anyio
+
+    from runner.api.references import check_references
+
+    try:
+        return anyio.run(check_references, file, catalog, chosen or file.default_targets, findings) if file else 0
+    except InvalidFiles as error:
+        findings.problems += error.problems
+        return 0

@@ -1,0 +1,16 @@
+"""evalrunner schema"""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from runner.core import jsonio
+from runner.loading.schema import FileKind, file_schema
+
+
+def command(
+    kind: Annotated[FileKind, Argument(help="The kind of file.")] = "suite",
+    format: Annotated[Literal["json"], Option("--format", help="A schema is always JSON.")] = "json",
+) -> None:
+    """Print the JSON Schema of a kind of file, by which an editor can complete and check it."""
+    print(jsonio.dumps(file_schema(kind), indent=True).decode())

@@ -1,0 +1,81 @@
+"""A target's `matrix`: one target for each combination of the values that it lists."""
+
+import itertools
+import math
+import re
+from typing import Any, NamedTuple
+
+from runner.loading.nodes import Findings, Mapping, Sequence
+from runner.loading.shapes import Spot
+from runner.loading.variables import has_variable
+
+MAX_TARGETS = 1000
+_LONGEST_LABEL = 80
+
+
+class _Choice(NamedTuple):
+    label: str
+    path: list[str]
+    value: Any
+    line: int
+
+
+def expand(name: str, target: Mapping, findings: Findings) -> list[tuple[str, Mapping]]:
+    """The targets that an entry stands for. Each is named after the entry, and then its value on each axis."""
+    matrix, base = target.get("matrix"), target.only(target.keys() - {"matrix"})
+    spot = Spot(findings, "matrix", target.line_of("matrix"))
+    if not isinstance(matrix, Mapping):
+        if matrix is not None:
+            spot.mismatch("a mapping from settings to their values", matrix)
+        return [(name, base)]
+    axes = [_axis(values, Spot(findings, key, matrix.lines[key])) for key, values in matrix.items()]
+    if (size := math.prod(map(len, axes))) > MAX_TARGETS:
+        spot.refuse("INVALID_VALUE", f"makes {size:,} targets, past the limit of {MAX_TARGETS:,}")
+        return []
+    return [
+        ("-".join([name, *(choice.label for choice in choices)]), _with_choices(base, choices))
+        for choices in itertools.product(*axes)
+    ]
+
+
+def _axis(values: Any, spot: Spot) -> list[_Choice]:
+    path = spot.name.split(".")
+    if isinstance(values, Mapping) and values:
+        return [_Choice(_label(label), path, value, values.lines[label]) for label, value in values.items()]
+    if not (isinstance(values, Sequence) and values):
+        spot.refuse("TYPE_MISMATCH", "must list its values, as [a, b] or with names as {first: a, second: b}")
+    elif not all(map(_names_itself, values)):
+        spot.refuse("INVALID_VALUE", "has values that cannot name a target; name them, as {first: ..., second: ...}")
+    else:
+        return [_Choice(_label(value), path, value, line) for value, line in zip(values, values.lines, strict=True)]
+    return []
+
+
+def _names_itself(value: Any) -> bool:
+    """A variable's value is unknown here, and a URL may hold a secret."""
+    return isinstance(value, str) and len(value) <= _LONGEST_LABEL and not has_variable(value) and "://" not in value
+
+
+def _label(text: str) -> str:
+    return re.sub(r"[^\w.+-]+", "-", text.strip())
+
+
+def _with_choices(base: Mapping, choices: tuple[_Choice, ...]) -> Mapping:
+    for choice in choices:
+        change = choice.value
+        for key in reversed(choice.path):
+            outer = Mapping(choice.line)
+            outer.put(key, change, choice.line)
+            change = outer
+        base = _merged(base, change)
+    return base
+
+
+def _merged(base: Any, change: Any) -> Any:
+    """Mappings are merged key by key, and anything else is replaced."""
+    if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
+        return change
+    merged = base.only(base)
+    for key, value in change.items():
+        merged.put(key, _merged(base.get(key), value), change.lines[key])
+    return merged

@@ -1,0 +1,81 @@
+"""An Omni prompt set as a suite: the reply of its API for one set, or the body that creates one."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, Field, ValidationError
+
+from runner.core.errors import EvalError, InvalidFiles, Problem
+
+# Omni judges a prompt that has no expectation by general rules. Here a case must say what would fail it.
+GENERAL_EXPECTATION = "Answers the question that was asked, and states only what its queries returned"
+_NAME_WORDS = 8
+
+
+class _Prompt(BaseModel):
+    prompt_text: str = Field(pattern=r"\S")
+    expectation: str | None = None
+
+
+class _PromptSet(BaseModel):
+    name: str = ""
+    slug: str = ""
+    description: str | None = None
+    prompts: list[_Prompt] = Field(min_length=1)
+
+
+def read_prompt_set(path: Path) -> dict[str, Any]:
+    """Return the suite as a file would have it."""
+    found = _parse(path)
+    seen: Counter[str] = Counter()
+    cases = []
+    for prompt in found.prompts:
+        name = _slug(prompt.prompt_text) or "prompt"
+        seen[name] += 1
+        cases.append(
+            {
+                "name": name if seen[name] == 1 else f"{name}.{seen[name]}",
+                "question": prompt.prompt_text.strip(),
+                "expectation": (prompt.expectation or "").strip() or GENERAL_EXPECTATION,
+            }
+        )
+    head = {"name": found.slug or _slug(found.name) or path.stem, "description": found.description or found.name}
+    return {key: value for key, value in head.items() if value} | {"cases": cases}
+
+
+def as_yaml(suite: dict[str, Any]) -> str:
+    return yaml.dump(suite, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def _parse(path: Path) -> _PromptSet:
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        message = f"this is not JSON: {getattr(error, 'msg', error)}"
+        raise InvalidFiles([Problem("MALFORMED_JSON", str(path), getattr(error, "lineno", 1), message)]) from None
+    advice = "save the reply of GET /api/v1/ai/eval/prompt-sets/{id}"
+    if not isinstance(document, dict) or "prompt_sets" in document:
+        raise EvalError(f"{path} is not one prompt set with its prompts; {advice}")
+    try:
+        return _PromptSet.model_validate(document.get("prompt_set", document))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "prompt_set"
+        why = "it is blank" if first["type"] == "string_pattern_mismatch" else first["msg"]
+        raise EvalError(f"{path} is not an Omni prompt set ({where}: {why}); {advice}") from None
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall(r"\w+", text.lower())[:_NAME_WORDS])[:80]

@@ -1,0 +1,51 @@
+"""A case's expected rows from a CSV file, with a warning for what a spreadsheet adds that is likely no data."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import InvalidFiles
+from runner.core.suite import Row
+from runner.core.text import clip
+from runner.loading.nodes import Findings
+from runner.loading.shapes import BAD
+from runner.loading.table import Table
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum)\b", re.I)
+_DATE_COLUMN = re.compile(r"(?:\b|_)(?:[Dd]ate|[Dd]ay|DATE|DAY)(?:\b|_)|[a-z](?:Date|Day)\b")
+_SERIAL_DATES = range(32_874, 54_789)  # 1990 to 2049, in the days since 1900 that a spreadsheet counts
+
+
+def read_rows(path: Path, findings: Findings) -> Any:
+    """The rows, or BAD."""
+    try:
+        table = Table(path)
+        rows = {record.line: {name: table.value(record, name) for name in table.columns} for record in table}
+    except InvalidFiles as error:
+        findings.problems += error.problems
+        return BAD
+    for line, message in _doubts(table, rows):
+        findings.about(path).warn("DOUBTFUL_VALUE", line, message)
+    return tuple(rows.values())
+
+
+def _doubts(table: Table, rows: dict[int, Row]) -> Iterator[tuple[int, str]]:
+    if not rows:
+        yield table.line, "there is nothing below this header, so only a reply with no rows would pass"
+        return
+    last = max(rows)
+    if len(rows) > 1 and _TOTAL.match(str(rows[last][table.columns[0]])):
+        yield last, "this looks like a row of totals; remove it unless the agent should return it too"
+    for column in table.columns:
+        numbers = {line: row[column] for line, row in rows.items() if type(row[column]) in (int, float)}
+        texts = {line: row[column] for line, row in rows.items() if _is_words(row[column])}
+        if 0 < len(texts) < len(numbers):
+            line = min(texts)
+            yield line, f'"{clip(texts[line], 60)}" is expected as text, though "{column}" otherwise holds numbers'
+        if numbers and _DATE_COLUMN.search(column) and all(int(day) in _SERIAL_DATES for day in numbers.values()):
+            yield min(numbers), f'"{column}" seems to hold dates as serial numbers; format them as 2025-03-31'
+
+
+def _is_words(value: Any) -> bool:
+    return isinstance(value, str) and any(map(str.isalpha, value))

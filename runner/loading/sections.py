@@ -1,0 +1,96 @@
+"""The named entries of a config: targets, judges, warehouses and shared limits."""
+
+from typing import Any, get_args
+
+from runner.core.config import TargetConfig
+from runner.core.config.common import Limits
+from runner.core.config.judge import JudgeConfig
+from runner.core.config.warehouse import WarehouseConfig
+from runner.core.spec import Spec
+from runner.loading.matrix import expand
+from runner.loading.nodes import Findings, Mapping
+from runner.loading.shapes import Spot, build, hint
+from runner.loading.variables import without_variables
+
+TARGET_TYPES: dict[str, type[Spec]] = {
+    get_args(model.model_fields["type"].annotation)[0]: model for model in get_args(TargetConfig)
+}
+MODELS: dict[str, type[Spec]] = {"judges": JudgeConfig, "warehouses": WarehouseConfig, "limits": Limits}
+SECTIONS = ("targets", *MODELS)  # an entry names only entries of later sections
+_LINKS = {"warehouse": "warehouses", "limits": "limits"}
+
+Sections = dict[str, dict[str, Mapping]]
+Groups = dict[str, tuple[str, ...]]  # each entry under `targets`, with the targets that it stands for
+
+
+def read_sections(top: Mapping, findings: Findings) -> tuple[Sections, Groups]:
+    """Check all that does not depend on the environment."""
+    sections = {section: _entries(top, section, findings) for section in SECTIONS}
+    sections["targets"], groups = _expand_targets(sections["targets"], findings)
+    for section, entries in sections.items():
+        for node in entries.values():
+            known = without_variables(node, findings)
+            build_entry(section, known, findings)
+            links(known, sections, findings)
+    return sections, groups
+
+
+def build_entry(section: str, node: Mapping, findings: Findings) -> Any:
+    if model := MODELS.get(section) or TARGET_TYPES.get(type_of(node)):
+        return build(model, node, findings)
+    spot, given = Spot(findings, "type", node.line_of("type")), node.get("type")
+    if given is None:
+        return spot.refuse("MISSING_FIELD", f"is required{hint('', TARGET_TYPES)}")
+    if isinstance(given, str):
+        return spot.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(given, TARGET_TYPES)}')
+    return spot.refuse("INVALID_VALUE", f"must be one word, and no variable{hint('', TARGET_TYPES)}")
+
+
+def type_of(target: Mapping) -> str:
+    given = target.get("type")
+    return given.strip().lower() if isinstance(given, str) else ""
+
+
+def links(node: Mapping, sections: Sections, findings: Findings) -> list[tuple[str, str]]:
+    """The section and name of each entry that this one uses."""
+    found = []
+    for key, section in _LINKS.items():
+        name = node.get(key)
+        if isinstance(name, str) and name in sections[section]:
+            found.append((section, str(name)))
+        elif isinstance(name, str) and name.strip():
+            message = f'names "{name}", which is not under the top-level "{section}"{hint(name, sections[section])}'
+            Spot(findings, key, node.lines[key]).refuse(f"UNKNOWN_{section.removesuffix('s').upper()}", message)
+    return found
+
+
+def _entries(top: Mapping, section: str, findings: Findings) -> dict[str, Mapping]:
+    node = top.get(section)
+    if not isinstance(node, Mapping):
+        if node is not None:
+            Spot(findings, section, top.lines[section]).mismatch("a mapping from names to settings", node)
+        return {}
+    entries = {}
+    for name, entry in node.items():
+        if isinstance(entry, Mapping):
+            entries[name] = entry.only(entry)
+            entries[name].line = node.lines[name]  # what it lacks is reported at its name
+        else:
+            Spot(findings, name, node.lines[name]).mismatch("a mapping of settings", entry)
+    return entries
+
+
+def _expand_targets(entries: dict[str, Mapping], findings: Findings) -> tuple[dict[str, Mapping], Groups]:
+    targets: dict[str, Mapping] = {}
+    groups: Groups = {}
+    for group, entry in entries.items():
+        if ":" in group or not group.strip():
+            message = "cannot name a target, since RUN:TARGET needs a name with no colon in it"
+            Spot(findings, group, entry.line).refuse("INVALID_VALUE", message)
+        members = expand(group, entry, findings)
+        for name, node in members:
+            if name in targets or (name != group and name in entries):
+                findings.error("DUPLICATE_NAME", entry.line, f'two targets are named "{name}"')
+            targets[name] = node
+        groups[group] = tuple(name for name, _ in members)
+    return targets, groups

@@ -1,0 +1,151 @@
+"""CSV as people save it: any usual separator, a title above the header, empty rows, headings in any letter case."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from runner.core.errors import InvalidFiles, Problem
+from runner.core.text import clip, suggest
+from runner.loading.cells import Cell, Notation, unwrapped
+
+SEPARATORS = (",", ";", "\t", "|")
+HEADER_WITHIN = 50  # rows
+MAX_CELL = 2**24  # characters; a trace in a cell is far larger than the csv module allows
+_FENCE = re.compile(r"```\w*")  # around a table that was copied from a chat
+
+
+class Record(NamedTuple):
+    line: int
+    cells: dict[str, str]  # trimmed text under every column; an empty cell is ""
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def folded(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "", heading).casefold()
+
+
+class Table:
+    """Iterate over it for the records below the header. Whatever is wrong is raised as `InvalidFiles`.
+
+    A heading that differs from a `required` or `optional` one only in case, spaces, _ or - takes that spelling.
+    """
+
+    def __init__(self, path: Path, required: Collection[str] = (), optional: Collection[str] = ()) -> None:
+        self.path = path
+        self._spellings = {folded(name): name for name in (*optional, *required)}
+        samples = {separator: self._sample(separator) for separator in SEPARATORS}
+        if not samples[","]:
+            raise self.error(1, "this file is empty", "MISSING_FIELD")
+        headers = {separator: self._find_header(sample) for separator, sample in samples.items() if sample}
+        self.separator = max(headers, key=lambda separator: self._merit(headers[separator], samples[separator]))
+        self.line, self._header = headers[self.separator]
+        self._headings = [self._spellings.get(folded(cell), cell) for cell in self._header]
+        self.columns = tuple(filter(None, self._headings))
+        self._check_columns(required)
+
+    def __iter__(self) -> Iterator[Record]:
+        width = len(self._headings)
+        for line, cells in self._rows(self.separator):
+            if line <= self.line or (width > 1 and cells == self._header):  # files joined end to end repeat it
+                continue
+            record = dict(zip(self._headings, cells + [""] * (width - len(cells)), strict=False))
+            record.pop("", None)
+            if sum(map(bool, record.values())) != sum(map(bool, cells)):
+                advice = f'name every column, and put quotes around text that holds "{self.separator}"'
+                raise self.error(line, f"this row has a value under no heading; {advice}")
+            yield Record(line, record)
+
+    def value(self, record: Record, column: str) -> Cell:
+        """A cell as what it spells: None, a boolean, a number, a date as 2025-03-31, or else its text."""
+        try:
+            return self._notation.read(record.cells[column])
+        except ValueError as error:
+            raise self.error(record.line, f'under "{column}", {error}', "INVALID_VALUE") from None
+
+    def error(self, line: int, message: str, code: str = "MALFORMED_CSV") -> InvalidFiles:
+        return InvalidFiles([Problem(code, str(self.path), line, message)])
+
+    @cached_property
+    def _notation(self) -> Notation:
+        return Notation.of((cell for record in self for cell in record.cells.values()), self.separator)
+
+    def _rows(self, separator: str, *, strict: bool = True) -> Iterator[_Row]:
+        """The rows that are not empty."""
+        csv.field_size_limit(MAX_CELL)
+        line = 1
+        try:
+            with self.path.open(encoding="utf-8-sig", newline="") as stream:
+                reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
+                for row in reader:
+                    if any(cells := [unwrapped(cell) for cell in row]) and not _FENCE.fullmatch("".join(cells)):
+                        yield _Row(line, cells)
+                    line = reader.line_num + 1
+        except OSError as error:
+            raise self.error(1, f"cannot read this file: {error.strerror}", "UNREADABLE_FILE") from None
+        except UnicodeDecodeError:
+            raise self.error(1, 'this is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"') from None
+        except csv.Error as error:
+            message = f"the quotes in this row do not pair up ({error}); double a quote within text"
+            raise self.error(line, message) from None
+
+    def _sample(self, separator: str) -> list[_Row]:
+        return list(islice(self._rows(separator, strict=False), HEADER_WITHIN))
+
+    def _known(self, row: _Row) -> int:
+        return len(self._spellings.keys() & map(folded, row.cells))
+
+    def _find_header(self, sample: list[_Row]) -> _Row:
+        """The row with the most known headings, or else the first that is as full as the table below it."""
+        if self._known(best := max(sample, key=self._known)):
+            return best
+        for place, row in enumerate(sample):
+            if not _is_title(row, sample[place + 1 :]):
+                return row
+        return sample[0]
+
+    def _merit(self, header: _Row, sample: list[_Row]) -> tuple[int, bool, int, int]:
+        """How well a separator fits. The right one splits the header, and the rows below it into as many cells."""
+        widths = [len(row.cells) == len(header.cells) for row in sample if row.line >= header.line]
+        return self._known(header), len(header.cells) > 1, sum(widths), header.filled
+
+    def _check_columns(self, required: Iterable[str]) -> None:
+        for name, times in Counter(map(folded, self.columns)).items():
+            if times > 1:
+                heading = next(column for column in self.columns if folded(column) == name)
+                raise self.error(self.line, f'two columns are headed "{heading}"')
+        for name in required:
+            if name not in self.columns:
+                found = f"the headings are {clip(', '.join(self.columns))}"
+                close = suggest(name, set(self.columns) - set(self._spellings.values()))
+                advice = close.replace("did you mean", "is it")
+                raise self.error(self.line, f'no column is headed "{name}"; {found}{advice}', "MISSING_FIELD")
+
+
+def _is_title(row: _Row, below: list[_Row]) -> bool:
+    """A title leaves columns unnamed that a row of headings, further down, does name."""
+    return any(
+        other.filled > row.filled and _could_head(other, below[place + 1 :]) for place, other in enumerate(below)
+    )
+
+
+def _could_head(row: _Row, below: list[_Row]) -> bool:
+    alike = sum(len(other.cells) == len(row.cells) for other in below)
+    return alike > len(below) / 2 and not _has_figures(row) and all(other.filled <= row.filled for other in below)
+
+
+def _has_figures(row: _Row) -> bool:
+    """Years are left out, since they head the columns of a pivot."""
+    return any(re.fullmatch(r"(?!(?:19|20)\d\d$)[-+]?[\d.,]+", cell) for cell in row.cells)

@@ -1,0 +1,87 @@
+"""Verdicts in a spreadsheet, as people and other tools spell them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.core.text import clip
+from runner.loading.table import Record, Table
+
+_WORDS = {
+    **dict.fromkeys(("pass", "passed", "yes", "y", "true", "correct", "ok"), True),
+    **dict.fromkeys(("fail", "failed", "no", "n", "false", "incorrect", "wrong"), False),
+}
+_NO_VERDICT = ("", "-", "?", "n/a", "#n/a", "na", "nan", "null", "none", "degraded", "skipped")
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    passed: bool
+    score: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two verdicts on one item."""
+
+    name: str
+    person: Mark | None
+    judge: Mark | None
+    note: str | None = None  # the person's
+    rationale: str | None = None  # the judge's
+
+
+@dataclass(frozen=True, slots=True)
+class LabelRow:
+    line: int
+    case: str  # NAME or SUITE/NAME
+    target: str | None
+    repeat: int | None
+    passed: bool
+    note: str | None
+
+
+def verdict(word: str) -> bool | None:
+    return {**_WORDS, "1": True, "0": False}.get(word.strip().casefold())
+
+
+def read_pairs(path: Path, person: str, judge: str, pass_score: int | None = None) -> Iterator[Pair]:
+    """From the two columns so headed. With a `pass_score`, numbers are scores from 0 to 3."""
+    table = Table(path, required=(person, judge), optional=("note", "notes"))
+    naming = next((column for column in table.columns if column not in (person, judge, "note", "notes")), None)
+    for record in table:
+        name = f"{naming} {record.cells[naming]}" if naming and record.cells[naming] else f"line {record.line}"
+        marks = (_mark(table, record, column, pass_score) for column in (person, judge))
+        yield Pair(name, next(marks), next(marks), _note(record))
+
+
+def read_labels(path: Path) -> Iterator[LabelRow]:
+    """Rows with no verdict have not been labelled yet, and are passed over."""
+    table = Table(path, required=("case", "verdict"), optional=("suite", "target", "repeat", "note", "notes"))
+    for record in table:
+        if (mark := _mark(table, record, "verdict", None)) is None:
+            continue
+        cells, repeat = record.cells, table.value(record, "repeat") if "repeat" in record.cells else None
+        if repeat is not None and not (isinstance(repeat, int | float) and 1 <= repeat < 2**31 and repeat % 1 == 0):
+            raise table.error(record.line, f'"{clip(cells["repeat"])}" is not the number of a repeat', "INVALID_VALUE")
+        case = f"{cells['suite']}/{cells['case']}" if cells.get("suite") else cells["case"]
+        number = int(repeat) if repeat else None
+        yield LabelRow(record.line, case, cells.get("target") or None, number, mark.passed, _note(record))
+
+
+def _mark(table: Table, record: Record, column: str, pass_score: int | None) -> Mark | None:
+    word = record.cells[column].casefold()
+    if word in _NO_VERDICT:
+        return None
+    if word in _WORDS:
+        return Mark(_WORDS[word])
+    value = table.value(record, column)
+    if isinstance(value, int | float) and value in range(4 if pass_score else 2):
+        return Mark(value >= pass_score, int(value)) if pass_score else Mark(bool(value))
+    allowed = "a score from 0 to 3" if pass_score else "1 or 0" + " (scores need --pass-score)" * (value in (2, 3))
+    why = f'under "{column}", "{clip(record.cells[column])}" is no verdict; write pass or fail, or {allowed}'
+    raise table.error(record.line, why, "INVALID_VALUE")
+
+
+def _note(record: Record) -> str | None:
+    return record.cells.get("note") or record.cells.get("notes") or None

@@ -1,0 +1,80 @@
+import pytest
+
+from runner.core.suite import Tolerance, ToolCall
+
+
+@pytest.fixture
+def load_file(load, write):
+    def load_file(name, content, head=""):
+        write(f"suites/data/{name}", content)
+        write("suites/s.yaml", f"name: s\n{head}\ncases: data/{name}")
+        return load(paths=["suites"])
+
+    return load_file
+
+
+def test_cases_from_a_spreadsheet(load_file, write):
+    write("suites/data/rows.csv", "store,sales\n00742,5\n")
+    a, b = load_file(
+        "cases.csv",
+        """
+        Our questions;;;;;;;;
+        Name;Question;Expected Answer Contains;TAGS;Expected Rows;tolerance.relative;expectedTools;As Of;# Owner
+        007;Top region?;"1,204
+        EMEA";x, y;rows.csv;0,01;[{tool: sql}];31.03.2025;me
+        b;Again?;;;[{n: 1}];;sql;;
+        """,
+        head="defaults: {tolerance: {absolute: 1}}",
+    ).cases
+    assert (a.name, a.expected_answer_contains, a.tags, a.as_of.day) == ("007", ("1,204", "EMEA"), ("x", "y"), 31)
+    assert (a.expected_rows, a.tolerance) == (({"store": "00742", "sales": 5},), Tolerance(relative=0.01))
+    assert (b.expected_rows, b.tolerance) == (({"n": 1},), Tolerance(absolute=1))
+    assert a.expected_tools == b.expected_tools == (ToolCall(tool="sql"),)
+
+
+def test_cases_from_json_lines(load_file):
+    line = '{"name": 1.10, "question": "\\ud83d\\ude00", "expectedRows": [{"a": "12", "b": 12, "c": true}]}'
+    [case] = load_file("cases.jsonl", f"\ufeff{line}\r\n\r\n", head="tags: all").cases
+    assert (case.name, case.question, case.tags) == ("1.10", "😀", ("all",))
+    assert case.expected_rows == ({"a": "12", "b": 12, "c": True},)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "found"),
+    [
+        ("c.csv", "name,question,expectedIntnt\n", [("UNKNOWN_FIELD", 1)]),
+        ("c.csv", "question,maxSteps\nq,1\n", [("MISSING_FIELD", 1)]),
+        ("c.csv", "name,question,maxSteps\na,q,\n\na,q,1\n", [("NO_EXPECTATION", 2), ("DUPLICATE_NAME", 4)]),
+        ("c.csv", "name,question,expectedRows\na,q,[{a: 1\n", [("MALFORMED_YAML", 2)]),
+        ("c.csv", "name,question,expectedRows\na,q,absent.csv\n", [("UNREADABLE_FILE", 2)]),
+        ("c.jsonl", '{"name": "a", "question": "q"}\n{"name"\n', [("NO_EXPECTATION", 1), ("MALFORMED_JSON", 2)]),
+        ("c.jsonl", '{"name": "a", "name": "b"}', [("MALFORMED_JSON", 1)]),
+        ("c.jsonl", '{"name": "\\ud83d"}', [("MALFORMED_JSON", 1)]),
+        ("c.jsonl", '[\n{"name": "a"},\n{"name": "b"}\n]', [("MALFORMED_JSON", 1)]),
+        pytest.param("c.jsonl", '{"a":' * 100_000, [("MALFORMED_JSON", 1)], id="deep"),
+    ],
+)
+def test_errors_point_into_the_file_of_cases(load_file, name, content, found):
+    loaded = load_file(name, content)
+    assert loaded.found == found
+    assert {problem.file for problem in loaded.problems} == {f"suites/data/{name}"}
+
+
+def test_a_missing_file_of_cases(load):
+    assert load("name: s\ncases: absent.csv").found == [("UNREADABLE_FILE", 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "words"),
+    [
+        ("region,sales\n", 1, "only a reply with no rows"),
+        ("region,sales\na,1\nb,2\nTotal,3\n", 4, "row of totals"),
+        ("region,sales\n,EUR\na,1\nb,2\n", 2, "otherwise holds numbers"),
+        ("order_date,sales\n45747,1\n", 2, "serial numbers"),
+    ],
+)
+def test_expected_rows_that_may_not_be_data(load_case, write, content, line, words):
+    write("rows.csv", content)
+    [warning] = load_case("expectedRows: rows.csv").warnings
+    assert (warning.file, warning.line) == ("rows.csv", line)
+    assert words in warning.message
