@@ -104,13 +104,14 @@ class Session:
                     yield connection
                 finally:
                     self._driver = None
-                    self._finished.set()
                     if self._interrupted:  # a late interruption must not reach the next query
                         connection.invalidate()
         except Fault:
             raise
         except Exception as error:  # drivers raise what they like while they convert a value
             raise self._blame(error) from None
+        finally:
+            self._finished.set()
 
     def _blame(self, error: Exception) -> Fault:
         cause = error.orig if isinstance(error, DBAPIError) else error

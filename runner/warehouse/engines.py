@@ -2,10 +2,11 @@
 
 import math
 import sqlite3
+import threading
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, make_url
+from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from runner.core.config.warehouse import WarehouseConfig
@@ -20,6 +21,8 @@ _STEP_DOWN = """
     WHERE current_setting('is_superuser') = 'on' AND to_regrole('pg_read_all_data') IS NOT NULL
 """
 _SQLITE_OUTAGES = ("SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_CANTOPEN")
+
+_locking = threading.Lock()
 
 
 def create(config: WarehouseConfig, folder: Path) -> Engine:
@@ -81,10 +84,17 @@ def _sqlite(path: Path | None, timeout: float) -> sqlite3.Connection:
 
 def _duckdb(url: URL, folder: Path, config: WarehouseConfig, pool: dict[str, Any]) -> Engine:
     path = _file(url, folder)
-    settings = {
-        "allowed_directories": [str((folder / name).resolve()) for name in config.readable_folders],
-        "enable_external_access": False,
-        "lock_configuration": True,
-    }
-    url = url.set(database=str(path or ":memory:"))
-    return create_engine(url, connect_args={"read_only": bool(path), "config": settings}, **pool)
+    folders = [str((folder / name).resolve()) for name in config.readable_folders]
+    engine = create_engine(url.set(database=str(path or ":memory:")), connect_args={"read_only": bool(path)}, **pool)
+    event.listen(engine, "connect", lambda connection, _: _lock_duckdb(connection, folders))
+    return engine
+
+
+def _lock_duckdb(connection: Any, folders: list[str]) -> None:
+    """These settings belong to the open database, so only its first connection can make them."""
+    with _locking:
+        connection.execute("SELECT current_setting('lock_configuration')")
+        if not connection.fetchall()[0][0]:
+            connection.execute("SET allowed_directories = ?::VARCHAR[]", [folders])
+            connection.execute("SET enable_external_access = false")
+            connection.execute("SET lock_configuration = true")

@@ -1,0 +1,98 @@
+import json
+from contextlib import asynccontextmanager
+
+import anyio
+import pytest
+
+from runner.core.config.local import PythonConfig
+from runner.core.errors import EvalError, Fault
+from runner.core.reply import Ask, Reply, Step, Usage
+from runner.core.secrets import Secrets
+from runner.net.limiter import Limiter
+from runner.targets import open_target
+from runner.targets.kit import Kit
+
+pytestmark = pytest.mark.anyio
+
+
+@asynccontextmanager
+async def agent(folder, source, **fields):
+    (folder / "own_agent.py").write_text(source)
+    settings = PythonConfig(type="python", function="own_agent:ask", **fields)
+    async with open_target(settings, Kit("own", Limiter(settings.limits), Secrets(), None, folder)) as target:
+        yield lambda: target.ask(Ask(question="Revenue?", suite="s", case="c", repeat=2))
+
+
+@pytest.mark.parametrize(
+    ("returned", "reply"),
+    [
+        ("request['question'] + request['params']['mood'] + str(request['repeat'])", Reply(answer="Revenue?!2")),
+        ("[{'a': Decimal('19.10'), 'b': date(2025, 3, 1)}]", Reply(rows=[{"a": 19.1, "b": "2025-03-01"}])),
+        ("{'columns': ('a', 'b'), 'rows': numpy.array([[1, 2]])}", Reply(rows=[{"a": 1, "b": 2}])),
+        (
+            "{'steps': [{'tool': 'sql', 'output': numpy.int64(1)}], 'usage': {'inputTokens': 3}}",
+            Reply(steps=(Step("sql", output=1),), usage=Usage(3)),
+        ),
+        ("Reply(refusal='No.')", Reply(refusal="No.")),
+    ],
+)
+@pytest.mark.parametrize("define", ["def", "async def"])
+async def test_what_a_function_may_return(tmp_path, define, returned, reply):
+    imports = (
+        "import numpy\nfrom datetime import date\nfrom decimal import Decimal\nfrom runner.core.reply import Reply"
+    )
+    async with agent(tmp_path, f"{imports}\n{define} ask(request): return {returned}", params={"mood": "!"}) as ask:
+        assert await ask() == reply
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("request['nope']", r"own_agent:ask crashed: KeyError: 'nope' \(own_agent.py, line 1\)"),
+        ("raise SystemExit", "crashed: SystemExit"),
+        ("return None", "returned None, not a dict"),
+        ("return {'answr': 'Hi'}", "has no answer"),
+        ("return {'rows': 5}", '"rows" should be a list of objects'),
+    ],
+)
+async def test_a_function_that_breaks_is_a_fault(tmp_path, body, message):
+    async with agent(tmp_path, f"def ask(request): {body}") as ask:
+        with pytest.raises(Fault, match=message):
+            await ask()
+
+
+@pytest.mark.parametrize("source", ["", "ask = 5", "def ask(a, b): pass", "raise ValueError"])
+async def test_a_function_that_cannot_be_called_stops_the_run_before_it_starts(tmp_path, source):
+    with pytest.raises(EvalError, match='target "own"'):
+        async with agent(tmp_path, source):
+            pass
+
+
+async def test_plain_functions_run_side_by_side(tmp_path):
+    source = "import threading\nall_in = threading.Barrier(50)\ndef ask(request): return str(all_in.wait(60))"
+    answers = set()
+    async with agent(tmp_path, source, limits={"concurrency": 50}) as ask, anyio.create_task_group() as group:
+
+        async def one():
+            answers.add((await ask()).answer)
+
+        for _ in range(50):
+            group.start_soon(one)
+    assert len(answers) == 50
+
+
+def test_a_function_that_never_returns_is_degraded_and_does_not_hold_up_the_exit(tmp_path, cli):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "agent.py").write_text(
+        "import threading\ndef ask(request): return 'Hi' if request['case'] == 'quick' else threading.Event().wait()"
+    )
+    (project / "evals.yaml").write_text("targets: {own: {type: python, function: 'agent:ask', timeout: 2}}")
+    cases = [{"name": name, "question": "?", "expectedAnswerContains": ["Hi"]} for name in ("quick", "stuck")]
+    (tmp_path / "s.yaml").write_text(json.dumps({"name": "s", "cases": cases}))
+
+    done = cli("run", "s.yaml", "-c", "project/evals.yaml", "--format", "json", timeout=60)
+
+    outcomes = json.loads(done.stdout)["suites"][0]["outcomes"]
+    assert [(each["status"], each["reason"]) for each in outcomes] == [("PASS", None), ("DEGRADED", "timeout")]
+    assert done.returncode == 2
