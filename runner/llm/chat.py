@@ -103,7 +103,7 @@ class _Stream:
 
     def add(self, event: Json) -> bool:
         self._body |= {name: event[name] for name in ("model", "usage") if event.get(name)}
-        choice = next((each for each in event.get("choices") or () if not each.get("index")), {})
+        choice: Json = next((each for each in event.get("choices") or () if not each.get("index")), {})
         self._finish = choice.get("finish_reason") or self._finish
         delta = {name: value for name, value in (choice.get("delta") or {}).items() if value and name != "role"}
         for name, value in delta.items():

@@ -9,9 +9,9 @@ from runner.net.limiter import Limiter
 HELLO = Prompt([Turn(role="user", content="Hello")])
 
 
-def opened_model(url, limiter=None, **settings):
+def opened_model(url, *, adaptive=True, **settings):
     config = ProviderConfig(**{"api": "openai-chat", "base_url": url, "model": "m", **settings})
-    return open_model(config, limiter or Limiter(config.limits))
+    return open_model(config, Limiter(config.limits, adaptive=adaptive))
 
 
 async def complete(server, prompt=HELLO, **settings):

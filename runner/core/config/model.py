@@ -1,14 +1,14 @@
 """Settings of a language model, as a target or a judge."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, ValidationInfo, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from runner.core.config.common import Endpoint
 from runner.core.spec import Spec
 from runner.core.text import suggest
 
-TOOLS = ("search_model", "run_sql", "make_chart", "answer", "refuse")
+TOOLS = ("search_fields", "describe_table", "run_sql", "make_chart", "answer", "refuse")
 
 _PATHS = ("/chat/completions", "/responses", "/messages")
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -77,12 +77,11 @@ class ModelConfig(ProviderConfig):
     max_rows: PositiveInt = 10_000  # kept of one query
     preview_rows: PositiveInt = 50  # of those, shown to the model
 
-    @field_validator("semantic_model", "tool_descriptions")
-    @classmethod
-    def _is_for_an_analyst(cls, value: Any, info: ValidationInfo) -> Any:
-        if value and info.data.get("warehouse") is None:
-            raise ValueError("this is for the analyst, so the target needs a `warehouse` too")
-        return value
+    @model_validator(mode="after")
+    def _analyst_has_a_warehouse(self) -> Self:
+        if self.warehouse is None and (self.semantic_model or self.tool_descriptions):
+            raise ValueError("semanticModel and toolDescriptions are for the analyst, which needs a warehouse too")
+        return self
 
     @field_validator("tool_descriptions")
     @classmethod

@@ -1,0 +1,40 @@
+"""A language model as a target: one plain call, or with a warehouse the tool-using analyst."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from anyio import to_thread
+
+from runner.core.config.model import ModelConfig
+from runner.core.reply import Ask, Reply, Step, Target
+from runner.llm import Model, Prompt, open_model
+from runner.targets.kit import Kit
+from runner.targets.model.conversation import opening, system_text, to_reply
+from runner.targets.model.texts import prompts, read_texts
+
+__all__ = ["open_target", "prompts"]
+
+
+@asynccontextmanager
+async def open_target(settings: ModelConfig, kit: Kit) -> AsyncIterator[Target]:
+    texts = await to_thread.run_sync(read_texts, settings, kit.folder)
+    async with open_model(settings, kit.limiter, folder=kit.folder, secrets=kit.secrets) as model:
+        if settings.warehouse is None:
+            yield PlainTarget(settings, model, texts.system)
+        else:
+            from runner.targets.model.analyst import open_analyst
+
+            yield await open_analyst(settings, model, kit.warehouses[settings.warehouse], texts)
+
+
+class PlainTarget:
+    def __init__(self, settings: ModelConfig, model: Model, system: str | None) -> None:
+        self._settings = settings
+        self._model = model
+        self._system = system
+
+    async def ask(self, ask: Ask) -> Reply:
+        prompt = Prompt(opening(ask), system_text(self._system, ask.as_of))
+        completion = await self._model.complete(prompt, ask.meter)
+        steps = tuple(Step(call.name, call.arguments) for call in completion.calls)  # of tools in `params`; none is run
+        return to_reply(completion, steps, self._settings)

@@ -1,0 +1,157 @@
+"""The analyst's loop: the model calls tools and reads their results until it answers, refuses or runs out of steps."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from anyio import to_thread
+
+from runner.core import jsonio
+from runner.core.config.model import ModelConfig
+from runner.core.errors import EvalError, Fault, Outage
+from runner.core.reply import Ask, Meter, Reply, Step
+from runner.core.suite import Turn
+from runner.core.text import count
+from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
+from runner.targets.model.catalog import Catalog
+from runner.targets.model.conversation import opening, system_text, to_reply
+from runner.targets.model.texts import Texts
+from runner.targets.model.tools import ENDINGS, Desk, Ending, define
+from runner.warehouse import SqlError, Warehouse
+
+_SHORTENED = "… [shortened to fit the context window]"
+_KEPT = 500  # characters of a result that is shortened
+
+
+async def open_analyst(settings: ModelConfig, model: Model, warehouse: Warehouse, texts: Texts) -> "Analyst":
+    try:
+        catalog = await _catalog(warehouse, texts)
+    except Fault as fault:
+        raise Outage(str(fault), fault.kind) from None
+    facts = [f"The SQL dialect is {warehouse.dialect}. The tables are: {catalog.overview()}.", catalog.description]
+    system = "\n\n".join(filter(None, [texts.system, *facts]))
+    return Analyst(settings, model, warehouse, catalog, Prompt((), system, define(texts.tools)))
+
+
+async def _catalog(warehouse: Warehouse, texts: Texts) -> Catalog:
+    """Either way the warehouse is reached now, before any tokens are spent."""
+    if texts.semantic_model:
+        with suppress(SqlError):  # not every database has this query, but its complaint shows that it is there
+            await warehouse.query("SELECT 1")
+        return await to_thread.run_sync(Catalog, texts.semantic_model)
+    schema = await warehouse.schema()
+    if not schema:
+        raise EvalError(f'warehouse "{warehouse.name}" shows no tables; check its url, or set semanticModel')
+    return await to_thread.run_sync(Catalog.of, schema)
+
+
+class Analyst:
+    def __init__(
+        self, settings: ModelConfig, model: Model, warehouse: Warehouse, catalog: Catalog, prompt: Prompt
+    ) -> None:
+        self._settings = settings
+        self._model = model
+        self._warehouse = warehouse
+        self._catalog = catalog
+        self._prompt = prompt
+
+    async def ask(self, ask: Ask) -> Reply:
+        # Without asOf only the date is given: a prompt that changed every second could not be cached.
+        today = f"{self._prompt.system}\n\nToday is {datetime.now(UTC):%A %Y-%m-%d} (UTC)."
+        system = system_text(self._prompt.system, ask.as_of) if ask.as_of else today
+        prompt = replace(self._prompt, system=system, turns=opening(ask))
+        desk = Desk(self._settings, self._warehouse, self._catalog, ask.as_of)
+        return await _Inquiry(self._settings, self._model, prompt, desk).pursue(ask.meter)
+
+
+class _Inquiry:
+    """One question, from the first turn to the last."""
+
+    def __init__(self, settings: ModelConfig, model: Model, prompt: Prompt, desk: Desk) -> None:
+        self._settings = settings
+        self._model = model
+        self._prompt = prompt
+        self._desk = desk
+        self._turns = list(prompt.turns)
+        self._steps: list[Step] = []
+
+    async def pursue(self, meter: Meter) -> Reply:
+        last = await self._next_turn(meter)
+        first_token_ms = last.first_token_ms
+        while (reply := await self._act_on(last)) is None:
+            last = await self._next_turn(meter)
+        return replace(reply, usage=meter.usage, first_token_ms=first_token_ms)
+
+    async def _next_turn(self, meter: Meter) -> Completion:
+        """How much of a result the model sees was our choice, so an overflow is first met by showing less."""
+        while True:
+            try:
+                return await self._model.complete(replace(self._prompt, turns=self._turns), meter)
+            except ContextOverflow:
+                if not _shorten(self._turns):
+                    raise
+
+    async def _act_on(self, last: Completion) -> Reply | None:
+        """Run a turn's calls. Return the reply, if this turn was the last."""
+        if last.stop == "bad-call":
+            return self._note_rejection(last)
+        if not last.calls:
+            return self._reply(last, Ending(last.text, table=self._desk.shown) if last.stop == "done" else None)
+        self._turns.append(last)
+        has_failed = False
+        for call in sorted(last.calls, key=lambda call: call.name in ENDINGS):
+            if call.name not in ENDINGS and self._is_spent:
+                return self._out_of_steps(last)
+            done = await self._desk.use(call)
+            if isinstance(done, Step):
+                has_failed |= done.error is not None
+                if self._is_spent:
+                    return self._out_of_steps(last)
+                self._record(call, done)
+            elif has_failed:
+                self._turns.append(ToolResult(call, "Not sent to the user, because another call failed.", True))
+            else:
+                return self._reply(last, done)
+        return None
+
+    @property
+    def _is_spent(self) -> bool:
+        return len(self._steps) >= self._settings.max_steps
+
+    def _record(self, call: Call, step: Step) -> None:
+        self._steps.append(step)
+        if step.error is not None:
+            self._turns.append(ToolResult(call, f"Error: {step.error}", is_error=True))
+        else:
+            text = step.output if isinstance(step.output, str) else jsonio.dumps(step.output).decode()
+            self._turns.append(ToolResult(call, text))
+
+    def _note_rejection(self, last: Completion) -> Reply | None:
+        """A provider that rejects a call gives no turn to reply to, but the model gets its chance all the same."""
+        if self._is_spent:
+            return self._out_of_steps(last)
+        self._steps.append(Step("invalid_call", error=last.text))
+        self._turns.append(Turn(role="user", content=f"Your tool call was not valid. Try again.\n{last.text}"))
+        return None
+
+    def _out_of_steps(self, last: Completion) -> Reply:
+        failure = f"the analyst had not answered after {count(self._settings.max_steps, 'step')} (maxSteps)"
+        return Reply(failure=failure, steps=tuple(self._steps), model=last.model or self._settings.model)
+
+    def _reply(self, last: Completion, ending: Ending | None) -> Reply:
+        """With no `ending`, the provider's stop reason says how it ended."""
+        if ending:
+            last = replace(last, text=ending.text, stop="refused" if ending.is_refusal else "done")
+        reply = to_reply(last, tuple(self._steps), self._settings)
+        if ending and ending.table:
+            return replace(reply, rows=ending.table.rows, rows_truncated=ending.table.truncated, chart=self._desk.chart)
+        return reply
+
+
+def _shorten(turns: list[Message]) -> bool:
+    """Cut the older half of the long results, and say whether there were any. Every step stays."""
+    results = ((place, turn) for place, turn in enumerate(turns) if isinstance(turn, ToolResult))
+    long = [(place, result) for place, result in results if len(result.text) > _KEPT + len(_SHORTENED)]
+    for place, result in long[: (len(long) + 1) // 2]:
+        turns[place] = replace(result, text=result.text[:_KEPT] + _SHORTENED)
+    return bool(long)
