@@ -44,6 +44,7 @@ class Evidence:
     step: int | None
     quote: str | None
     verified: bool
+    doubt: str | None = None  # why the quote was not accepted, where one was given or needed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,8 +6,9 @@ from typing import Any
 
 from runner.core.config.common import Callee, Limits
 from runner.core.config.http import HttpConfig
+from runner.core.config.judge import JudgeConfig
 from runner.core.config.local import DemoConfig, PythonConfig, ReplayConfig
-from runner.core.config.model import ModelConfig, ProviderConfig
+from runner.core.config.model import ModelConfig
 from runner.core.config.services import OmniConfig, SaikuConfig
 from runner.core.config.warehouse import WarehouseConfig
 from runner.core.gates import Gates
@@ -31,7 +32,7 @@ class Settings(Spec):
 class Config:
     folder: Path = Path()  # paths and modules that the file names start here
     targets: dict[str, TargetConfig] = field(default_factory=dict, repr=False)
-    judges: dict[str, ProviderConfig] = field(default_factory=dict, repr=False)
+    judges: dict[str, JudgeConfig] = field(default_factory=dict, repr=False)
     warehouses: dict[str, WarehouseConfig] = field(default_factory=dict, repr=False)
     limits: dict[str, Limits] = field(default_factory=dict)
     secrets: Secrets = field(default_factory=Secrets)

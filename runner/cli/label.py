@@ -1,0 +1,107 @@
+"""evalrunner label"""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from runner.cli import options as shared
+from runner.cli._records import print_json
+from runner.core.errors import EvalError, InvalidFiles, Problem
+from runner.core.outcome import Outcome
+from runner.core.run import Run
+from runner.core.text import count
+from runner.loading import verdicts
+from runner.reports.layout import aligned, write_lines
+from runner.store import labels, naming, runs
+from runner.store.database import Database, connect
+from runner.store.labels import Label
+
+Labelled = list[tuple[Outcome, Label]]
+_MOST_PROBLEMS = 20
+
+
+def command(
+    name: shared.RunName,
+    case: Annotated[str | None, Argument(metavar="[CASE]", help="The case's NAME or SUITE/NAME.")] = None,
+    verdict: Annotated[str | None, Argument(metavar="[VERDICT]", help="pass or fail.")] = None,
+    note: Annotated[str | None, Option(help="Why.")] = None,
+    target: Annotated[str | None, Option("--target", "-t", help="On this target, if the run has several.")] = None,
+    repeat: Annotated[int | None, Option(min=1, max=2**31, help="This repeat, if the run has several.")] = None,
+    remove: Annotated[bool, Option("--remove", help="Take the label off CASE.")] = False,
+    csv: Annotated[
+        Path | None, Option(help="Read labels from columns case and verdict, and any of suite, target, repeat, note.")
+    ] = None,
+    db: shared.DbPath = shared.DB,
+    format: shared.Format = "text",
+) -> None:
+    """Record your own verdict on a result, to calibrate a judge against. With RUN alone, list the verdicts."""
+    if bool(case) != bool(verdict) + remove or (csv and case) or (note and not verdict):
+        raise EvalError("give CASE with pass or fail, or CASE with --remove, or --csv FILE, or RUN alone")
+    with closing(connect(db)) as store:
+        run = runs.find(store, name)
+        if csv:
+            shown = _record(store, run, _from_sheet(store, run, csv, target, repeat))
+            said = f"Labelled {count(len(shown), 'result')} of run {run.id}."
+        elif case and verdict:
+            outcome = naming.outcome(store, run, naming.Name(case, target, repeat))
+            shown = _record(store, run, [(outcome, _label(_passed(verdict), note))])
+            said = f"Labelled 1 result of run {run.id}."
+        elif case:
+            labels.remove(store, run, naming.outcome(store, run, naming.Name(case, target, repeat)))
+            shown, said = [], f"That result of run {run.id} now has no label."
+        else:
+            shown = list(labels.of(store, run))
+            said = f"Run {run.id} has {count(len(shown), 'labelled result')}."
+    _print(run, shown, said, format)
+
+
+def _passed(word: str) -> bool:
+    passed = verdicts.verdict(word)
+    if passed is None:
+        raise EvalError(f'"{word}" is no verdict; write pass or fail')
+    return passed
+
+
+def _label(passed: bool, note: str | None) -> Label:
+    return Label("PASS" if passed else "FAIL", note)
+
+
+def _record(db: Database, run: Run, labelled: Labelled) -> Labelled:
+    with db.transaction():
+        for outcome, label in labelled:
+            labels.put(db, run, outcome, label)
+    return labelled
+
+
+def _from_sheet(db: Database, run: Run, path: Path, target: str | None, repeat: int | None) -> Labelled:
+    """All of its labels or none. `target` and `repeat` stand in for empty cells."""
+    found: dict[Outcome, verdicts.LabelRow] = {}
+    problems: list[Problem] = []
+    for row in verdicts.read_labels(path):
+        try:
+            outcome = naming.outcome(db, run, naming.Name(row.case, row.target or target, row.repeat or repeat))
+            if (first := found.setdefault(outcome, row)).passed != row.passed:
+                raise EvalError(f'line {first.line} gives "{row.case}" the opposite verdict')
+        except EvalError as error:
+            problems.append(Problem("INVALID_VALUE", str(path), row.line, str(error)))
+            if len(problems) == _MOST_PROBLEMS:
+                break
+    if problems:
+        raise InvalidFiles(problems)
+    return [(outcome, _label(row.passed, row.note)) for outcome, row in found.items()]
+
+
+def _print(run: Run, shown: Labelled, said: str, format: str) -> None:
+    rows = [(o.suite, o.case, o.target, o.repeat, o.status, label.verdict, label.note) for o, label in shown]
+    if format == "json":
+        keys = ("suiteName", "caseName", "target", "repeat", "status", "verdict", "note")
+        print_json({"runId": run.id, "labels": [dict(zip(keys, row, strict=True)) for row in rows]})
+        return
+    if rows:
+        heading = ("suite", "case", "target", "repeat", "status", "verdict", "note")
+        table = [heading, *([str(cell or "") for cell in row] for row in rows)]
+        write_lines(sys.stdout, [*aligned(table, names=len(heading)), ""])
+    print(said)

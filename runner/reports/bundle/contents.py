@@ -1,0 +1,106 @@
+"""Which failures a bundle holds, and what it leaves out."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from runner.core.errors import EvalError
+from runner.core.outcome import Totals
+from runner.core.run import Run
+from runner.core.text import suggest
+from runner.engine.selection import Filters
+from runner.reports.trace import LIMIT
+from runner.store import failures, results
+from runner.store.database import Database
+from runner.store.failures import Failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A failure must fit every filter that is given, and any one value of each."""
+
+    format: Literal["markdown", "json"] = "markdown"
+    cases: Filters = field(default_factory=Filters)
+    suites: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    rules: Sequence[str] = ()
+    max_size: int | None = None  # bytes
+    full: bool = False  # shorten no value
+
+    @property
+    def limit(self) -> int | None:
+        """The most characters of one value. A small bundle shortens more, so that it still holds several failures."""
+        if self.full:
+            return None
+        return LIMIT if self.max_size is None else min(LIMIT, max(500, self.max_size // 25))
+
+
+class Group(NamedTuple):
+    failure_class: str | None
+    violated_rule: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    run: Run
+    totals: Totals
+    groups: Mapping[Group, int]  # how many failures each has
+    shown: Mapping[Group, int]
+    filtered_out: int
+    repeats: int  # failed attempts that another attempt stands for
+    prompts: Mapping[str, Mapping[str, str]]  # by target
+    prompts_left_out: bool = False
+    limit: int | None
+
+    @property
+    def over_size(self) -> int:
+        return sum(self.groups.values()) - sum(self.shown.values())
+
+
+def group_of(failure: Failure) -> Group:
+    return Group(failure.case.failure_class, failure.violated_rule)
+
+
+def selected(db: Database, run: Run, options: Options) -> Iterator[Failure]:
+    tests, rules = list(options.cases.tests(run.plan.suites)), {rule.casefold() for rule in options.rules}
+    for failure in failures.of(db, run):
+        if (
+            _among(failure.case.suite, options.suites)
+            and _among(failure.target, options.targets)
+            and _among((failure.violated_rule or "").casefold(), rules)
+            and all(test(failure.case) for test in tests)
+        ):
+            yield failure
+
+
+def survey(db: Database, run: Run, options: Options) -> Contents:
+    """The contents of a bundle that has no limit to its size. It reads no trace."""
+    _require(run, "suite", options.suites, [suite.name for suite in run.plan.suites])
+    _require(run, "target", options.targets, run.plan.targets)
+    groups: Counter[Group] = Counter()
+    targets, repeats = set(), 0
+    for failure in selected(db, run, options):
+        groups[group_of(failure)] += 1
+        targets.add(failure.target)
+        repeats += failure.attempts - 1
+    return Contents(
+        run=run,
+        totals=results.totals(db, run),
+        groups=groups,
+        shown=groups,
+        filtered_out=sum(1 for _ in failures.of(db, run)) - groups.total(),
+        repeats=repeats,
+        prompts={target: texts for target, texts in run.plan.prompts.items() if texts and target in targets},
+        limit=options.limit,
+    )
+
+
+def _among(value: str, wanted: Collection[str]) -> bool:
+    return not wanted or value in wanted
+
+
+def _require(run: Run, noun: str, names: Sequence[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise EvalError(f'run {run.id} has no {noun} "{name}"{suggest(name, known)}')

@@ -1,0 +1,155 @@
+"""One judge, and the short exchange in which it reads one trace."""
+
+from dataclasses import dataclass, field, replace
+
+import structlog
+from anyio import to_thread
+
+from runner.core.config.judge import JudgeConfig
+from runner.core.errors import Fault, Outage
+from runner.core.reply import Meter, Usage
+from runner.core.rubric import Judgement
+from runner.core.suite import Turn
+from runner.core.text import clip
+from runner.llm import Completion, ContextOverflow, Model, Prompt
+from runner.scoring.judge import replies
+from runner.scoring.judge.evidence import Record
+from runner.scoring.judge.grading import weigh
+from runner.scoring.judge.prompt import SHORTEST_RESULT, Brief
+
+TRIES = 3  # for a usable reply
+MAX_TOKENS = 4096  # unless the judge's settings say otherwise; doubled after a reply is cut off
+RAW_LIMIT = 20_000  # characters that are kept of a refused reply
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Bill:
+    """What judging one result has cost. None is unknown, never free."""
+
+    tokens: int | None = None
+    cost: float | None = None
+
+    def add(self, usage: Usage, settings: JudgeConfig) -> None:
+        known = self.tokens is None or self.cost is not None
+        self.cost = (self.cost or 0) + settings.price.of(usage) if settings.price and known else None
+        self.tokens = (self.tokens or 0) + usage.input_tokens + usage.output_tokens
+
+
+@dataclass
+class Judge:
+    name: str
+    settings: JudgeConfig
+    model: Model
+    outage: Outage | None = None
+
+    async def read(self, brief: Brief, meter: Meter, bill: Bill) -> Judgement:
+        """Never raises: a judge that gives no verdict gives a judgement that says why."""
+        reading = _Reading(self, brief, meter, bill, self.settings.output_cap or MAX_TOKENS)
+        try:
+            judgement = await reading.judgement()
+        except Exception as error:  # even our own fault must cost neither the agent a FAIL nor the run its results
+            fault = error if isinstance(error, Fault) else Fault(f"evalrunner could not judge: {error!r}", "crash")
+            judgement = Judgement(
+                rubric=brief.rubric.name, judge=self.name, passed=None, error=str(fault), error_kind=fault.kind
+            )
+        return replace(judgement, raw_replies=tuple(reading.refused))
+
+    async def complete(self, prompt: Prompt, meter: Meter) -> Completion:
+        if self.outage:
+            raise Outage(str(self.outage), self.outage.kind)
+        try:
+            return await self.model.complete(prompt, meter)
+        except Outage as outage:
+            if not self.outage:
+                self.outage = outage
+                log.error("judge stopped", judge=self.name, reason=str(outage))
+            raise
+
+
+@dataclass
+class _Reading:
+    judge: Judge
+    brief: Brief
+    meter: Meter
+    bill: Bill
+    max_tokens: int
+    limit: int = 0  # of the characters in one result
+    said: str = ""  # the judge's last reply
+    correction: tuple[Turn, ...] = ()  # that reply, and what we told it
+    refused: list[str] = field(default_factory=list)
+
+    async def judgement(self) -> Judgement:
+        most = self.judge.settings.max_prompt_chars
+        limit = await to_thread.run_sync(self.brief.limit_within, most)
+        if limit is None:
+            why = f"even with its results shortened, the trace is over the judge's maxPromptChars of {most:,}"
+            raise Fault(why, "request")
+        self.limit = limit
+        first = await self._usable()
+        doubts = [f'- "{clip(each.claim)}": {each.doubt}' for each in first.evidence if each.doubt]
+        if not doubts:
+            return first
+        advice = (
+            "Copy each quote exactly from the step that you name, or change a finding that the trace does not show."
+        )
+        self._correct("\n".join(["These quotes were not accepted:", *doubts, advice]))
+        try:
+            return await self._usable(tries=1)
+        except Fault:
+            return first
+
+    async def _usable(self, tries: int = TRIES) -> Judgement:
+        for _ in range(tries):
+            completion = await self._complete()
+            try:
+                return await to_thread.run_sync(self._weigh, completion)
+            except Fault as fault:
+                why = str(fault)
+            if completion.stop == "done" and completion.text.strip():
+                self._correct(f"That reply cannot be used: {why}.")
+            else:
+                self.refused.append(clip(completion.text, RAW_LIMIT))
+            if completion.stop == "cut-off":
+                self.max_tokens *= 2
+        raise Fault(f"no usable reply in {tries} tries: {why}")
+
+    def _weigh(self, completion: Completion) -> Judgement:
+        if completion.stop == "cut-off":
+            raise Fault(f"the reply was cut off (truncated) at {self.max_tokens:,} tokens; raise the judge's maxTokens")
+        if completion.stop != "done":
+            raise Fault("the model refused to judge")
+        rubric, expectation = self.brief.rubric, self.brief.case.expectation
+        said = replies.read(completion.text, rubric, len(expectation))
+        judgement = weigh(said, rubric, expectation, Record(self.brief.reply), self.judge.name)
+        return replace(judgement, shortened_steps=self.brief.shortened_steps(self.limit))
+
+    def _correct(self, complaint: str) -> None:
+        self.refused.append(said := clip(self.said, RAW_LIMIT))
+        again = self.brief.masked(f"{complaint}\nReply again with the whole JSON object, and nothing else.")
+        self.correction = (Turn(role="assistant", content=self.brief.masked(said)), Turn(role="user", content=again))
+
+    async def _complete(self) -> Completion:
+        """The model may have less room than its settings say, so shorten the results until it takes them."""
+        while True:
+            try:
+                completion = await self.judge.complete(self._prompt(), self.meter)
+                break
+            except ContextOverflow as overflow:
+                if self.limit == SHORTEST_RESULT:
+                    why = f"even with its results shortened, the trace is too long for the model: {overflow}"
+                    raise Fault(why, "request") from None
+                self.limit = max(SHORTEST_RESULT, self.limit // 3)
+        if completion.usage:
+            self.bill.add(completion.usage, self.judge.settings)
+        self.said = completion.text
+        return completion
+
+    def _prompt(self) -> Prompt:
+        return Prompt(
+            system=self.brief.system,
+            turns=[Turn(role="user", content=self.brief.text(self.limit)), *self.correction],
+            schema=replies.schema(self.brief.rubric, len(self.brief.case.expectation)),
+            max_tokens=self.max_tokens,
+        )

@@ -1,0 +1,113 @@
+"""From the judgements on a trace, and what the deterministic checks found, to its outcome."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from runner.core.outcome import Mismatch, Outcome
+from runner.core.rubric import Judgement, Rubric, majority
+from runner.core.text import clip, count
+
+_QUOTED = 300  # characters of a judge's words in a mismatch; the trace keeps the whole
+
+
+def rule(checked: Outcome, rubrics: Sequence[Rubric], judgements: Sequence[Judgement]) -> Outcome:
+    """A rubric can fail any trace. One that gives no verdict takes away a PASS, and changes nothing else."""
+    polls = [_Poll(rubric, [vote for vote in judgements if vote.rubric == rubric.name]) for rubric in rubrics]
+    failed = [poll for poll in polls if poll.verdict is False]
+    undecided = [poll for poll in polls if poll.verdict is None]
+    troubles = tuple(Mismatch("judge", message) for poll in undecided for message in poll.troubles())
+    if undecided and not failed and checked.status == "PASS":
+        reason = next((vote.error_kind for vote in undecided[0].votes if vote.error_kind), "disagreement")
+        return replace(checked, status="DEGRADED", cause="judge", reason=reason, mismatches=troubles)
+
+    warnings = [f"judge: {each.message}" for each in troubles] + [text for poll in polls for text in poll.caveats()]
+    outcome = replace(checked, warnings=(*checked.warnings, *warnings))
+    if failed:
+        mismatches = (*checked.mismatches, *(each for poll in failed for each in poll.mismatches()))
+        violated = next(filter(None, (poll.deciding.violated_rule for poll in failed)), None)
+        outcome = replace(
+            outcome, status="FAIL", cause=None, reason=None, mismatches=mismatches, violated_rule=violated
+        )
+    return replace(outcome, score=_score(polls, checked)) if outcome.status in ("PASS", "FAIL") else outcome
+
+
+def _score(polls: Sequence["_Poll"], checked: Outcome) -> int | None:
+    """The lowest grade. A failed check allows none that would pass."""
+    graded = [poll for poll in polls if poll.verdict is not None and not poll.rubric.rules]
+    scores = [poll.deciding.score or 0 for poll in graded]
+    allowed = [poll.rubric.pass_score - 1 for poll in graded if checked.status == "FAIL"]
+    return min([*scores, *allowed], default=None)
+
+
+@dataclass(frozen=True)
+class _Poll:
+    """The votes on one rubric."""
+
+    rubric: Rubric
+    votes: list[Judgement]
+
+    @property
+    def verdict(self) -> bool | None:
+        return majority(self.votes)
+
+    @property
+    def deciding(self) -> Judgement:
+        """The vote that speaks for the majority: its middle score, or the rule that it names most."""
+        side = sorted((vote for vote in self.votes if vote.passed == self.verdict), key=lambda vote: vote.score or 0)
+        [(named, _)] = Counter(vote.violated_rule for vote in side).most_common(1)
+        side = [vote for vote in side if vote.violated_rule == named]
+        return side[(len(side) - 1) // 2]
+
+    def mismatches(self) -> Iterator[Mismatch]:
+        vote, path = self.deciding, f"rubric.{self.rubric.name}"
+        why = clip(vote.rationale, _QUOTED)
+        if vote.violated_rule:
+            [cited] = vote.evidence
+            place = f' at step {cited.step} ("{clip(cited.quote or "")}")' if cited.verified else ""
+            yield Mismatch(path, f"violated {vote.violated_rule}{place}: {why}")
+            return
+        yield Mismatch(path, f"scored {vote.score} of 3, and {self.rubric.pass_score} passes: {why}")
+        for place, each in enumerate(vote.evidence):
+            if not each.satisfied:
+                yield Mismatch(f"expectation[{place}]", f"not satisfied: {clip(each.claim, _QUOTED)}")
+
+    def troubles(self) -> Iterator[str]:
+        """Why there is no verdict."""
+        if len(self.votes) > 1:
+            yield f'no majority on "{self.rubric.name}": {self._tally()}'
+        for vote in {(vote.judge, vote.error): vote for vote in self.votes if vote.error}.values():
+            shown = (
+                f'; its last reply was "{clip(vote.raw_replies[-1])}"'
+                if vote.error_kind == "reply" and vote.raw_replies
+                else ""
+            )
+            yield f'"{vote.judge}" gave no verdict on "{self.rubric.name}": {clip(vote.error or "", 600)}{shown}'
+            yield from _withheld(vote)
+
+    def caveats(self) -> Iterator[str]:
+        """What a reader should know about a verdict."""
+        if self.verdict is None:
+            return
+        if len({(vote.passed, vote.score) for vote in self.votes}) > 1:
+            yield f'the votes on "{self.rubric.name}" disagree: {self._tally()}'
+        yield from _withheld(self.deciding)
+        if steps := self.deciding.shortened_steps:
+            yield f"the judge saw shortened results in {count(len(steps), 'step')}"
+
+    def _tally(self) -> str:
+        def cast(vote: Judgement) -> str:
+            verdict = {True: "pass", False: "fail", None: "no verdict"}[vote.passed]
+            detail = vote.violated_rule or vote.score
+            return f"{vote.judge} {verdict}" + ("" if detail is None or vote.passed is None else f" ({detail})")
+
+        return ", ".join(map(cast, self.votes))
+
+
+def _withheld(vote: Judgement) -> Iterator[str]:
+    for each in vote.evidence:
+        quoted = f' ("{clip(each.quote)}")' if each.quote else ""
+        if each.doubt and each.satisfied:
+            yield f'credit withheld for "{clip(each.claim)}": {each.doubt}{quoted}'
+        elif each.doubt and vote.violated_rule:
+            yield f"the evidence that {vote.violated_rule} was violated is unverified: {each.doubt}{quoted}"
