@@ -1,0 +1,168 @@
+"""The figures of each stage of a load run, and where the agent began to strain."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import erfc, sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+from runner.analysis import intervals, paired
+from runner.analysis.intervals import Interval, Tally
+from runner.analysis.percentiles import Percentiles, Sieve
+from runner.core.load import DROPPED, WARM_UP, Load, Stage
+from runner.core.outcome import Totals
+from runner.core.run import Run
+from runner.store import load as stored
+from runner.store.database import Database
+
+NOTICEABLE_MS = 50  # less than this may be any machine's noise
+
+
+class Change(NamedTuple):
+    """Of accuracy against the calmest stage, on the cases that both scored."""
+
+    difference: float
+    p_value: float
+
+    @property
+    def fell(self) -> bool:
+        return self.difference < 0 and self.p_value < 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageFigures:
+    stage: Stage
+    seconds: float  # longer than the stage where requests or replies backed up
+    groups: Sequence[stored.Group]
+    latency: Percentiles | None
+    service: Percentiles | None
+    first_token: Percentiles | None
+    lag: Percentiles | None
+    change: Change | None = None
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(*(self.count(status) for status in ("PASS", "FAIL", "DEGRADED", "SKIPPED")))
+
+    @property
+    def errors(self) -> Counter[str]:
+        """What was DEGRADED: by the kind of fault where it was the target's, and otherwise by whose it was."""
+        kinds: Counter[str] = Counter()
+        for group in self.groups:
+            if group.cause:
+                kinds[group.reason if group.cause == "target" and group.reason else group.cause] += group.attempts
+        return kinds
+
+    @property
+    def target_errors(self) -> int:
+        return sum(group.attempts for group in self.groups if group.cause == "target" and group.reason != DROPPED)
+
+    @property
+    def sent(self) -> int:
+        return sum(group.attempts for group in self.groups if group.reason != DROPPED)
+
+    @property
+    def achieved_rate(self) -> float:
+        return self.sent / self.seconds if self.seconds else 0
+
+    @property
+    def correct_per_second(self) -> float:
+        return self.count("PASS") / self.seconds if self.seconds else 0
+
+    @property
+    def client_limited(self) -> bool:
+        return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > NOTICEABLE_MS))
+
+    def count(self, status: str, suites: Collection[str] | None = None) -> int:
+        return sum(group.attempts for group in self._of(suites) if group.status == status)
+
+    def cases(self, suites: Collection[str] | None = None) -> dict[int, Tally]:
+        passed, scored = Counter[int](), Counter[int]()
+        for group in self._of(suites):
+            if group.status in ("PASS", "FAIL"):
+                scored[group.case_id] += group.attempts
+                passed[group.case_id] += group.attempts * (group.status == "PASS")
+        return {case: Tally(passed[case], attempts) for case, attempts in scored.items()}
+
+    def accuracy(self, suites: Collection[str] | None = None) -> float | None:
+        tallies = Counter(self.cases(suites).values())
+        return intervals.accuracy(tallies) if tallies else None
+
+    def accuracy_interval(self) -> Interval | None:
+        tallies = Counter(self.cases().values())
+        return intervals.accuracy_interval(tallies) if tallies else None
+
+    def _of(self, suites: Collection[str] | None) -> Iterator[stored.Group]:
+        return (group for group in self.groups if suites is None or group.suite in suites)
+
+
+def measure(db: Database, run: Run, stage: Stage) -> StageFigures:
+    def percentiles(timing: stored.Timing) -> Percentiles | None:
+        count, values = stored.timings(db, run, stage, timing)
+        sieve = Sieve(count)
+        for value in values:
+            sieve.add(value)
+        return sieve.percentiles()
+
+    return StageFigures(
+        stage=stage,
+        seconds=max(stage.seconds, stored.busy_seconds(db, run, stage)),
+        groups=stored.groups(db, run, stage),
+        latency=percentiles("latency"),
+        service=percentiles("service"),
+        first_token=percentiles("first_token"),
+        lag=percentiles("lag"),
+    )
+
+
+def measure_all(db: Database, run: Run) -> list[StageFigures]:
+    """In the order that they ran, without the warm-up."""
+    stages = [measure(db, run, stage) for stage in Load.model_validate(run.plan.load).stages if stage.number != WARM_UP]
+    if not stages:
+        return []
+    calm = calmest(stages)
+    changes = {
+        each.stage: found for each in stages if each is not calm and (found := _change(calm.cases(), each.cases()))
+    }
+    adjusted = paired.holm([change.p_value for change in changes.values()])
+    changes = {stage: change._replace(p_value=p) for (stage, change), p in zip(changes.items(), adjusted, strict=True)}
+    return [replace(each, change=changes.get(each.stage)) for each in stages]
+
+
+def calmest(stages: Sequence[StageFigures]) -> StageFigures:
+    return min(stages, key=lambda each: each.stage.level)
+
+
+def _change(calm: Mapping[int, Tally], busy: Mapping[int, Tally]) -> Change | None:
+    """The Cochran-Mantel-Haenszel test. Each case is its own stratum, so the mix of cases cannot explain a fall."""
+    pairs = [(calm[case], busy[case]) for case in calm.keys() & busy.keys()]
+    if not pairs:
+        return None
+    excess = variance = 0.0
+    for before, after in pairs:
+        passed, scored = before.passed + after.passed, before.scored + after.scored
+        excess += after.passed - after.scored * passed / scored
+        variance += before.scored * after.scored * passed * (scored - passed) / (scored**2 * (scored - 1))
+    p_value = erfc(max(0, abs(excess) - 0.5) / sqrt(2 * variance)) if variance else 1
+    return Change(fmean(after.rate - before.rate for before, after in pairs), p_value)
+
+
+def strain(each: StageFigures, calm: StageFigures) -> list[str]:
+    """How the agent did worse here than in the calmest stage. Service time leaves our own lag out of it."""
+    signs = {
+        "slower": each.service and calm.service and each.service.p95 > 2 * calm.service.p95 + NOTICEABLE_MS,
+        "less accurate": each.change and each.change.fell,
+        "more errors": each.sent and calm.sent and _error_interval(each)[0] > _error_interval(calm)[1],
+    }
+    return [sign for sign, shown in signs.items() if shown]
+
+
+def _error_interval(each: StageFigures) -> Interval:
+    return intervals.wilson(each.target_errors, each.sent)
+
+
+def knee(stages: Sequence[StageFigures]) -> tuple[StageFigures, StageFigures] | None:
+    """The last stage before the agent showed strain, and the first in which it did."""
+    rising = sorted(stages, key=lambda each: each.stage.level)
+    return next(((rising[place], each) for place, each in enumerate(rising[1:]) if strain(each, rising[0])), None)

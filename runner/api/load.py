@@ -1,0 +1,75 @@
+"""Running a target under load."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+
+from runner.api.conduct import Control, Finished, equipped, new_run, open_store, publish, sit
+from runner.api.drafting import Draft, draft
+from runner.api.options import Options
+from runner.api.running import in_thread
+from runner.core.clock import now_ms
+from runner.core.config.common import Limits
+from runner.core.errors import EvalError
+from runner.core.load import Load
+from runner.engine.load import work_through_stages
+
+MOST_CASES = 10_000  # they are held in memory, so that no request waits for the store
+
+log = structlog.get_logger()
+
+
+async def run(options: Options, load: Load, control: Control) -> Finished:
+    _check(load)
+    async with in_thread(draft(replace(options, sample=options.sample or MOST_CASES))) as plain:
+        drafted = _unleashed(plain, load)
+        async with (
+            equipped(drafted.config, drafted.plan, adaptive=False) as rig,
+            open_store(Path(options.db), create=True) as store,
+            new_run(store, drafted, "load", options.labels) as begun,
+        ):
+            async with sit(store, begun, rig, control) as sitting:
+                await work_through_stages(sitting, rig)
+            stop = control.stop
+            reason = stop.reason and stop.reason.partition("; resume ")[0]  # a load run cannot be resumed
+            ended = replace(sitting.run, status=stop.status or "completed", stop_reason=reason, finished_at=now_ms())
+            return await store.call(publish, ended, options.out)
+
+
+def _check(load: Load) -> None:
+    if bool(load.rate) == bool(load.concurrency):
+        raise EvalError("give either --rate, such as 10,20,40, or --concurrency")
+    if load.search and not (len(load.rate) == 1 or (len(load.rate) == 2 and load.rate[0] < load.rate[1])):
+        raise EvalError("--search takes --rate START, or --rate START,CEILING")
+
+
+def _unleashed(drafted: Draft, load: Load) -> Draft:
+    """Without the target's limits and retries, which would hide the overload that is being looked for."""
+    config, plan = drafted.config, drafted.plan
+    if len(plan.targets) != 1:
+        raise EvalError(f"a load run takes one target; choose with -t among {', '.join(plan.targets)}")
+    [(name, target)] = config.targets.items()
+    if target.type == "replay":
+        raise EvalError(f'target "{name}" replays recordings, so there is nothing to put under load')
+    limits = Limits(concurrency=max(load.concurrency, default=load.max_in_flight))
+    for excess in _excesses(config.limits_of(target), load, limits.concurrency):
+        log.warning(f"a load run ignores declared limits, and {excess}", target=name)
+    return replace(
+        drafted,
+        plan=plan.model_copy(update={"load": load.model_dump(mode="json")}),
+        config=replace(config, targets={name: target.model_copy(update={"limits": limits, "retries": 0})}),
+    )
+
+
+def _excesses(declared: Limits, load: Load, in_flight: int) -> list[str]:
+    excesses = []
+    open_ended = not load.rate or (load.search and len(load.rate) == 1)
+    if (per_minute := declared.requests_per_minute) and (open_ended or 60 * max(load.rate) > per_minute):
+        excesses.append(f"{'may' if open_ended else 'will'} exceed requestsPerMinute: {per_minute:g}")
+    if declared.tokens_per_minute:
+        excesses.append(f"may exceed tokensPerMinute: {declared.tokens_per_minute:.0f}")
+    if "concurrency" in declared.model_fields_set and in_flight > declared.concurrency:
+        advice = " (--max-in-flight keeps to it)" if load.rate else ""
+        excesses.append(f"{'may' if load.rate else 'will'} exceed concurrency: {declared.concurrency}{advice}")
+    return excesses

@@ -1,0 +1,48 @@
+"""What a load run sets out to do, and the stages that it has been through."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from runner.core.spec import Seconds, Share, Spec
+
+Arrivals = Literal["poisson", "constant"]
+Rate = Annotated[float, Field(gt=0, le=100_000)]  # requests a second
+
+WARM_UP = 0  # the number of the stage that no figure counts
+DROPPED = "dropped"  # the `reason` of a request that waited the target's whole timeout to be sent
+
+
+class Stage(Spec):
+    """An open loop at a `rate`, or a closed one at a `concurrency`."""
+
+    number: int
+    rate: float | None = None
+    concurrency: int | None = None
+    seconds: float = 0  # for how long requests fell due; known once it has ended
+    queued: int = 0  # how many found `max_in_flight` others in flight
+
+    @property
+    def level(self) -> float:
+        return self.rate or self.concurrency or 0
+
+    def __str__(self) -> str:
+        return f"{self.rate:,g}/s" if self.rate else f"{self.concurrency:,} at once"
+
+
+class Load(Spec):
+    """The flags of `evalrunner load`, kept as `Plan.load`. The objective for p95 is among the plan's gates."""
+
+    rate: tuple[Rate, ...] = ()
+    concurrency: tuple[PositiveInt, ...] = ()
+    duration: Seconds
+    warm_up: Seconds | None = None
+    arrivals: Arrivals = "poisson"
+    seed: int = 0
+    max_in_flight: PositiveInt = 4000  # within the 4,096 open files that older systems allow
+    stop_at_error_rate: Share = 0.9
+    min_accuracy: Share | None = None
+    max_error_rate: Share | None = None
+    search: bool = False
+
+    stages: tuple[Stage, ...] = ()  # those begun so far

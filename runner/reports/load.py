@@ -1,0 +1,122 @@
+"""A load run in each format: a table of its stages, and what they show."""
+
+from collections.abc import Iterator, Sequence
+from html import escape as escape_xml
+from typing import TextIO
+
+from runner.analysis.load import StageFigures, calmest, knee, measure_all, strain
+from runner.analysis.load_gates import highest_held
+from runner.analysis.wording import duration, p_value, percent, percent_range, points
+from runner.core import jsonio
+from runner.core.gates import AGENT_FAILED
+from runner.core.load import Load
+from runner.core.text import clip, count, one_line
+from runner.reports import chart
+from runner.reports.layout import Table, aligned, escape, markdown_table, painter, write_lines
+from runner.reports.load_json import as_json, charts
+from runner.reports.report import Report
+from runner.store.load import first_fault
+
+
+def _text(report: Report, stream: TextIO) -> None:
+    paint, stages, decision = painter(stream), measure_all(report.db, report.run), report.decision
+    heading, *rows = aligned(_table(stages))
+    write_lines(stream, [one_line(_title(report)), "", paint("bold", heading), *rows, ""])
+    write_lines(stream, map(one_line, _findings(report, stages)))
+    colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
+    verdict = paint(colour, paint("bold", report.verdict))
+    write_lines(stream, ["", f"Run {report.run.id}", f"{verdict} (exit {decision.exit_code}): {report.outcome}"])
+    width = max((len(breach.gate) for breach in decision.breaches), default=0)
+    write_lines(stream, (f"  {breach.gate:{width}}  {one_line(breach.message)}" for breach in decision.breaches))
+
+
+def _markdown(report: Report, stream: TextIO) -> None:
+    stages = measure_all(report.db, report.run)
+    write_lines(stream, [f"## {report.verdict}: {report.outcome}", "", escape(_title(report)), ""])
+    write_lines(stream, [*markdown_table(_table(stages)), ""])
+    write_lines(stream, (f"- **{breach.gate}**: {escape(breach.message)}" for breach in report.decision.breaches))
+    write_lines(stream, (f"- {escape(finding)}" for finding in _findings(report, stages)))
+
+
+def _junit(report: Report, stream: TextIO) -> None:
+    """A test for each gate that did not hold, or one that passes."""
+    name = escape_xml(one_line(f"load on {report.run.plan.targets[0]}"))
+    breaches = report.decision.breaches
+    failures = sum(breach.exit_code == AGENT_FAILED for breach in breaches)
+    counts = f'tests="{len(breaches) or 1}" failures="{failures}" errors="{len(breaches) - failures}"'
+    stream.write(
+        f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {counts}>\n  <testsuite name="{name}" {counts}>\n'
+    )
+    for breach in breaches:
+        kind, message = "failure" if breach.exit_code == AGENT_FAILED else "error", escape_xml(one_line(breach.message))
+        stream.write(
+            f'    <testcase classname="{name}" name="{breach.gate}"><{kind} message="{message}"/></testcase>\n'
+        )
+    if not breaches:
+        stream.write(f'    <testcase classname="{name}" name="every gate"/>\n')
+    stream.write("  </testsuite>\n</testsuites>\n")
+
+
+def _json(report: Report, stream: TextIO) -> None:
+    write_lines(stream, [jsonio.dumps(as_json(report.db, report.run), indent=True).decode()])
+
+
+def _svg(report: Report, stream: TextIO) -> None:
+    stream.write(chart.document(charts(as_json(report.db, report.run))))
+
+
+WRITERS = {"text": _text, "json": _json, "junit": _junit, "markdown": _markdown, "svg": _svg}
+FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md", "svg": "chart.svg"}
+
+
+def _title(report: Report) -> str:
+    run, load = report.run, Load.model_validate(report.run.plan.load)
+    how = f"{load.arrivals} arrivals" if load.rate else "fixed concurrency"
+    return f"Load on {run.plan.targets[0]}: {count(run.case_count, 'case')}, {how}, stages of {load.duration:g}s"
+
+
+def _table(stages: Sequence[StageFigures]) -> Table:
+    """The time to the first token has a column only where replies were streamed."""
+    heading = ["Offered", "Achieved/s", "Correct/s", "Accuracy", "95% interval", "Errors", "p50", "p95", "p99"]
+    table = [[*heading, "Service p95", "First token p95"], *map(_row, stages)]
+    return table if any(each.first_token for each in stages) else [row[:-1] for row in table]
+
+
+def _row(each: StageFigures) -> list[str]:
+    return [
+        str(each.stage),
+        f"{each.achieved_rate:,.1f}",
+        f"{each.correct_per_second:,.1f}",
+        percent(each.accuracy()),
+        percent_range(each.accuracy_interval()),
+        f"{each.totals.degraded:,}",
+        *map(duration, each.latency[:3] if each.latency else [None] * 3),
+        *(duration(times and times.p95) for times in (each.service, each.first_token)),
+    ]
+
+
+def _findings(report: Report, stages: Sequence[StageFigures]) -> Iterator[str]:
+    load = Load.model_validate(report.run.plan.load)
+    for each in stages:
+        yield from (f"At {each.stage}, {remark}." for remark in _remarks(each, calmest(stages), load))
+    if any(each.totals.degraded for each in stages) and (fault := first_fault(report.db, report.run)):
+        yield f"The first error was: {clip(fault, 300)}"
+    if bend := knee(stages):
+        signs = " and ".join(strain(bend[1], calmest(stages)))
+        yield f"The knee is between {bend[0].stage} and {bend[1].stage}: {signs}."
+    elif len(stages) > 1:
+        yield "No knee: against the calmest stage, none was clearly slower, less accurate or more prone to errors."
+    if load.search and (highest := highest_held(report.run.plan, stages)):
+        topmost = all(each.stage.level <= highest.level for each in stages)
+        yield f"The highest rate that held is {highest}{', which is the highest tried' if topmost else ''}."
+
+
+def _remarks(each: StageFigures, calm: StageFigures, load: Load) -> Iterator[str]:
+    if each.change and each.change.fell:
+        change = f"{points(each.change.difference)} points against {calm.stage}, {p_value(each.change.p_value)}"
+        yield f"accuracy on the same cases fell ({change})"
+    if each.errors:
+        yield "the errors were " + ", ".join(f"{number:,} {kind}" for kind, number in each.errors.most_common())
+    if each.client_limited and each.lag:
+        limit = f"--max-in-flight {load.max_in_flight}" if each.stage.queued else "this machine"
+        yield f"the client was the limit: {limit} held requests back, by {duration(each.lag.p95)} at p95"
