@@ -28,9 +28,17 @@ def insert(db: Database, run_key: int, plan: Plan) -> None:
     query = "SELECT suite, min(id), max(id), count(*) FROM cases WHERE run = ? GROUP BY suite"
     spans = {suite: span for suite, *span in db.execute(query, (run_key,))}
     db.executemany(
-        "INSERT INTO entries (run, suite, target, kind, first_case, last_case, case_count) VALUES (?,?,?,?,?,?,?)",
+        """INSERT INTO entries (run, suite, target, kind, whole, first_case, last_case, case_count)
+        VALUES (?,?,?,?,?,?,?,?)""",
         [
-            (run_key, suite.name, target, suite.kind, *spans[suite.name])
+            (
+                run_key,
+                suite.name,
+                target,
+                suite.kind,
+                not plan.shard and suite.name not in plan.subsets,
+                *spans[suite.name],
+            )
             for suite in plan.suites
             if suite.name in spans
             for target in plan.targets

@@ -43,6 +43,7 @@ CREATE TABLE entries (
     first_case INTEGER NOT NULL,
     last_case INTEGER NOT NULL,
     case_count INTEGER NOT NULL,
+    whole INTEGER NOT NULL, -- no filter, sample or shard left a case out
     figures TEXT,
     UNIQUE (run, suite, target)
 );
@@ -89,9 +90,13 @@ CREATE TABLE results (
     UNIQUE (run, target, case_id, repeat)
 );
 CREATE INDEX results_awaiting ON results (run, id) WHERE awaits_judge;
+CREATE INDEX results_not_passed ON results (run, case_id, target, repeat, status) WHERE status != 'PASS';
 
 -- What reports may count.
 CREATE VIEW outcomes AS SELECT * FROM results WHERE NOT awaits_judge;
+
+-- What the page of an ended run shows, so that it need not read the results.
+CREATE TABLE synopses (run INTEGER PRIMARY KEY, body BLOB NOT NULL);
 
 -- Background jobs that a service has begun, so that a resumed run polls them and does not begin them again.
 CREATE TABLE jobs (

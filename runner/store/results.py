@@ -52,4 +52,5 @@ def _select(
         AND status = coalesce(?, status) ORDER BY case_id, repeat"""
     for entry in entries.of(db, run):
         if suite in (None, entry.suite) and target in (None, entry.target):
-            yield from db.execute(query, (run.key, entry.target, entry.first_case, entry.last_case, status))
+            cursor = db.execute(query, (run.key, entry.target, entry.first_case, entry.last_case, status))
+            yield from iter(cursor.fetchone, None)  # `yield from cursor` would close it, perhaps after its database

@@ -1,0 +1,40 @@
+"""Whether a run's accuracy has left the range that the runs before it set.
+
+The same cases are asked each time, so the yardstick is how much those runs varied, and not the interval of any one.
+"""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+WINDOW = 14  # runs of history
+LEAST_HISTORY = 3
+LEAST_CHANGE = 0.01
+_QUANTILE = 0.995  # of a 99% prediction interval
+
+
+class Drift(NamedTuple):
+    usual: float
+    change: float
+
+    def holds_at(self, accuracy: float) -> bool:
+        """Whether a later run is still nearer to the drifted value than to the usual one."""
+        return (accuracy - self.usual) / self.change > 0.5
+
+
+def drifts(accuracies: Sequence[float]) -> list[Drift | None]:
+    """For each run, oldest first."""
+    return [_drift(accuracies[max(0, at - WINDOW) : at], accuracy) for at, accuracy in enumerate(accuracies)]
+
+
+def _drift(history: Sequence[float], accuracy: float) -> Drift | None:
+    from scipy.special import stdtrit
+
+    n = len(history)
+    if n < LEAST_HISTORY:
+        return None
+    usual = fmean(history)
+    variance = sum((each - usual) ** 2 for each in history) / (n - 1)
+    reach = stdtrit(n - 1, _QUANTILE) * sqrt(variance * (1 + 1 / n))
+    return Drift(usual, accuracy - usual) if abs(accuracy - usual) > max(reach, LEAST_CHANGE) else None

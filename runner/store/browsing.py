@@ -1,0 +1,124 @@
+"""Results a page at a time, for the dashboard and the HTTP API."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from runner.core import jsonio
+from runner.core.outcome import Outcome, Status
+from runner.core.run import Run
+from runner.store import rows
+from runner.store.database import Database
+
+_QUESTION = "json_extract(CAST(body AS TEXT), '$.question')"
+_NOTES = "json_extract(CAST(body AS TEXT), '$.notes')"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Narrowing:
+    """Which of a run's results to list. None leaves a filter out."""
+
+    status: Status | Literal["NOT_PASSED"] | None = None
+    suite: str | None = None
+    target: str | None = None
+    failure_class: str | None = None
+    text: str | None = None  # in a case's name, question, notes or tags, whatever the letter case
+
+
+class Place(NamedTuple):
+    """Where a result stands in a listing."""
+
+    case_id: int = -1
+    target: str = ""
+    repeat: int = 0
+
+
+class Listed(NamedTuple):
+    outcome: Outcome
+    question: str
+
+    @property
+    def place(self) -> Place:
+        return Place(self.outcome.case_id, self.outcome.target, self.outcome.repeat)
+
+
+def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int) -> list[Listed]:
+    """By case, target and repeat. An index leads to each result, so those before `after` cost nothing."""
+    if narrowing.status in (None, "PASS"):
+        source = """cases CROSS JOIN json_each(:targets) CROSS JOIN results
+            ON results.run = cases.run AND target = value AND case_id = cases.id"""
+        order = "cases.id"
+    else:
+        source = """results INDEXED BY results_not_passed CROSS JOIN cases
+            ON cases.run = results.run AND cases.id = case_id AND status != 'PASS'"""
+        order = "case_id"
+    query = f"""SELECT results.id, {_QUESTION} FROM {source}
+        WHERE cases.run = :run AND {order} BETWEEN max(:case_id, :first) AND :last AND NOT awaits_judge
+        AND (case_id, target, repeat) > (:case_id, :after_target, :repeat)
+        AND (:status IS NULL OR :status IN (status, 'NOT_PASSED')) AND (:target IS NULL OR target = :target)
+        AND (:failure_class IS NULL OR cases.failure_class = :failure_class)
+        AND (:text IS NULL OR mentions(:text, name, tags, {_QUESTION}, {_NOTES}))
+        ORDER BY {order}, target, repeat LIMIT :limit"""
+    values = {"run": run.key, "targets": jsonio.dumps(run.plan.targets).decode(), "limit": limit}
+    place = {"case_id": after.case_id, "after_target": after.target, "repeat": after.repeat}
+    db.create_function("mentions", -1, _mentions, deterministic=True)
+    found = db.execute(query, values | place | vars(narrowing) | _span(db, run, narrowing.suite)).fetchall()
+    return [Listed(_outcome(db, result_id), question) for result_id, question in found]
+
+
+def _mentions(text: str, *fields: str | None) -> bool:
+    """SQLite's own LIKE knows the letter case of ASCII alone."""
+    return any(text.casefold() in field.casefold() for field in fields if field)
+
+
+def _span(db: Database, run: Run, suite: str | None) -> dict[str, int | None]:
+    query = "SELECT min(first_case), max(last_case) FROM entries WHERE run = ? AND suite = coalesce(?, suite)"
+    first, last = db.execute(query, (run.key, suite)).fetchone()
+    return {"first": first, "last": last}
+
+
+def _outcome(db: Database, result_id: int) -> Outcome:
+    query = f"SELECT {rows.OUTCOME_COLUMNS} FROM results WHERE id = ?"
+    return rows.decode_outcome(db.execute(query, (result_id,)).fetchone())
+
+
+def attempts(db: Database, run: Run, case_id: int, target: str, limit: int) -> list[Outcome]:
+    """The first repeats of one case on one target, without their traces."""
+    query = f"""SELECT {rows.OUTCOME_COLUMNS} FROM outcomes WHERE run = ? AND target = ? AND case_id = ?
+        ORDER BY repeat LIMIT ?"""
+    return [rows.decode_outcome(row) for row in db.execute(query, (run.key, target, case_id, limit))]
+
+
+def outcome_at(db: Database, run: Run, place: Place) -> Outcome | None:
+    query = f"SELECT {rows.OUTCOME_COLUMNS} FROM outcomes WHERE run = ? AND case_id = ? AND target = ? AND repeat = ?"
+    row = db.execute(query, (run.key, *place)).fetchone()
+    return rows.decode_outcome(row) if row else None
+
+
+class Showing(NamedTuple):
+    """How one case went on one target in one run."""
+
+    run_id: str
+    started_at: int
+    case_id: int
+    passed: int
+    failed: int
+    degraded: int
+
+    @property
+    def status(self) -> Status:
+        return "FAIL" if self.failed else "PASS" if self.passed else "DEGRADED" if self.degraded else "SKIPPED"
+
+
+def history(db: Database, outcome: Outcome, limit: int) -> list[Showing]:
+    """The same case on the same target in the latest runs that asked it, oldest first."""
+    query = """WITH asked AS (
+            SELECT key, runs.id AS run_id, started_at, cases.id AS case_key
+            FROM entries CROSS JOIN runs ON key = entries.run
+            CROSS JOIN cases ON cases.run = key AND cases.suite = :suite AND name = :case
+            WHERE entries.suite = :suite AND target = :target AND mode != 'load' AND NOT archived
+            ORDER BY entries.run DESC LIMIT :limit)
+        SELECT run_id, started_at, case_key, sum(status = 'PASS'), sum(status = 'FAIL'), sum(status = 'DEGRADED')
+        FROM asked CROSS JOIN outcomes ON run = key AND target = :target AND case_id = case_key AND NOT confirming
+        GROUP BY key ORDER BY key"""
+    values = {"suite": outcome.suite, "case": outcome.case, "target": outcome.target, "limit": limit}
+    return list(map(Showing._make, db.execute(query, values)))
