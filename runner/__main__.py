@@ -1,3 +1,4 @@
 from runner.cli import main
 
-main()
+if __name__ == "__main__":  # local workers import this module too
+    main()

@@ -26,6 +26,8 @@ from runner.engine.rig import Rig, open_rig
 from runner.engine.settings import share_of
 from runner.engine.sitting import Sitting, open_sitting
 from runner.engine.stop import Stop
+from runner.reports import synopsis
+from runner.reports.report import Report
 from runner.store import claims, runs
 from runner.store.access import Store
 from runner.store.database import Database, connect
@@ -103,7 +105,9 @@ def conclude(db: Database, run: Run, stop: Stop, out: Path | str | None) -> Fini
 
 def publish(db: Database, run: Run, out: Path | str | None) -> Finished:
     summary = summarize(db, run)
-    run = replace(run, decision=decide(db, run, summary))
+    decision = decide(db, run, summary)
+    run = replace(run, decision=decision)
+    synopsis.keep(Report(db, run, summary, decision))
     runs.finish(db, run, figures(summary))
     folder = Path(out) if out else db.path.parent / run.id
     try:

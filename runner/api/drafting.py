@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Draft:
     """A run that has not begun. Its cases can be read until the block that made it ends."""
 
     plan: Plan
+    file: ConfigFile
     config: Config
     cases: Selection
 
@@ -41,16 +43,15 @@ class Draft:
 @contextmanager
 def draft(options: Options) -> Iterator[Draft]:
     file = read_config(Path(options.config))
-    targets = tuple(dict.fromkeys(options.targets or file.default_targets))
-    if not targets:
-        raise EvalError(f"{options.config} names no target")
+    targets = file.choose(options.targets)
     paths = [Path(path) for path in options.paths] or [SUITES]
     with sound_catalog(paths, file, targets) as catalog:
         cases = _select(catalog, options)
         no_judge = file.no_judge if options.judge is None else not options.judge
-        config, suites = config_for(cases, file, targets, no_judge=no_judge)
+        config, sizes = config_for(cases, file, targets, no_judge=no_judge, elsewhere=bool(options.cluster))
         plan = Plan(
-            suites=tuple(suite for suite in catalog.suites if suite.name in suites),
+            suites=tuple(suite for suite in catalog.suites if suite.name in sizes),
+            subsets=tuple(part.suite.name for part in catalog.parts.values() if 0 < sizes[part.suite.name] < part.size),
             targets=targets,
             repeats=options.repeats,
             paths=tuple(os.path.relpath(path, file.folder) for path in paths),
@@ -71,7 +72,7 @@ def draft(options: Options) -> Iterator[Draft]:
             index, count = options.shard
             plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep(plan, cases))})
             cases = cases.shard(index, count)
-        yield Draft(plan, config, cases)
+        yield Draft(plan, file, config, cases)
 
 
 @contextmanager
@@ -85,16 +86,23 @@ def sound_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...])
 
 
 def config_for(
-    cases: Selection, file: ConfigFile, targets: tuple[str, ...], *, no_judge: bool
-) -> tuple[Config, set[str]]:
-    """Only what these cases use, so that no other variable need be set; and the names of their suites."""
-    needs = {(case.suite, case.warehouse, case.judges) for case in cases}
-    if not needs:
+    cases: Selection, file: ConfigFile, targets: tuple[str, ...], *, no_judge: bool, elsewhere: bool = False
+) -> tuple[Config, Counter[str]]:
+    """Only what these cases use, so that no other variable need be set; and how many of them each suite has."""
+    sizes, warehouses, judges = Counter[str](), set[str | None](), set[str]()
+    for case in cases:
+        sizes[case.suite] += 1
+        warehouses.add(case.warehouse)
+        judges.update(case.judges)
+    if not sizes:
         raise EvalError("no case is selected; check the paths and filters")
-    warehouses = {warehouse for _, warehouse, _ in needs if warehouse}
-    judges = set() if no_judge else {judge for *_, judges in needs for judge in judges if judge in file.judges}
-    config = file.resolve(targets=targets, judges=sorted(judges), warehouses=sorted(warehouses))
-    return config, {suite for suite, *_ in needs}
+    config = file.resolve(
+        targets=targets,
+        judges=[] if no_judge else [name for name in file.judges if name in judges],
+        warehouses=[name for name in file.warehouses if name in warehouses],
+        **({"unset_ok": True} if elsewhere else {}),
+    )
+    return config, sizes
 
 
 def prompts_of(config: Config) -> dict[str, dict[str, str]]:

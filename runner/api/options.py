@@ -40,9 +40,16 @@ class Options(Filters):
     out: Path | str | None = None  # default: a folder beside the database, named by the run's id
     labels: Sequence[str] = ()
 
+    cluster: str | None = None  # the address of a dask.distributed scheduler
+    workers: int | None = None  # or so many local processes
+
     def __post_init__(self) -> None:
         for name in ("paths", "targets", "labels", "tags", "failure_classes", "kinds", "cases"):
             if isinstance(value := getattr(self, name), str | Path):
                 object.__setattr__(self, name, (value,))
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EvalError("a shard is I/N, with I from 1 to N")
+        if self.repeats < 1 or self.confirm < 0 or not 0 <= self.margin <= 1:
+            raise EvalError("repeats must be at least 1, confirm at least 0, and margin from 0 to 1")
+        if self.cluster and self.workers:
+            raise EvalError("give a cluster or a number of local workers, not both")

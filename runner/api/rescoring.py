@@ -61,4 +61,4 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
         again = {"source": source.id, "only_degraded": degraded, "confirm": 0, "shard": None}
         plan = source.plan.model_copy(update=today | again)
         require_prices(plan.budget, config)
-        yield Draft(plan, config, chosen)
+        yield Draft(plan, file, config, chosen)

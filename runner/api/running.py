@@ -1,7 +1,8 @@
 """Running suites, and resuming a run."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, asynccontextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from anyio import to_thread
@@ -15,15 +16,16 @@ from runner.core.overlay import overlay
 from runner.core.run import Plan, Run
 from runner.engine.budget import require_prices
 from runner.engine.loop import work_through
+from runner.engine.rig import Rig
 from runner.engine.settings import answering
-from runner.loading.config import read_config
+from runner.loading.config import ConfigFile, read_config
 from runner.store import runs, work
 
 
 async def run(options: Options, control: Control) -> Finished:
     async with (
         in_thread(draft(options)) as drafted,
-        equipped(drafted.config, drafted.plan) as rig,
+        _rig(drafted.file, drafted.config, drafted.plan, options, control) as rig,
         open_store(Path(options.db), create=True) as store,
         new_run(store, drafted, "accuracy", options.labels) as begun,
     ):
@@ -33,14 +35,14 @@ async def run(options: Options, control: Control) -> Finished:
 
 
 async def resume(name: str, options: Options, control: Control, *, degraded: bool = False) -> Finished:
-    """Of the options, only `config`, `db`, `out` and `budget` apply: the rest is the run's own."""
+    """Of the options, only `config`, `db`, `out`, `budget`, `cluster` and `workers` apply: the rest is the run's own."""
     async with open_store(Path(options.db)) as store:
         stopped = await store.call(runs.find, name)
         if stopped.mode == "load":
             raise EvalError(f"run {stopped.id} is a load run, whose figures need one unbroken schedule; run it again")
         async with claimed(store, stopped.id):
-            config, plan = await to_thread.run_sync(_today, stopped, options)
-            async with equipped(config, plan) as rig:
+            file, config, plan = await to_thread.run_sync(_today, stopped, options)
+            async with _rig(file, config, plan, options, control) as rig:
                 resumed = await store.call(runs.reopen, stopped, plan)
                 if degraded:
                     await store.call(work.prepare_retry, resumed)
@@ -55,13 +57,26 @@ async def in_thread(drafting: AbstractContextManager[Draft]) -> AsyncIterator[Dr
         yield await to_thread.run_sync(stack.enter_context, drafting)
 
 
-def _today(run: Run, options: Options) -> tuple[Config, Plan]:
+def _rig(
+    file: ConfigFile, config: Config, plan: Plan, options: Options, control: Control
+) -> AbstractAsyncContextManager[Rig]:
+    if not (options.cluster or options.workers) or plan.source:
+        return equipped(config, plan)
+    if not find_spec("distributed"):
+        raise EvalError("a cluster needs dask.distributed: install evalrunner with the extra `cluster`")
+    from runner.api.cluster import clustered
+
+    return clustered(file, config, plan, options, control.stop)
+
+
+def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
     """Today's config for a stored run. Its results would be of two different things if what answers had changed."""
     file, plan = read_config(Path(options.config)), run.plan
     config = file.resolve(
         targets=() if plan.source else plan.targets,  # a rescore asks none
         judges=list(plan.config.get("judges", ())),
         warehouses=list(plan.config.get("warehouses", ())),
+        **({"unset_ok": True} if options.cluster else {}),
     )
     then = answering(plan.config, plan.prompts)
     now = (then if plan.source else {}) | answering(config.public, prompts_of(config))
@@ -69,4 +84,4 @@ def _today(run: Run, options: Options) -> tuple[Config, Plan]:
         raise EvalError(f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or run anew")
     budget = overlay(overlay(plan.budget, file.budget), options.budget)
     require_prices(budget, config)
-    return config, plan.model_copy(update={"budget": budget})
+    return file, config, plan.model_copy(update={"budget": budget})

@@ -46,6 +46,12 @@ MaxCost = Annotated[
 MaxTokens = Annotated[int | None, Option(help="Stop at this many tokens, judges included.", rich_help_panel=_BUDGET)]
 MaxTime = Annotated[str | None, Option(metavar="DURATION", help="Stop after this long.", rich_help_panel=_BUDGET)]
 
+_ELSEWHERE = "Running elsewhere"
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler.", rich_help_panel=_ELSEWHERE)
+]
+Workers = Annotated[int | None, Option(min=1, help="Run on this many local processes.", rich_help_panel=_ELSEWHERE)]
+
 _GATES = "Gates"
 MinPassRate = Annotated[
     float | None, Option(help="Let cases fail while this share, 0 to 1, passes.", rich_help_panel=_GATES)

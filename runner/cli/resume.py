@@ -23,8 +23,10 @@ def command(
     max_cost: shared.MaxCost = None,
     max_tokens: shared.MaxTokens = None,
     max_time: shared.MaxTime = None,
+    cluster: shared.Cluster = None,
+    workers: shared.Workers = None,
 ) -> None:
     """Finish an interrupted or cancelled run, asking only what has no result."""
     budget = shared.from_flags(Budget, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
-    options = Options(config=config, db=db, out=out, budget=budget)
+    options = Options(config=config, db=db, out=out, budget=budget, cluster=cluster, workers=workers)
     report_and_exit(drive(partial(running.resume, run, options, degraded=degraded), log_format), format)

@@ -14,7 +14,7 @@ from runner.core.errors import EvalError
 from runner.core.gates import Gates
 from runner.core.run import Budget
 
-SELECT = "Selecting cases"
+SELECT, AWAY = "Selecting cases", "Running elsewhere"
 
 
 def command(
@@ -62,6 +62,19 @@ def command(
     max_cost: shared.MaxCost = None,
     max_tokens: shared.MaxTokens = None,
     max_time: shared.MaxTime = None,
+    cluster: shared.Cluster = None,
+    workers: shared.Workers = None,
+    server: Annotated[
+        str | None,
+        Option(
+            "--server", "-s", metavar="URL", help="Have this evalrunner or Saiku run its suites.", rich_help_panel=AWAY
+        ),
+    ] = None,
+    username: Annotated[str, Option("--username", "-u", help="For --server.", rich_help_panel=AWAY)] = "admin",
+    password: Annotated[
+        str | None, Option("--password", "-p", envvar="EVALRUNNER_PASSWORD", help="For --server.", rich_help_panel=AWAY)
+    ] = None,
+    timeout_minutes: Annotated[float, Option(min=0, help="How long to wait for --server.", rich_help_panel=AWAY)] = 15,
 ) -> None:
     """Run suites against targets, store the results and write the reports."""
     options = Options(
@@ -95,8 +108,18 @@ def command(
         db=db,
         out=out,
         labels=labels or (),
+        cluster=cluster,
+        workers=workers,
     )
-    if dry_run:
+    if server:
+        if dry_run or options != Options(fail_on_regression=not report_only):
+            raise EvalError(
+                "with --server, the server chooses the suites, targets and gates; leave out the other flags"
+            )
+        from runner.cli._remote import run_remotely
+
+        run_remotely(server, username, password, timeout_minutes=timeout_minutes, no_fail=report_only, format=format)
+    elif dry_run:
         from runner.cli._dry_run import show_plan
 
         show_plan(options, format, log_format)

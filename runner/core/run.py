@@ -34,7 +34,8 @@ class Plan(Spec):
     suites: tuple[Suite, ...]
     targets: tuple[str, ...]
     repeats: PositiveInt = 1
-    paths: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()  # from the config's folder
+    subsets: tuple[str, ...] = ()  # the suites of which a filter or sample left some cases out
     config: dict[str, Any] = Field(default_factory=dict)  # the parts in use, as `Config.public` gives them
     prompts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by target: system prompt, tool descriptions
     rubrics: dict[str, Rubric] = Field(default_factory=dict)

@@ -55,4 +55,4 @@ async def _judge(sitting: Sitting, feed: Feed[tuple[bytes, Result]], judges: "Ju
             seat.meter = meter = Meter()
             judged = await judges.judge(Case.model_validate_json(body), result, meter)
             seat.meter = None
-            await sitting.record_judged(judged)
+            await sitting.record_judged(result.outcome, judged)

@@ -1,7 +1,6 @@
 """From a reply to its result, as far as that can be known without a judge."""
 
 import zlib
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from runner.core import jsonio
@@ -21,7 +20,6 @@ ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
 class Marker:
     scorer: Scorer
     plan: Plan
-    judges: Collection[str]
 
     async def mark(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
         case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
@@ -52,7 +50,8 @@ class Marker:
 
     def _missing_judges(self, case: Case) -> list[str]:
         rubrics = (self.plan.rubrics[each] if isinstance(each, str) else each for each in case.rubrics)
-        return [judge for rubric in rubrics for judge in rubric.judge if judge not in self.judges]
+        configured = self.plan.config["judges"]
+        return [judge for rubric in rubrics for judge in rubric.judge if judge not in configured]
 
     def _without_judge(self, case: Case, passed: Verdict) -> Verdict:
         if not self.plan.no_judge:

@@ -34,7 +34,9 @@ class Rescorer:
             return _skipped(attempt, "the question has changed, so the stored reply does not answer it")
         attempt.meter = Meter(calls=was.calls, waited_ms=was.waited_ms)
         reference = await self._reference(attempt, asked, earlier.trace)
-        return await self.marker.mark(attempt, reply, was.duration_ms or 0, reference)
+        marked = await self.marker.mark(attempt, reply, was.duration_ms or 0, reference)
+        # A judge reads "today" from this time, so it must stay that of the reply.
+        return replace(marked, outcome=replace(marked.outcome, finished_at=was.finished_at))
 
     async def _reference(self, attempt: Attempt, asked: Case, trace: Trace) -> Reference | None:
         """The rows of that day where the reference is the same: today's data would blame the agent for moving on."""

@@ -45,15 +45,15 @@ class Rig:
 
 @asynccontextmanager
 async def open_rig(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[Rig]:
-    """`adaptive` lets the targets' limiters back off when a server pushes back."""
-    shared = {name: Limiter(limits, adaptive=adaptive) for name, limits in config.limits.items()}
+    """`adaptive` lets the targets' own limiters back off when a server pushes back."""
+    shared = {name: Limiter(limits) for name, limits in config.limits.items()}
 
     def limiter(callee: Callee, adaptive: bool = True) -> Limiter:
         return shared[callee.limits] if isinstance(callee.limits, str) else Limiter(callee.limits, adaptive=adaptive)
 
     async with AsyncExitStack() as stack:
         warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
-        marker = Marker(Scorer(warehouses, config.folder), plan, config.judges)
+        marker = Marker(Scorer(warehouses, config.folder), plan)
         lanes, judges = {}, None
         for name, settings in config.targets.items():
             kit = Kit(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)

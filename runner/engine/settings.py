@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from runner.core.config import Config
 from runner.core.config.common import Callee, Limits
+from runner.core.secrets import MASK
 
 C = TypeVar("C", bound=Callee)
 
@@ -15,11 +16,15 @@ def answering(public: dict[str, Any], prompts: dict[str, dict[str, str]]) -> dic
         f"{section}.{name}.{key}": value
         for section in ("targets", "judges")
         for name, settings in public.get(section, {}).items()
-        for key, value in settings.items()
+        for key, value in (settings | {"headers": _without_secrets(settings.get("headers", {}))}).items()
         if key not in Callee.OPERATIONAL and value not in (None, {}, [])
     }
     urls = {f"warehouses.{name}.url": each["url"] for name, each in public.get("warehouses", {}).items()}
     return called | urls | {f"the prompts of {name}": texts for name, texts in prompts.items()}
+
+
+def _without_secrets(headers: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if MASK not in value}
 
 
 def share_of(config: Config, parts: int) -> Config:
@@ -27,17 +32,17 @@ def share_of(config: Config, parts: int) -> Config:
 
     def divided(callee: C) -> C:
         limits = callee.limits
-        return callee if isinstance(limits, str) else callee.model_copy(update={"limits": _divide(limits, parts)})
+        return callee if isinstance(limits, str) else callee.model_copy(update={"limits": divide(limits, parts)})
 
     return replace(
         config,
         targets={name: divided(each) for name, each in config.targets.items()},
         judges={name: divided(each) for name, each in config.judges.items()},
-        limits={name: _divide(each, parts) for name, each in config.limits.items()},
+        limits={name: divide(each, parts) for name, each in config.limits.items()},
     )
 
 
-def _divide(limits: Limits, parts: int) -> Limits:
+def divide(limits: Limits, parts: int) -> Limits:
     declared = limits.model_dump(by_alias=False, exclude_unset=True, exclude_none=True)
     shares = {
         name: max(1, value // parts) if name == "concurrency" else value / parts for name, value in declared.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from runner.core.outcome import Result
+from runner.core.outcome import Outcome, Result
 from runner.core.run import Run
 from runner.core.secrets import Secrets
 from runner.engine.budget import Lockstep, Purse
@@ -39,9 +39,12 @@ class Sitting:
             self.purse.spend(outcome.cost, (outcome.input_tokens or 0) + (outcome.output_tokens or 0))
         await self._store(result)
 
-    async def record_judged(self, result: Result) -> None:
-        self.tallies[result.outcome.target].add(result, judged=True)
-        self.purse.spend(result.outcome.judge_cost, result.outcome.judge_tokens)
+    async def record_judged(self, before: Outcome, result: Result) -> None:
+        """`before` holds what judges spent on earlier tries, which is counted already."""
+        after = result.outcome
+        self.tallies[after.target].add(result, judged=True)
+        cost = (after.judge_cost or 0) - (before.judge_cost or 0)
+        self.purse.spend(cost, (after.judge_tokens or 0) - (before.judge_tokens or 0))
         await self._store(result)
 
     async def _store(self, result: Result) -> None:

@@ -1,0 +1,109 @@
+"""What runs on a worker. It fills in the config from its own environment, and masks its secrets before it replies."""
+
+import threading
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio
+from anyio.from_thread import start_blocking_portal
+from distributed import Worker, WorkerPlugin, get_worker, secede
+
+from runner.api import logs
+from runner.api.embedded import with_demo
+from runner.core.config.common import Limits
+from runner.core.outcome import Result
+from runner.core.reply import Meter
+from runner.core.run import Plan
+from runner.engine.attempt import Attempt
+from runner.engine.rig import Rig, open_rig
+from runner.engine.settings import divide
+from runner.loading.config import ConfigFile
+from runner.store import rows
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker is told of a run. It holds nothing from the coordinator's environment."""
+
+    id: str
+    file: ConfigFile
+    plan: Plan
+    targets: Mapping[str, Limits | str]  # with the whole cluster's limits
+    shared_limits: Mapping[str, Limits]
+    warehouses: tuple[str, ...]
+
+
+class Station(WorkerPlugin):
+    """One run's rig on one worker, with an event loop of its own. Dask gives it to workers that join later too."""
+
+    def __init__(self, order: Order, parts: int) -> None:
+        self.name = order.id
+        self._order = order
+        self._parts = parts
+
+    def setup(self, worker: Worker) -> None:
+        self._stack, self._lock = ExitStack(), threading.Lock()
+        self._rig: Rig | None = None
+        self._scopes: set[anyio.CancelScope] = set()
+
+    async def teardown(self, worker: Worker) -> None:
+        await anyio.to_thread.run_sync(self._close)
+
+    def examine(self, attempts: list[Attempt]) -> list[Result]:
+        with self._lock:
+            if self._rig is None:
+                logs.configure()
+                self._portal = self._stack.enter_context(start_blocking_portal())
+                self._rig = self._stack.enter_context(self._portal.wrap_async_context_manager(self._open()))
+        return self._portal.call(self._examine_all, self._rig, attempts)
+
+    def _close(self) -> None:
+        for scope in list(self._scopes):
+            self._portal.call(scope.cancel)
+        self._stack.close()
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[Rig]:
+        order, file = self._order, self._order.file
+        if not file.folder.is_dir():  # another machine: its copy of the project is where the worker was started
+            file = replace(file, path=Path(file.path.name).absolute())
+        config = file.resolve(targets=order.targets, warehouses=order.warehouses)
+        targets = {
+            name: each.model_copy(update={"limits": limits if isinstance(limits, str) else self._share(limits)})
+            for (name, each), limits in zip(config.targets.items(), order.targets.values(), strict=True)
+        }
+        shared = {name: self._share(limits) for name, limits in order.shared_limits.items()}
+        async with (
+            with_demo(replace(config, targets=targets, limits=shared)) as real,
+            open_rig(real, order.plan) as rig,
+        ):
+            yield rig
+
+    def _share(self, limits: Limits) -> Limits:
+        return divide(limits, self._parts).model_copy(update={"concurrency": limits.concurrency})
+
+    async def _examine_all(self, rig: Rig, attempts: list[Attempt]) -> list[Result]:
+        results: dict[int, Result] = {}
+
+        async def examine_one(place: int, attempt: Attempt) -> None:
+            result = await rig.lanes[attempt.target].examiner.examine(replace(attempt, meter=Meter()))
+            secrets = rig.config.secrets
+            results[place] = rows.decode(rows.encode(0, result, secrets)) if secrets else result
+
+        with logs.masking(rig.config.secrets):
+            async with anyio.create_task_group() as tasks:
+                self._scopes.add(tasks.cancel_scope)
+                for place, attempt in enumerate(attempts):
+                    tasks.start_soon(examine_one, place, attempt)
+        self._scopes.remove(tasks.cancel_scope)
+        return [result for _, result in sorted(results.items())]
+
+
+def examine(order_id: str, attempts: list[Attempt]) -> list[Result]:
+    """The task. An empty batch opens the rig, and so finds what the worker lacks."""
+    secede()  # it only waits, and a slow target must not use up the worker's threads
+    station = get_worker().plugins[order_id]
+    assert isinstance(station, Station)
+    return station.examine(attempts)

@@ -1,0 +1,61 @@
+"""Attempts that are examined elsewhere, a batch at a time."""
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.abc import TaskGroup
+
+from runner.core.outcome import Result
+from runner.engine.attempt import Attempt
+
+GATHER = 0.002  # seconds for which a batch waits to fill
+QUICK = 0.5  # seconds: a result should not wait longer than this for the rest of its batch
+MOST_BATCHES = 128  # of one target on one worker, which gives each a thread
+
+
+@dataclass(slots=True)
+class _Batch:
+    attempts: list[Attempt] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    done: anyio.Event = field(default_factory=anyio.Event)
+
+
+class Batcher:
+    """An examiner whose batches grow while they are quick, so that a slow agent's results still come one by one."""
+
+    def __init__(
+        self,
+        send: Callable[[list[Attempt]], Awaitable[list[Result]]],
+        slots: anyio.Semaphore,
+        workers: int,
+        tasks: TaskGroup,
+    ) -> None:
+        self._send = send
+        self._slots = slots
+        self._tasks = tasks
+        self._largest = math.ceil(slots.value / (2 * workers))  # so that each worker has a next batch at hand
+        self._size = self._smallest = math.ceil(slots.value / (MOST_BATCHES * workers))
+        self._filling: _Batch | None = None
+
+    async def examine(self, attempt: Attempt) -> Result:
+        async with self._slots:
+            if not self._filling or len(self._filling.attempts) >= self._size:
+                self._filling = _Batch()
+                self._tasks.start_soon(self._dispatch, self._filling)
+            batch, place = self._filling, len(self._filling.attempts)
+            batch.attempts.append(attempt)
+            attempt.meter.calls = 1  # from here on it may be paid for, so a run that stops should wait for it
+            await batch.done.wait()
+            return batch.results[place]
+
+    async def _dispatch(self, batch: _Batch) -> None:
+        await anyio.sleep(GATHER)
+        if self._filling is batch:
+            self._filling = None
+        started = anyio.current_time()
+        batch.results = await self._send(batch.attempts)
+        batch.done.set()
+        quick = anyio.current_time() - started < QUICK
+        self._size = min(self._size + 1, self._largest) if quick else max(self._size // 2, self._smallest)

@@ -1,0 +1,52 @@
+import anyio
+import pytest
+
+import runner
+from tests.support.project import echo, number, write_config, write_suite
+from tests.support.server import HANG, Server
+
+
+@pytest.fixture
+def agent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Server(lambda request: echo(request, steps=[{"tool": "look"}]) if number(request) else {"answer": "no"}) as it:
+        write_config(tmp_path, {"agent": it})
+        write_suite(tmp_path, 3)
+        yield it
+
+
+def test_the_public_names():
+    assert runner.__all__ == [
+        *("Ask", "Budget", "Case", "EvalError", "Fault", "Gates", "Mismatch", "Options", "Outcome", "Reply"),
+        *("Report", "Step", "Usage", "read", "run", "run_async"),
+    ]
+    assert all(getattr(runner, name).__name__ == name for name in runner.__all__)
+
+
+def test_run_and_read(agent, capsys):
+    report = runner.run(runner.Options(targets="agent", repeats=2))
+    assert (report.exit_code, report.totals.passed, report.totals.failed) == (1, 4, 2)
+    assert [outcome.case for outcome in report.outcomes(status="FAIL")] == ["case-0", "case-0"]
+    assert report.trace(next(report.outcomes(status="PASS"))).reply.steps == (runner.Step("look"),)
+    assert report.json()["runId"] == report.id
+    assert runner.read() == report
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("options", [{"targets": ["absent"]}, {"repeats": 0}, {"labels": ["a:b"]}, {"sample": -1}])
+def test_what_the_user_can_mend_is_an_eval_error(agent, options):
+    with pytest.raises(runner.EvalError):
+        runner.run(runner.Options(**options))
+    assert agent.requests == []
+
+
+@pytest.mark.anyio
+async def test_a_cancelled_task_keeps_its_results_and_can_be_resumed(agent, cli, tmp_path):
+    agent.handler = lambda request: HANG if request.number == 3 else echo(request)
+    write_config(tmp_path, {"agent": (agent, {"limits": {"concurrency": 1}})})
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(runner.run_async)
+        await anyio.to_thread.run_sync(agent.wait_for, 3)
+        tasks.cancel_scope.cancel()
+    assert (runner.read().status, runner.read().totals.passed) == ("interrupted", 2)
+    assert cli("resume", "latest").returncode == 0

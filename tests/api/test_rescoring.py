@@ -1,0 +1,60 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.support.project import case, echo, number, report, verdicts, write_config, write_suite
+from tests.support.server import Response, Server
+
+
+def statuses(cli, run="latest"):
+    return {v[2]: v[4] for v in verdicts(report(cli, run))}
+
+
+def test_todays_expectations_apply_to_the_stored_replies_as_a_new_run(cli, tmp_path):
+    with Server(lambda request: Response("down", 500) if number(request) == 4 else echo(request)) as agent:
+        write_config(tmp_path, {"a": (agent, {"retries": 0})})
+        write_suite(tmp_path, [case(0, expectedAnswerContains=["typo"]), *map(case, range(1, 6))])
+        cli("run", "--label", "first")
+        write_suite(
+            tmp_path,
+            [case("new"), case(0), case(1), case(2, expectedAnswerContains=["x"]), case(3, question="other"), case(4)],
+        )
+        done = cli("rescore", "latest")
+    assert (done.returncode, len(agent.requests)) == (1, 6)
+    assert "left out 1 case" in done.stderr
+    assert statuses(cli) == {
+        "case-0": "PASS",
+        "case-1": "PASS",
+        "case-2": "FAIL",
+        "case-3": "SKIPPED",
+        "case-4": "DEGRADED",
+    }
+    assert statuses(cli, "first")["case-0"] == "FAIL"
+
+
+@pytest.fixture
+def shop(tmp_path):
+    def set_total(total):
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
+            db.executescript(f"DROP TABLE IF EXISTS sales; CREATE TABLE sales AS SELECT {total} AS total")
+
+    set_total(5)
+    with Server(lambda request: echo(request, rows=[{"total": 5}])) as agent:
+        write_config(tmp_path, {"a": agent}, warehouses={"shop": {"url": "sqlite:///shop.db"}})
+        yield set_total
+
+
+def test_data_that_has_moved_on_is_not_held_against_a_stored_reply(cli, tmp_path, shop):
+    write_suite(tmp_path, [case(0, referenceSql="SELECT total FROM sales")])
+    assert cli("run").returncode == 0
+    shop(6)
+    assert cli("rescore", "latest").returncode == 0
+
+
+def test_degraded_rescores_just_those(cli, tmp_path, shop):
+    write_suite(tmp_path, [case(0, referenceSql="SELECT typo FROM sales"), case(1)])
+    assert cli("run").returncode == 2
+    write_suite(tmp_path, [case(0, referenceSql="SELECT total FROM sales"), case(1, expectedAnswerContains=["x"])])
+    assert cli("rescore", "latest", "--degraded").returncode == 0
+    assert statuses(cli) == {"case-0": "PASS", "case-1": "PASS"}
