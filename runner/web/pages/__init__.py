@@ -1,0 +1,5 @@
+"""The dashboard."""
+
+from starlette.routing import BaseRoute
+
+routes: list[BaseRoute] = []
