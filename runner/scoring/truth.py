@@ -64,7 +64,9 @@ async def _accepted(case: Case, rows: list[Row], ties: Ties | None, reply: Reply
 
 
 async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
-    closest = ties and await to_thread.run_sync(ties.closest, case, rows, reply.rows or [])
+    if ties is None:
+        return None
+    closest = await to_thread.run_sync(ties.closest, case, rows, reply.rows or [])
     if not closest or (await against_rows(case, closest, reply)).status != "PASS":
         return None
     return Verdict(warnings=(_TIED,), reference_rows=closest)
