@@ -17,6 +17,10 @@ RELIABLE_AFTER = 3  # passes in a row, before a quality-gap case is worth promot
 
 
 def decide(db: Database, run: Run, summary: Summary) -> Decision:
+    if run.mode == "load":
+        from runner.analysis import load_gates
+
+        return load_gates.decide(db, run)
     breaches = [*_unfinished(run, summary), *_degraded(run, summary)]
     notes: list[str] = []
     for each in summary.entries:

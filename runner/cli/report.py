@@ -25,7 +25,8 @@ def command(
     name: shared.RunName,
     db: shared.DbPath = shared.DB,
     format: Annotated[
-        Literal["text", "json", "junit", "markdown", "html"], Option(help="How to print the report.")
+        Literal["text", "json", "junit", "markdown", "html", "svg"],
+        Option(help="How to print the report. svg is a load run's chart."),
     ] = "text",
     out: Annotated[Path | None, Option(help="Also write report.json, junit.xml and summary.md to this folder.")] = None,
     gate: Annotated[
@@ -56,6 +57,8 @@ def command(
     )
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
+        if baseline and run.mode == "load":
+            raise EvalError(f"run {run.id} is a load run, whose attempts cannot be paired with a baseline's")
         summary = summarize(store, run)
         pinned = baseline and check(store, baseline, run.plan.targets, before=run)
         if (baseline_rule or margin is not None) and not (pinned or run.plan.baseline):

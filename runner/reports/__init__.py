@@ -7,24 +7,32 @@ from typing import TextIO
 
 from runner.analysis.gates import decide
 from runner.analysis.summary import Summary
+from runner.core.errors import EvalError
 from runner.core.run import Run
 from runner.reports.report import Report
 from runner.store.database import Database
 
 FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md"}
+LOAD_FILES = {**FILES, "svg": "chart.svg"}
 
 
 def render(db: Database, run: Run, summary: Summary, format: str, stream: TextIO) -> None:
     """A run that has not ended, or was killed, has no stored decision, and is decided as it stands."""
     report = Report(db, run, summary, run.decision or decide(db, run, summary))
-    import_module(f"{__name__}.{format}").write(report, stream)  # on demand, since html loads a template engine
+    # Each module is imported on demand, since html loads a template engine.
+    if run.mode == "load":
+        import_module(f"{__name__}.load").write(report, format, stream)
+    elif format == "svg":
+        raise EvalError(f"only a load run has a chart, and run {run.id} is not one")
+    else:
+        import_module(f"{__name__}.{format}").write(report, stream)
 
 
 def write_all(db: Database, run: Run, summary: Summary, out: Path) -> None:
     """Each file appears whole or not at all, so that CI never reads half a report."""
     out.mkdir(parents=True, exist_ok=True)
     run = replace(run, decision=run.decision or decide(db, run, summary))
-    for format, name in FILES.items():
+    for format, name in (LOAD_FILES if run.mode == "load" else FILES).items():
         partial = out / f".{name}.{run.id}"
         try:
             with partial.open("w", encoding="utf-8") as stream:
