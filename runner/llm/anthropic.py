@@ -104,7 +104,8 @@ class _Stream:
                 return True
             case "message_delta":
                 self._message |= event["delta"]
-                self._usage |= {name: count for name, count in (event.get("usage") or {}).items() if count}
+                counts = (event.get("usage") or {}).items()  # cumulative, but those of the input may be left blank
+                self._usage |= {name: count for name, count in counts if count or name == "output_tokens"}
         return False
 
     def body(self) -> Json:
