@@ -47,11 +47,17 @@ def _read(config: Path, findings: Findings) -> ConfigFile | None:
 
 def _check_environment(file: ConfigFile, targets: Sequence[str], findings: Findings) -> None:
     """A variable may well be set only where the run happens, but a value that is set must be right."""
-    try:
-        file.resolve(targets=targets, judges=() if file.no_judge else file.judges, warehouses=file.warehouses)
-    except InvalidFiles as error:
-        for problem in error.problems:
-            (findings.warnings if problem.code == "MISSING_VARIABLE" else findings.problems).append(problem)
+    judges = () if file.no_judge else file.judges
+    for unset_ok in (False, True):  # the first names what is unset, and the second checks the values around it
+        try:
+            file.resolve(targets=targets, judges=judges, warehouses=file.warehouses, unset_ok=unset_ok)
+            return
+        except InvalidFiles as error:
+            for problem in error.problems:
+                if problem.code != "MISSING_VARIABLE":
+                    findings.problems.append(problem)
+                elif not unset_ok:
+                    findings.warnings.append(problem)
 
 
 def _run_references(file: ConfigFile | None, catalog: Catalog, chosen: Sequence[str], findings: Findings) -> int:

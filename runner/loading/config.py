@@ -5,16 +5,19 @@ from collections import abc
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from runner.core.config import Config, Settings
 from runner.core.errors import EvalError, InvalidFiles, Problem
 from runner.core.gates import Gates
 from runner.core.run import Budget
 from runner.core.secrets import Secrets
+from runner.core.spec import Spec
 from runner.loading.masking import Masker
 from runner.loading.nodes import Findings, Mapping, in_order
 from runner.loading.sections import SECTIONS, Groups, Sections, build_entry, links, read_sections, type_of
 from runner.loading.shapes import Spot, build, hint
+from runner.loading.unset import as_written, loosened
 from runner.loading.variables import Variables
 from runner.loading.yamlfile import read_yaml
 
@@ -65,28 +68,43 @@ class ConfigFile:
         judges: Iterable[str] = (),
         warehouses: Iterable[str] = (),
         environ: abc.Mapping[str, str] = os.environ,
+        unset_ok: bool = False,
     ) -> Config:
-        """Fill in these parts, and the warehouses and shared limits that they name."""
+        """Fill in these parts, and the warehouses and shared limits that they name.
+
+        With `unset_ok`, an unset variable stays as `${NAME}` in text and in `public`, and a number takes its default.
+        """
+        findings = Findings(self.label)
+        variables = Variables(environ, findings, unset_ok=unset_ok)
+        nodes = self._fill(variables, findings, targets=targets, judges=judges, warehouses=warehouses)
+        parts = {
+            section: {name: build_entry(section, loosened(section, node), findings) for name, node in entries.items()}
+            for section, entries in nodes.items()
+        }
+        secrets = _secrets(nodes, variables.used)
+        _raise_any(findings.problems, secrets)
+        public = {
+            section: {name: _public(part, nodes[section][name], secrets) for name, part in built.items()}
+            for section, built in parts.items()
+        }
+        return Config(folder=self.folder, secrets=secrets, public=public, **parts)
+
+    def unset_variables(self, target: str, environ: abc.Mapping[str, str] = os.environ) -> tuple[str, ...]:
+        """Those with neither value nor default that this target needs, with its warehouse and its shared limits."""
         findings = Findings(self.label)
         variables = Variables(environ, findings)
-        wanted = {"targets": [*targets], "judges": [*judges], "warehouses": [*warehouses], "limits": []}
+        self._fill(variables, findings, targets=[target])
+        return tuple(dict.fromkeys(variables.unset))
+
+    def _fill(self, variables: Variables, findings: Findings, **names: Iterable[str]) -> Sections:
+        wanted = {section: list(names.get(section, ())) for section in SECTIONS}
         nodes: Sections = {section: {} for section in SECTIONS}
         for section in SECTIONS:
             for name in dict.fromkeys(wanted[section]):
                 node = nodes[section][name] = variables.fill(self._entry(section, name))
                 for other, linked in links(node, self.sections, findings):
                     wanted[other].append(linked)
-        parts = {
-            section: {name: build_entry(section, node, findings) for name, node in entries.items()}
-            for section, entries in nodes.items()
-        }
-        secrets = _secrets(nodes, variables.used)
-        _raise_any(findings.problems, secrets)
-        public = {
-            section: {name: secrets.mask(Masker().mask(part.model_dump(mode="json"))) for name, part in built.items()}
-            for section, built in parts.items()
-        }
-        return Config(folder=self.folder, secrets=secrets, public=public, **parts)
+        return nodes
 
     def _entry(self, section: str, name: str) -> Mapping:
         self._require(section.removesuffix("s"), name, self.sections[section])
@@ -128,6 +146,10 @@ def read_config(path: Path) -> ConfigFile:
 
 def _members(names: Iterable[str], groups: Groups) -> tuple[str, ...]:
     return tuple(dict.fromkeys(member for name in names for member in groups.get(name, (name,))))
+
+
+def _public(part: Spec, node: Mapping, secrets: Secrets) -> Any:
+    return secrets.mask(Masker().mask(as_written(part.model_dump(mode="json"), node)))
 
 
 def _secrets(sections: Sections, variables: dict[str, str]) -> Secrets:

@@ -24,6 +24,12 @@ class Bare(str):
     __slots__ = ()
 
 
+class Unset(str):
+    """Text in which a variable still stands as `${NAME}`."""
+
+    __slots__ = ()
+
+
 class Mapping(dict[str, Any]):
     __slots__ = ("line", "lines")
 
@@ -102,4 +108,4 @@ def untyped(value: Any) -> Any:
         return {key: untyped(item) for key, item in value.items()}
     if isinstance(value, list):
         return [untyped(item) for item in value]
-    return value
+    return str(value) if type(value) is Unset else value

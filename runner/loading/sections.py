@@ -8,7 +8,7 @@ from runner.core.config.judge import JudgeConfig
 from runner.core.config.warehouse import WarehouseConfig
 from runner.core.spec import Spec
 from runner.loading.matrix import expand
-from runner.loading.nodes import Findings, Mapping
+from runner.loading.nodes import Findings, Mapping, Unset
 from runner.loading.shapes import Spot, build, hint
 from runner.loading.variables import without_variables
 
@@ -58,6 +58,8 @@ def links(node: Mapping, sections: Sections, findings: Findings) -> list[tuple[s
         name = node.get(key)
         if isinstance(name, str) and name in sections[section]:
             found.append((section, str(name)))
+        elif isinstance(name, Unset):
+            Spot(findings, key, node.lines[key]).refuse("MISSING_VARIABLE", f"needs {name} to be set here too")
         elif isinstance(name, str) and name.strip():
             message = f'names "{name}", which is not under the top-level "{section}"{hint(name, sections[section])}'
             Spot(findings, key, node.lines[key]).refuse(f"UNKNOWN_{section.removesuffix('s').upper()}", message)

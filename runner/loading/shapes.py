@@ -17,7 +17,7 @@ from pydantic_core import ErrorDetails
 from runner.core.spec import Spec
 from runner.core.suite import Tolerance
 from runner.core.text import clip, suggest
-from runner.loading.nodes import Findings, Mapping, Sequence, untyped
+from runner.loading.nodes import Findings, Mapping, Sequence, Unset, untyped
 
 S = TypeVar("S", bound=Spec)
 
@@ -77,10 +77,16 @@ def validate(model: type[S], values: dict[str, Any], node: Mapping, findings: Fi
             key = str(detail["loc"][0]) if detail["loc"] else None
             if key is None and whole:
                 findings.error("INVALID_VALUE", node.line, detail["msg"].removeprefix("Value error, "))
-            elif key is not None and values.get(key) is not BAD:
+            elif key is not None and not _holds_bad(values.get(key)):
                 _explain(detail, model, node, Spot(findings, key, node.line_of(key)))
         return None
     return built if whole else None
+
+
+def _holds_bad(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_bad, value.values() if isinstance(value, dict) else value))
+    return value is BAD
 
 
 def field_names(model: type[Spec]) -> Collection[str]:
@@ -199,6 +205,8 @@ def _choice(choices: dict[str, Any], value: Any, spot: Spot) -> Any:
     text = _text(value, spot)
     if text is BAD or (choice := choices.get(_folded(text), BAD)) is not BAD:
         return BAD if text is BAD else choice
+    if isinstance(value, Unset):
+        return spot.refuse("MISSING_VARIABLE", f"needs {value} to be set here too")
     return spot.refuse("INVALID_VALUE", f'cannot be "{clip(text, 60)}"{hint(text, list(map(str, choices.values())))}')
 
 

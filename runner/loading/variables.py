@@ -5,7 +5,7 @@ from collections import abc
 from collections.abc import Callable
 from typing import Any
 
-from runner.loading.nodes import Bare, Findings, Mapping, Sequence
+from runner.loading.nodes import Bare, Findings, Mapping, Sequence, Unset
 from runner.loading.shapes import BAD
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
@@ -14,10 +14,12 @@ _MISSPELT = re.compile(r"(?<!\$)\$\{(?![A-Za-z_]\w*(?::-[^{}]*)?\})\s*[A-Za-z_]\
 
 
 class Variables:
-    """Fills nodes in from an environment, and remembers what it took."""
+    """Fills nodes in from an environment, and remembers what it took and what it lacked."""
 
-    def __init__(self, environ: abc.Mapping[str, str], findings: Findings) -> None:
+    def __init__(self, environ: abc.Mapping[str, str], findings: Findings, *, unset_ok: bool = False) -> None:
         self.used: dict[str, str] = {}
+        self.unset: list[str] = []
+        self._unset_ok = unset_ok
         self._environ = environ
         self._findings = findings
 
@@ -25,10 +27,10 @@ class Variables:
         return _map_text(node, 1, self._fill_text)
 
     def _fill_text(self, text: str, line: int) -> Any:
-        before = len(self._findings.problems)
+        before = len(self.unset)
         filled = _VARIABLE.sub(lambda found: self._value(found, line), text)
-        if len(self._findings.problems) > before:
-            return BAD
+        if len(self.unset) > before:
+            return Unset(filled) if self._unset_ok else BAD
         return Bare(filled) if isinstance(text, Bare) else filled
 
     def _value(self, found: re.Match[str], line: int) -> str:
@@ -38,9 +40,11 @@ class Variables:
         # CI gives a secret that it lacks as empty text, and one read from a file often ends in a newline.
         value = self._environ.get(name, "").rstrip("\r\n") or default
         if value is None:
-            state = "empty" if name in self._environ else "not set"
-            self._findings.error("MISSING_VARIABLE", line, f"the environment variable {name} is {state}")
-            return ""
+            self.unset.append(name)
+            if not self._unset_ok:
+                state = "empty" if name in self._environ else "not set"
+                self._findings.error("MISSING_VARIABLE", line, f"the environment variable {name} is {state}")
+            return found[0]
         self.used[name] = value
         return value
 

@@ -68,6 +68,69 @@ def test_a_missing_variable_is_named_with_its_line(read, environ, state):
         read(FULL).resolve(targets=["staging"], environ=environ)
 
 
+ELSEWHERE = """
+    limits:
+      account:
+        concurrency: 64
+        requestsPerMinute: ${RATE}
+    warehouses:
+      shop: {url: "${SHOP_URL}"}
+    targets:
+      gpt:
+        type: model
+        api: ${API:-anthropic}
+        baseUrl: ${BASE}/v1
+        model: ${MODEL}
+        apiKey: ${KEY}
+        timeout: ${WAIT}
+        retries: ${RETRIES:-1}
+        stream: ${STREAM}
+        price: {input: "${PRICE}", output: "${PRICE}"}
+        params: {max_tokens: "${CAP}", user: "${KEY}", seed: 1}
+        limits: account
+        warehouse: shop
+      other: {type: http, url: "${OTHER}"}
+"""
+
+
+def test_variables_that_are_set_only_elsewhere_stay_as_written(read):
+    config = read(ELSEWHERE).resolve(targets=["gpt"], environ={"MODEL": "m"}, unset_ok=True)
+    gpt, public = config.targets["gpt"], config.public["targets"]["gpt"]
+    assert (gpt.base_url, gpt.model, gpt.api_key, config.warehouses["shop"].url) == (
+        "${BASE}/v1",
+        "m",
+        "${KEY}",
+        "${SHOP_URL}",
+    )
+    assert (gpt.timeout, gpt.retries, gpt.stream, gpt.price) == (120, 1, False, None)
+    assert gpt.params == {"user": "${KEY}", "seed": 1}
+    assert (config.limits["account"].concurrency, config.limits["account"].requests_per_minute) == (64, None)
+    assert (public["baseUrl"], public["timeout"], public["retries"]) == ("${BASE}/v1", "${WAIT}", 1)
+    assert (public["params"]["max_tokens"], public["price"]["input"]) == ("${CAP}", "${PRICE}")
+    assert config.public["limits"]["account"]["requestsPerMinute"] == "${RATE}"
+
+
+def test_a_wrong_value_is_refused_beside_unset_ones(read):
+    with pytest.raises(InvalidFiles, match=r'^evals\.yaml:15: TYPE_MISMATCH: "retries"[^\n]*$'):
+        read(ELSEWHERE).resolve(targets=["gpt"], environ={"RETRIES": "many"}, unset_ok=True)
+
+
+@pytest.mark.parametrize(
+    "field", ["api: '${X}'", "api: anthropic, warehouse: '${X}'", "api: anthropic, limits: '${X}'"]
+)
+def test_what_decides_the_shape_of_a_target_must_be_set_everywhere(read, field):
+    file = read(f"targets: {{a: {{type: model, baseUrl: u, model: m, {field}}}}}")
+    with pytest.raises(InvalidFiles, match=r"MISSING_VARIABLE: .* needs \$\{X\}"):
+        file.resolve(targets=["a"], environ={}, unset_ok=True)
+
+
+def test_the_variables_that_a_target_lacks(read):
+    file = read(ELSEWHERE)
+    lacking = ("BASE", "KEY", "WAIT", "STREAM", "PRICE", "CAP", "SHOP_URL", "RATE")
+    assert file.unset_variables("gpt", {"MODEL": "m", "BASE": ""}) == lacking
+    assert file.unset_variables("other", {"OTHER": "http://localhost"}) == ()
+
+
 def test_a_variable_with_a_wrong_value(read):
     with pytest.raises(InvalidFiles, match=r'evals\.yaml:5: TYPE_MISMATCH: "concurrency"'):
         read(FULL).resolve(targets=["gpt"], environ={"WIDTH": "wide"})
