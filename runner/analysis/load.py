@@ -107,7 +107,7 @@ def measure(db: Database, run: Run, stage: Stage) -> StageFigures:
 
     return StageFigures(
         stage=stage,
-        seconds=max(stage.seconds, stored.busy_seconds(db, run, stage)),
+        seconds=stored.seconds(db, run, stage),
         groups=stored.groups(db, run, stage),
         latency=percentiles("latency"),
         service=percentiles("service"),

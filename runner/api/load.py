@@ -14,6 +14,7 @@ from runner.core.config.common import Limits
 from runner.core.errors import EvalError
 from runner.core.load import Load
 from runner.engine.load import work_through_stages
+from runner.net.files import room
 
 MOST_CASES = 10_000  # they are held in memory, so that no request waits for the store
 
@@ -22,6 +23,8 @@ log = structlog.get_logger()
 
 async def run(options: Options, load: Load, control: Control) -> Finished:
     _check(load)
+    if "max_in_flight" not in load.model_fields_set:  # half, since judges, warehouses and the demo need files too
+        load = load.model_copy(update={"max_in_flight": int(max(1, min(load.max_in_flight, room() / 2)))})
     async with in_thread(draft(replace(options, sample=options.sample or MOST_CASES))) as plain:
         drafted = _unleashed(plain, load)
         async with (

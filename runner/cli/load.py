@@ -25,10 +25,11 @@ def command(
         list[str] | None, Option("--target", "-t", help="The one target.", show_default="the only default target")
     ] = None,
     rate: Annotated[
-        str | None, Option(metavar="R,R...", help="Requests a second: one stage for each.", rich_help_panel=STAGES)
+        list[str] | None,
+        Option(metavar="R,R...", help="Requests a second: one stage for each.", rich_help_panel=STAGES),
     ] = None,
     concurrency: Annotated[
-        str | None, Option(metavar="N,N...", help="In place of --rate: keep N in flight.", rich_help_panel=STAGES)
+        list[str] | None, Option(metavar="N,N...", help="In place of --rate: keep N in flight.", rich_help_panel=STAGES)
     ] = None,
     search: Annotated[
         bool,
@@ -42,9 +43,14 @@ def command(
     arrivals: Annotated[Arrivals, Option(help="How requests are spread in time.", rich_help_panel=STAGES)] = "poisson",
     seed: Annotated[int, Option(help="Of the arrivals and the order of cases.", rich_help_panel=STAGES)] = 0,
     max_in_flight: Annotated[
-        int,
-        Option(min=1, help="Hold requests back beyond this many; the wait counts as latency.", rich_help_panel=STAGES),
-    ] = Load.model_fields["max_in_flight"].default,
+        int | None,
+        Option(
+            min=1,
+            help="Hold requests back beyond this many; the wait counts as latency.",
+            show_default="4000, or what open files allow",
+            rich_help_panel=STAGES,
+        ),
+    ] = None,
     stop_at_error_rate: Annotated[
         float, Option(help="Stop when more than this share of a stage ends in errors.", rich_help_panel=STAGES)
     ] = Load.model_fields["stop_at_error_rate"].default,
@@ -107,5 +113,5 @@ def command(
     report_and_exit(drive(partial(load.run, options, stages), log_format), format)
 
 
-def _list(text: str | None) -> list[str]:
-    return text.replace(",", " ").split() if text else []
+def _list(given: list[str] | None) -> list[str]:
+    return [each.removesuffix("/s") for each in " ".join(given or ()).replace(",", " ").split()]

@@ -11,6 +11,7 @@ Rate = Annotated[float, Field(gt=0, le=100_000)]  # requests a second
 
 WARM_UP = 0  # the number of the stage that no figure counts
 DROPPED = "dropped"  # the `reason` of a request that waited the target's whole timeout to be sent
+UNJUDGED = "UNJUDGED"  # in place of a status, where the run stopped before a reply's judge was asked
 
 
 class Stage(Spec):
@@ -39,7 +40,7 @@ class Load(Spec):
     warm_up: Seconds | None = None
     arrivals: Arrivals = "poisson"
     seed: int = 0
-    max_in_flight: PositiveInt = 4000  # within the 4,096 open files that older systems allow
+    max_in_flight: PositiveInt = 4000  # unless it is given, also no more than the limit on open files allows
     stop_at_error_rate: Share = 0.9
     min_accuracy: Share | None = None
     max_error_rate: Share | None = None

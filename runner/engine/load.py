@@ -30,7 +30,7 @@ from runner.store import load as stored
 from runner.store.database import Database
 
 _FEWEST_ERRORS = 20  # before the error ceiling applies
-_BLIP = 5  # seconds, likewise
+_BLIP = 5  # seconds, before it cuts a stage short
 
 log = structlog.get_logger()
 
@@ -68,10 +68,16 @@ async def work_through_stages(sitting: Sitting, rig: Rig) -> None:
             return
         log.info("stage" if stage.number else "warming up", load=str(stage), seconds=seconds)
         sitting.run = await sitting.store.call(stored.record, sitting.run, stage)
-        ended = await _Burst(sitting, rig, load, stage, seconds).send(_deal(deck, repeats))
+        burst = _Burst(sitting, rig, load, stage, seconds)
+        ended = await burst.send(_deal(deck, repeats))
         sitting.run = await sitting.store.call(stored.record, sitting.run, ended)
         async with judging(sitting, rig):  # only now, so that judges take no CPU or quota from what is measured
             pass
+        more_to_come = stage.number < len(load.rate or load.concurrency)
+        # To a search, so many errors only mean that the rate is too high.
+        if not load.search and (burst.gave_up or (burst.over_ceiling and more_to_come)):
+            why = f"over {load.stop_at_error_rate:.0%} of requests at {stage} ended in an error"
+            sitting.stop.request("interrupted", why)
 
     number = 1
     while not sitting.stop.status and (stage := next_stage(load, number, held)):
@@ -117,6 +123,13 @@ class _Burst:
         self._slots = anyio.Semaphore(stage.concurrency or load.max_in_flight, fast_acquire=True)
         self._started = perf_counter()
         self._sent = self._queued = self._errors = 0
+        self._sending = True
+        self.gave_up = False  # at the error ceiling, with requests still to come
+
+    @property
+    def over_ceiling(self) -> bool:
+        """Requests in flight count as sound, since quick failures come in before slow answers."""
+        return self._errors >= _FEWEST_ERRORS and self._errors > self._load.stop_at_error_rate * self._sent
 
     async def send(self, cards: Iterator[tuple[_Card, int]]) -> Stage:
         """Send all that falls due, wait for the replies, and return the stage as it went."""
@@ -125,6 +138,7 @@ class _Burst:
         async with anyio.create_task_group() as requests:
             with self._sitting.stop.seat() as self._seat:
                 await (self._open_loop(rate, cards, requests) if rate else self._closed_loop(cards, requests))
+            self._sending = False
             cut_short = self._seat.scope.cancel_called
             seconds = min(self._seconds, perf_counter() - self._started) if cut_short else self._seconds
         return self._stage.model_copy(update={"seconds": seconds, "queued": self._queued})
@@ -173,16 +187,8 @@ class _Burst:
 
     def _note_error(self, outcome: Outcome) -> None:
         self._errors += 1
-        stop, ceiling = self._sitting.stop, self._load.stop_at_error_rate
-        if stop.status:
-            return
         if not outcome.calls:
-            stop.request("interrupted", f"the target was stopped: {outcome.mismatches[0].message}")
-        elif self._errors >= _FEWEST_ERRORS and self._errors > ceiling * self._sent and self._has_lasted():
-            if self._load.search:  # the rate is too high, which is what a search looks for
-                self._seat.scope.cancel()
-            else:
-                stop.request("interrupted", f"over {ceiling:.0%} of requests at {self._stage} ended in an error")
-
-    def _has_lasted(self) -> bool:
-        return perf_counter() - self._started >= _BLIP
+            self._sitting.stop.request("interrupted", f"the target was stopped: {outcome.mismatches[0].message}")
+        elif self._sending and self.over_ceiling and perf_counter() - self._started >= _BLIP:
+            self.gave_up = True
+            self._seat.scope.cancel()

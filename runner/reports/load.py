@@ -1,28 +1,32 @@
 """A load run in each format: a table of its stages, and what they show."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape as escape_xml
 from typing import TextIO
 
 from runner.analysis.load import StageFigures, calmest, knee, measure_all, strain
 from runner.analysis.load_gates import highest_held
-from runner.analysis.wording import duration, p_value, percent, percent_range, points
+from runner.analysis.wording import duration, p_value, percent, percent_range, points, some
 from runner.core import jsonio
+from runner.core.errors import EvalError
 from runner.core.gates import AGENT_FAILED
-from runner.core.load import Load
+from runner.core.load import UNJUDGED, Load, Stage
+from runner.core.run import Run
 from runner.core.text import clip, count, one_line
 from runner.reports import chart
 from runner.reports.layout import Table, aligned, escape, markdown_table, painter, write_lines
 from runner.reports.load_json import as_json, charts
 from runner.reports.report import Report
+from runner.store.database import Database
 from runner.store.load import first_fault
 
 
 def _text(report: Report, stream: TextIO) -> None:
     paint, stages, decision = painter(stream), measure_all(report.db, report.run), report.decision
-    heading, *rows = aligned(_table(stages))
-    write_lines(stream, [one_line(_title(report)), "", paint("bold", heading), *rows, ""])
-    write_lines(stream, map(one_line, _findings(report, stages)))
+    heading, *rows = aligned(table(stages))
+    write_lines(stream, [one_line(title(report.run)), "", paint("bold", heading), *rows, ""])
+    write_lines(stream, map(one_line, findings(report.db, report.run, stages)))
     colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
     verdict = paint(colour, paint("bold", report.verdict))
     write_lines(stream, ["", f"Run {report.run.id}", f"{verdict} (exit {decision.exit_code}): {report.outcome}"])
@@ -32,10 +36,10 @@ def _text(report: Report, stream: TextIO) -> None:
 
 def _markdown(report: Report, stream: TextIO) -> None:
     stages = measure_all(report.db, report.run)
-    write_lines(stream, [f"## {report.verdict}: {report.outcome}", "", escape(_title(report)), ""])
-    write_lines(stream, [*markdown_table(_table(stages)), ""])
+    write_lines(stream, [f"## {report.verdict}: {report.outcome}", "", escape(title(report.run)), ""])
+    write_lines(stream, [*markdown_table(table(stages)), ""])
     write_lines(stream, (f"- **{breach.gate}**: {escape(breach.message)}" for breach in report.decision.breaches))
-    write_lines(stream, (f"- {escape(finding)}" for finding in _findings(report, stages)))
+    write_lines(stream, (f"- {escape(finding)}" for finding in findings(report.db, report.run, stages)))
 
 
 def _junit(report: Report, stream: TextIO) -> None:
@@ -65,21 +69,28 @@ def _svg(report: Report, stream: TextIO) -> None:
     stream.write(chart.document(charts(as_json(report.db, report.run))))
 
 
-WRITERS = {"text": _text, "json": _json, "junit": _junit, "markdown": _markdown, "svg": _svg}
-FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md", "svg": "chart.svg"}
+_WRITERS = {"text": _text, "json": _json, "junit": _junit, "markdown": _markdown, "svg": _svg}
 
 
-def _title(report: Report) -> str:
-    run, load = report.run, Load.model_validate(report.run.plan.load)
+def write(report: Report, format: str, stream: TextIO) -> None:
+    if format not in _WRITERS:
+        raise EvalError(
+            f"the report of a load run comes as {', '.join(_WRITERS)}; `evalrunner serve` has a page for it"
+        )
+    _WRITERS[format](report, stream)
+
+
+def title(run: Run) -> str:
+    load = Load.model_validate(run.plan.load)
     how = f"{load.arrivals} arrivals" if load.rate else "fixed concurrency"
     return f"Load on {run.plan.targets[0]}: {count(run.case_count, 'case')}, {how}, stages of {load.duration:g}s"
 
 
-def _table(stages: Sequence[StageFigures]) -> Table:
+def table(stages: Sequence[StageFigures]) -> Table:
     """The time to the first token has a column only where replies were streamed."""
     heading = ["Offered", "Achieved/s", "Correct/s", "Accuracy", "95% interval", "Errors", "p50", "p95", "p99"]
-    table = [[*heading, "Service p95", "First token p95"], *map(_row, stages)]
-    return table if any(each.first_token for each in stages) else [row[:-1] for row in table]
+    rows = [[*heading, "Service p95", "First token p95"], *map(_row, stages)]
+    return rows if any(each.first_token for each in stages) else [row[:-1] for row in rows]
 
 
 def _row(each: StageFigures) -> list[str]:
@@ -95,20 +106,35 @@ def _row(each: StageFigures) -> list[str]:
     ]
 
 
-def _findings(report: Report, stages: Sequence[StageFigures]) -> Iterator[str]:
-    load = Load.model_validate(report.run.plan.load)
+def findings(db: Database, run: Run, stages: Sequence[StageFigures]) -> Iterator[str]:
+    load = Load.model_validate(run.plan.load)
     for each in stages:
         yield from (f"At {each.stage}, {remark}." for remark in _remarks(each, calmest(stages), load))
-    if any(each.totals.degraded for each in stages) and (fault := first_fault(report.db, report.run)):
+    if any(each.totals.degraded for each in stages) and (fault := first_fault(db, run)):
         yield f"The first error was: {clip(fault, 300)}"
+    if wrong := _most_often_wrong(stages):
+        yield f"Most often wrong: {some(wrong)[1]}. To see why: evalrunner bundle {run.id}"
     if bend := knee(stages):
         signs = " and ".join(strain(bend[1], calmest(stages)))
         yield f"The knee is between {bend[0].stage} and {bend[1].stage}: {signs}."
-    elif len(stages) > 1:
+    elif len(stages) > 1 and calmest(stages).cases():
         yield "No knee: against the calmest stage, none was clearly slower, less accurate or more prone to errors."
-    if load.search and (highest := highest_held(report.run.plan, stages)):
-        topmost = all(each.stage.level <= highest.level for each in stages)
-        yield f"The highest rate that held is {highest}{', which is the highest tried' if topmost else ''}."
+    if load.search and (highest := highest_held(run.plan, stages)):
+        yield f"The highest rate that held is {highest}{_what_lies_above(highest, stages)}."
+
+
+def _what_lies_above(highest: Stage, stages: Sequence[StageFigures]) -> str:
+    above = [each for each in stages if each.stage.level > highest.level]
+    if not above:
+        return ", which is the highest tried"
+    return "; above it the client was the limit, so the agent may take more" if calmest(above).client_limited else ""
+
+
+def _most_often_wrong(stages: Sequence[StageFigures]) -> list[str]:
+    wrong: Counter[str] = Counter()
+    for group in (group for each in stages for group in each.groups if group.status == "FAIL"):
+        wrong[f"{group.suite}/{group.case}"] += group.attempts
+    return [name for name, _ in wrong.most_common()]
 
 
 def _remarks(each: StageFigures, calm: StageFigures, load: Load) -> Iterator[str]:
@@ -117,6 +143,8 @@ def _remarks(each: StageFigures, calm: StageFigures, load: Load) -> Iterator[str
         yield f"accuracy on the same cases fell ({change})"
     if each.errors:
         yield "the errors were " + ", ".join(f"{number:,} {kind}" for kind, number in each.errors.most_common())
+    if unjudged := each.count(UNJUDGED):
+        yield f"the judge has not seen {count(unjudged, 'answer')}: they count in the timings, but not as correct"
     if each.client_limited and each.lag:
         limit = f"--max-in-flight {load.max_in_flight}" if each.stage.queued else "this machine"
         yield f"the client was the limit: {limit} held requests back, by {duration(each.lag.p95)} at p95"

@@ -8,7 +8,7 @@ from runner.analysis.load import StageFigures, calmest, knee, measure_all, strai
 from runner.analysis.load_gates import breaches, decide, highest_held
 from runner.analysis.percentiles import Percentiles
 from runner.analysis.wording import duration
-from runner.core.load import Load, Stage
+from runner.core.load import UNJUDGED, Load, Stage
 from runner.core.run import Plan, Run
 from runner.reports.chart import SHARE, Axis, Chart, Point, Series
 from runner.reports.json import SCHEMA_VERSION, decision_json
@@ -47,6 +47,7 @@ def _stage(each: StageFigures, calm: StageFigures, plan: Plan) -> dict[str, Any]
         "correctPerSecond": round(each.correct_per_second, 3),
         "durationMs": round(each.seconds * 1000),
         "totals": totals_json(totals),
+        "unjudged": each.count(UNJUDGED),
         "passRate": totals.passed / totals.total if totals.total else 0,
         "accuracy": each.accuracy(),
         "accuracyInterval": each.accuracy_interval(),

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from runner.core.load import Load, Stage
+from runner.core.load import UNJUDGED, Load, Stage
 from runner.core.run import Run
 from runner.store.database import Database
 
 Timing = Literal["latency", "service", "first_token", "lag"]
 
 _TIMINGS = {
-    "latency": "lag_ms + coalesce(duration_ms, 0)",
+    "latency": "lag_ms + waited_ms + coalesce(duration_ms, 0)",
     "service": "duration_ms",
     "first_token": "first_token_ms",
     "lag": "lag_ms",
 }
-_STAGE = "FROM outcomes WHERE run = ? AND stage = ?"
+_SENT = "finished_at - duration_ms - waited_ms"
+_DUE = f"{_SENT} - lag_ms"
+_STAGE = "FROM results WHERE run = ? AND stage = ?"  # a reply that awaits its judge has its timings already
 
 
 class Group(NamedTuple):
@@ -24,7 +26,8 @@ class Group(NamedTuple):
 
     case_id: int
     suite: str
-    status: str
+    case: str
+    status: str  # or UNJUDGED
     cause: str | None
     reason: str | None
     attempts: int
@@ -40,7 +43,8 @@ def record(db: Database, run: Run, stage: Stage) -> Run:
 
 
 def groups(db: Database, run: Run, stage: Stage) -> list[Group]:
-    query = f"SELECT case_id, suite, status, cause, reason, count(*) {_STAGE} GROUP BY 1, 3, 4, 5"
+    query = f"""SELECT case_id, suite, case_name, iif(awaits_judge, '{UNJUDGED}', status),
+        iif(awaits_judge, NULL, cause), reason, count(*) {_STAGE} GROUP BY 1, 4, 5, 6"""
     return list(map(Group._make, db.execute(query, (run.key, stage.number))))
 
 
@@ -52,15 +56,34 @@ def timings(db: Database, run: Run, stage: Stage, timing: Timing) -> tuple[int, 
     return count, (milliseconds for [milliseconds] in rows)
 
 
-def busy_seconds(db: Database, run: Run, stage: Stage) -> float:
-    """From the first request sent to the last, or from the first reply to the last, whichever took longer."""
-    sending, replying = db.execute(
-        f"""SELECT max(finished_at - duration_ms) - min(finished_at - duration_ms),
-        max(finished_at) FILTER (WHERE cause IS NOT 'target') - min(finished_at) FILTER (WHERE cause IS NOT 'target')
-        {_STAGE}""",
-        (run.key, stage.number),
-    ).fetchone()
-    return float(max(sending or 0, replying or 0)) / 1000
+def seconds(db: Database, run: Run, stage: Stage) -> float:
+    """The time over which a stage's rates are taken: its own length, and more where its work outlasted it."""
+    key = (run.key, stage.number)
+    query = f"SELECT coalesce(max({_DUE}) - min({_DUE}), 0) / 1000, total(duration_ms) / 1000 {_STAGE}"
+    so_far, service = db.execute(query, key).fetchone()
+    length: float = stage.seconds or so_far  # one that is still going, or was killed, has no stored length
+    if stage.concurrency:
+        return max(length, float(service) / stage.concurrency)
+    sent, answered = "duration_ms IS NOT NULL", "cause IS NOT 'target'"
+    return length + max(0, _stretch(db, key, _SENT, sent), _stretch(db, key, "finished_at", answered))
+
+
+def _stretch(db: Database, key: tuple[int, int], moment: str, which: str) -> float:
+    """By how many seconds these moments are spread wider than those at which their requests fell due.
+
+    Only the middle 80% count. A backlog stretches them all, while a few slow answers are no sign of one.
+    """
+    [count] = db.execute(f"SELECT count(*) {_STAGE} AND {which}", key).fetchone()
+    if count < 2:
+        return 0
+    first, last = count // 10, count - 1 - count // 10
+
+    def span(value: str) -> float:
+        query = f"SELECT {value} {_STAGE} AND {which} ORDER BY 1 LIMIT 1 OFFSET ?"
+        [start], [end] = (db.execute(query, (*key, place)).fetchone() for place in (first, last))
+        return float(end - start) / 1000
+
+    return float((span(moment) - span(_DUE)) * count / (last - first))
 
 
 def first_fault(db: Database, run: Run) -> str | None:
