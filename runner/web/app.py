@@ -1,0 +1,49 @@
+"""Every route, behind the guards."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from runner.core.errors import EvalError
+from runner.core.text import printable
+from runner.web import pages
+from runner.web.errors import Refusal
+from runner.web.guards import HEALTH_PATHS, Access, Guard
+from runner.web.site import Site
+
+_FOR_PROGRAMS = ("/api/", "/saiku/", "/rest/", "/metrics", "/health")
+
+
+def application(site: Site, access: Access) -> ASGIApp:
+    health = [Route(path, _health) for path in HEALTH_PATHS]
+    app = Starlette(
+        routes=[*health, *pages.routes],
+        exception_handlers=dict.fromkeys((EvalError, HTTPException, Exception), _explain),
+    )
+    app.state.site = site
+    return Guard(app, access)
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            status, message, headers = error.status, str(error), dict(error.headers or {})
+        case HTTPException():
+            status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+        case EvalError():
+            status, message, headers = 400, str(error), {}
+        case _:  # Starlette raises it again, for the log
+            status, message, headers = 500, "the server failed; its log says why", {}
+    error_page = getattr(pages, "error_page", None)
+    if request.scope["path"].startswith(_FOR_PROGRAMS) or not error_page:
+        return JSONResponse({"error": printable(message)}, status, headers)
+    response: Response = error_page(request, status, printable(message))
+    response.headers.update(headers)
+    return response

@@ -1,0 +1,111 @@
+"""One run that the server has started, in a process of its own, so that runs and pages never share an interpreter.
+
+It reads an `Order` from standard input, and writes a `Receipt` to standard output when the run has begun or cannot.
+When its input ends, because the server has stopped or died, it leaves the run interrupted.
+"""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import anyio
+import structlog
+
+from runner.api import logs, running
+from runner.api.conduct import Control
+from runner.api.options import Options
+from runner.core.errors import EvalError, InvalidFiles, Problem
+from runner.engine.sitting import GRACE
+from runner.engine.stop import Stop
+from runner.loading.config import read_config
+from runner.loading.discovery import rubric_files
+from runner.loading.suites import read_suites
+from runner.web.orders import Order, Receipt
+
+log = structlog.get_logger()
+
+
+def main() -> None:
+    order = Order.model_validate_json(sys.stdin.readline())
+    channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a python target may print
+
+    def answer(receipt: Receipt) -> None:
+        if not channel.closed:
+            with suppress(BrokenPipeError), channel:
+                print(receipt.model_dump_json(), file=channel)
+
+    logs.configure(as_json=order.json_logs)
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        anyio.run(_work, order, answer, backend_options={"use_uvloop": find_spec("uvloop") is not None})
+    except* (EvalError, OSError) as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        log.error(str(error))
+        answer(Receipt(error=str(error)))
+
+
+async def _work(order: Order, answer: Callable[[Receipt], None]) -> None:
+    stop = _stop_with_the_server()
+    rubrics = rubric_files(order.roots, order.config.parent)
+
+    async def run(paths: list[Path], skipped: dict[Path, Problem]) -> None:
+        control = Control(stop, lambda sitting: answer(Receipt(run_id=sitting.run.id, skipped=skipped)))
+        options = Options(paths=paths, config=order.config, targets=order.targets, db=order.db)
+        ended = (await running.run(options, control)).run
+        log.info(ended.status, run=ended.id)
+
+    try:
+        await run([*order.files, *rubrics] if order.narrowed else list(order.roots), {})
+    except InvalidFiles:
+        if not order.skip_broken or not (broken := _broken(order, rubrics)):
+            raise
+        if sound := [path for path in order.files if path not in broken]:
+            await run([*sound, *rubrics], broken)
+        else:
+            answer(Receipt(skipped=broken))
+
+
+def _broken(order: Order, rubrics: list[Path]) -> dict[Path, Problem]:
+    """The first problem of each file that has one. Of two suites with one name, the second is broken."""
+    config = read_config(order.config)
+    broken: dict[Path, Problem] = {}
+    owners: dict[str, Path] = {}
+    for path in order.files:
+        with read_suites([path, *rubrics], config, order.targets) as catalog:
+            if catalog.problems:
+                broken[path] = catalog.problems[0]
+            elif (owner := owners.setdefault(catalog.suites[0].name, path)) != path:
+                broken[path] = Problem("DUPLICATE_NAME", str(path), 1, f"{owner} has a suite of the same name")
+    return broken
+
+
+def _stop_with_the_server() -> Stop:
+    stop, loop = Stop(), asyncio.get_running_loop()
+
+    def interrupt(*_: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(lambda: stop.request("interrupted", grace=GRACE))
+
+    def await_end_of_input() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        interrupt()
+
+    threading.Thread(target=await_end_of_input, daemon=True).start()
+    for number in (signal.SIGINT, signal.SIGTERM):  # a service manager signals every process at once
+        signal.signal(number, interrupt)
+    return stop
+
+
+if __name__ == "__main__":
+    main()
