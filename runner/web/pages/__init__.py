@@ -2,4 +2,9 @@
 
 from starlette.routing import BaseRoute
 
-routes: list[BaseRoute] = []
+from runner.web.pages import assets
+from runner.web.pages.rendering import error_page
+
+__all__ = ["error_page", "routes"]
+
+routes: list[BaseRoute] = [*assets.routes]

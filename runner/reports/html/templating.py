@@ -1,0 +1,58 @@
+"""The templates and the stylesheet that the HTML report and the dashboard share."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from runner.analysis import wording
+from runner.core.text import clip, count, printable
+from runner.reports import chart
+
+_HERE = Path(__file__).parent
+
+
+def environment(*folders: Path) -> Environment:
+    """The shared templates, and those in `folders`. Whatever they are given is escaped."""
+    made = Environment(
+        loader=FileSystemLoader([*folders, _HERE / "templates"]),
+        autoescape=True,
+        finalize=_finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters.update(
+        percent=wording.percent,
+        interval=wording.percent_range,
+        points=wording.points,
+        duration=wording.duration,
+        money=wording.money,
+        number="{:,}".format,
+        counted=count,
+        clip=clip,
+        moment=moment,
+        svg=lambda drawn: Markup(drawn.svg('width="100%" height="100%"')),
+        swatch=lambda style: Markup(chart.swatch(style)),
+    )
+    return made
+
+
+@cache
+def stylesheet() -> str:
+    sheets = (_HERE / "styles" / f"{name}.css" for name in ("base", "parts", "case"))
+    return "".join(sheet.read_text("utf-8") for sheet in sheets) + chart.STYLE
+
+
+def moment(epoch_ms: float, format: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.fromtimestamp(epoch_ms / 1000).astimezone().strftime(format)
+
+
+def _finalize(value: Any) -> Any:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value.replace("\r\n", "\n"))
+    return "" if value is None else value
