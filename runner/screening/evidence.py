@@ -1,0 +1,68 @@
+"""Each model's internal accuracy, over the same cases."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from runner.analysis import intervals
+from runner.analysis.intervals import Tally
+from runner.analysis.sides import Side
+from runner.analysis.wording import some
+from runner.core.errors import EvalError
+from runner.screening.result import Accuracy, Evidence, Screening
+
+LEAST_SHARE = 0.5  # of the cases that the best-covered model has a verdict on
+
+
+def gather(screening: Screening, sides: Sequence[Side]) -> Evidence:
+    """Where several runs have a model, the last with any verdict on it counts."""
+    scored = {side.name: sum(1 for _ in _verdicts(side, "")) for side in sides}
+    by_target = {side.target: side for side in sorted(sides, key=lambda side: scored[side.name] > 0)}
+    models = [model for model in screening.models if model.target in by_target]
+    if not models:
+        wanted = some(model.target for model in screening.models)[1]
+        raise EvalError(f"no target of the run ({some(by_target)[1]}) is a model of the tracker ({wanted})")
+    known = {model.target for model in models}
+    left_out = {target: "no model of the tracker" for target in by_target if target not in known}
+    most = max((scored[by_target[model.target].name] for model in models if model.rank), default=0)
+    chosen = {}
+    for model in models:
+        cases = scored[by_target[model.target].name]
+        if not model.rank:
+            left_out[model.target] = f"it has no composite: {'; '.join(model.reasons)}"
+        elif not cases or cases < LEAST_SHARE * most:
+            left_out[model.target] = f"it has a verdict on {cases:,} of {most:,} cases" if most else "it has no verdict"
+        else:
+            chosen[model.name] = by_target[model.target]
+    if not chosen:
+        raise EvalError("there is nothing to correlate. " + " ".join(f"{t}: {why}." for t, why in left_out.items()))
+    tallies = _common(chosen)
+    if not (cases := next(iter(tallies.values())).total()):
+        raise EvalError("no case has a verdict for every model; run them all on the same suites")
+    accuracies = {
+        name: Accuracy(
+            run_id=chosen[name].run_id,
+            accuracy=round(intervals.accuracy(each), 12),  # so that equal accuracies tie
+            interval=intervals.accuracy_interval(each),
+        )
+        for name, each in tallies.items()
+    }
+    run_ids = tuple(dict.fromkeys(side.run_id for side in sides))
+    return Evidence(run_ids=run_ids, cases=cases, models=accuracies, left_out=left_out)
+
+
+def _common(sides: dict[str, Side]) -> dict[str, Counter[Tally]]:
+    """An outage must not spare one model the hard cases, nor an edit give it easier ones."""
+    tallies: dict[str, Counter[Tally]] = {name: Counter() for name in sides}
+    merged = heapq.merge(*(_verdicts(side, name) for name, side in sides.items()))
+    for _, group in groupby(merged, lambda verdict: verdict[0]):
+        found = list(group)
+        if len(found) == len(sides) and len({digest for _, _, digest, _ in found if digest}) <= 1:
+            for _, name, _, tally in found:
+                tallies[name][tally] += 1
+    return tallies
+
+
+def _verdicts(side: Side, name: str) -> Iterator[tuple[tuple[str, str], str, str | None, Tally]]:
+    return (((case.suite, case.case), name, case.digest, case.tally) for case in side.cases() if case.tally.scored)

@@ -1,0 +1,221 @@
+"""Published figures, from local files: a plain CSV, LiveBench's tables and LiteLLM's catalogue."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic import ValidationError
+
+from runner.analysis.wording import some
+from runner.core.errors import InvalidFiles, Problem
+from runner.loading.nodes import Findings, Mapping
+from runner.loading.shapes import hint
+from runner.loading.table import Record, Table, folded
+from runner.screening.aliases import Aliases
+from runner.screening.ledger import Ledger, amount
+from runner.screening.tracker import Facts, Score, Source
+
+_NOTES = ("benchmark", "version", "source", "date", "notes")  # the columns of a CSV that hold no score
+# The share of input and of output tokens in each price, which is for a million tokens.
+_PRICES = {"input": (1, 0), "output": (0, 1), "blended": (0.75, 0.25)}
+
+
+def read_sources(ledger: Ledger, top: Mapping, findings: Findings) -> None:
+    tracker, aliases = ledger.tracker, Aliases(findings)
+    if tracker.aliases:
+        with _reading(findings, top.lines["aliases"]):
+            columns = [source.names or source.type for source in tracker.sources]
+            aliases = Aliases.read(ledger.file(tracker.aliases), columns, findings)
+        ledger.names = ledger.names or dict.fromkeys(aliases.rows)
+    open_list = not ledger.names
+    # A CSV may be what lists the models, so the catalogues come after it.
+    pairs = zip(tracker.sources, top.get("sources") or (), strict=True)
+    for source, node in sorted(pairs, key=lambda pair: pair[0].type != "csv"):
+        with _reading(findings, node.lines["file"]):
+            reader = _Reader(source, node, ledger.file(source.file), ledger, aliases, findings)
+            if source.names and source.names not in aliases.columns:
+                findings.error("INVALID_VALUE", node.lines["names"], f'no alias table has a column "{source.names}"')
+            elif source.type == "csv":
+                reader.csv(open_list=open_list)
+            elif source.type == "livebench":
+                reader.livebench()
+            else:
+                reader.litellm()
+
+
+@contextmanager
+def _reading(findings: Findings, line: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        findings.error("UNREADABLE_FILE", line, f"cannot read {error.filename}: {error.strerror}")
+    except InvalidFiles as error:
+        findings.problems += error.problems
+
+
+@dataclass(frozen=True)
+class _Reader:
+    source: Source
+    node: Mapping
+    path: Path
+    ledger: Ledger
+    aliases: Aliases
+    tracker_findings: Findings
+
+    @property
+    def findings(self) -> Findings:
+        return self.tracker_findings.about(self.path)
+
+    def csv(self, *, open_list: bool) -> None:
+        """A row for each score, or else a row for each model and a column for each capability."""
+        spellings = {folded(name): name for name in self.ledger.tracker.capabilities}
+        for name in self.source.capabilities or ():
+            self.ledger.capability(name, None, self.tracker_findings, self.node.lines["capabilities"])
+        table = Table(self.path, ["model"], ["capability", "score", *_NOTES, *spellings.values()])
+        long = not {"capability", "score"}.isdisjoint(table.columns)
+        if long:
+            table = Table(self.path, ["model", "capability", "score"], _NOTES)
+        rows = self._by_model(table)
+        if open_list:
+            self.ledger.names |= dict.fromkeys(rows)
+        matched = self._match(rows)
+        for model, listed in matched.items():
+            for record in rows[listed]:
+                for column in ["score"] if long else [c for c in table.columns if c not in ("model", *_NOTES)]:
+                    heading, line = (record.cells["capability"], record.line) if long else (column, table.line)
+                    name = spellings.get(folded(heading), heading)
+                    wanted = name in (self.source.capabilities or [name])
+                    if wanted and self.ledger.capability(name, None, self.findings, line):
+                        self._csv_score(model, name, table, record, column)
+        taken = set(matched.values())
+        if others := [name for name in rows if name not in taken]:
+            message = f"passed over {some(others)[1]}, which the tracker does not list"
+            self.findings.warn("UNKNOWN_MODEL", rows[others[0]][0].line, message)
+
+    def _csv_score(self, model: str, name: str, table: Table, record: Record, column: str) -> None:
+        capability, cells = self.ledger.tracker.capabilities[name], record.cells
+        if (value := amount(table.value(record, column), name, self.findings, record.line)) is None:
+            return
+        if folded(benchmark := cells.get("benchmark") or capability.benchmark) != folded(capability.benchmark):
+            message = f'"{name}" is measured by {capability.benchmark}, and this is {benchmark}'
+            self.findings.error("VERSION_MISMATCH", record.line, message)
+        version = cells.get("version") or self.source.version
+        # A spreadsheet spells a date its own way.
+        if cells.get("version") and version != capability.version == table.value(record, "version"):
+            version = capability.version
+        score = Score(
+            value=value, version=version, source=cells.get("source") or self.source.file, date=cells.get("date") or None
+        )
+        self.ledger.add_score(model, name, score, self.findings, record.line)
+
+    def livebench(self) -> None:
+        """A category's score is the mean of its tasks, and is missing if any of them is."""
+        table = Table(self.path, ["model"])
+        for file in filter(None, (self.source.file, self.source.categories)):
+            dated = re.search(r"\d{4}_\d\d_\d\d", Path(file).name)
+            if dated and dated[0].replace("_", "") not in re.sub(r"\D", "", self.source.version or ""):
+                message = f"{file} is not of version {self.source.version}; versions are never mixed"
+                self.tracker_findings.error("VERSION_MISMATCH", self.node.lines["version"], message)
+        figures = {column: [column] for column in table.columns if column != "model"} | self._categories(table)
+        wanted, rows = self._wanted(figures), self._by_model(table)
+        for model, listed in self._match(rows).items():
+            for record in rows[listed]:
+                for name, figure in wanted.items():
+                    cells = [table.value(record, task) for task in figures[figure]]
+                    values = [v for cell in cells if (v := amount(cell, name, self.findings, record.line)) is not None]
+                    if len(values) == len(cells):
+                        self._add(model, name, fmean(values), record.line)
+
+    def _categories(self, table: Table) -> dict[str, list[str]]:
+        if not self.source.categories:
+            return {}
+        path = self.ledger.file(self.source.categories)
+        categories, text = _json(path)
+        for name, tasks in categories.items():
+            if not (isinstance(tasks, list) and tasks and all(task in table.columns for task in tasks)):
+                message = f'"{name}" must be a list of tasks, each of them a column of {self.source.file}'
+                raise InvalidFiles([Problem("INVALID_VALUE", str(path), _line_of(name, text), message)])
+        return categories
+
+    def litellm(self) -> None:
+        catalogue, text = _json(self.path)
+        wanted, as_of = self._wanted(_PRICES), self.ledger.tracker.as_of
+        for model, listed in self._match(catalogue).items():
+            entry, line = catalogue[listed], _line_of(listed, text)
+            try:
+                self.ledger.add_facts(model, _facts(entry, as_of.date() if as_of else date.today()))
+            except (ValidationError, ValueError, TypeError, AttributeError):
+                self.findings.error("INVALID_VALUE", line, f'"{listed}" is not an entry as LiteLLM writes them')
+                continue
+            for name, figure in wanted.items():
+                parts = [
+                    (share, amount(entry.get(f"{kind}_cost_per_token"), name, self.findings, line))
+                    for kind, share in zip(("input", "output"), _PRICES[figure], strict=True)
+                    if share
+                ]
+                prices = [share * price for share, price in parts if price is not None]
+                if len(prices) == len(parts):
+                    self._add(model, name, round(1e6 * sum(prices), 9), line)
+
+    def _wanted(self, figures: Collection[str]) -> dict[str, str]:
+        """The source's `scores`, but for those that are wrong."""
+        wanted = {}
+        for name, figure in self.source.scores.items():
+            line = self.node["scores"].lines[name]
+            if figure not in figures:
+                message = f'{self.source.file} has no figure "{figure}"{hint(figure, figures)}'
+                self.tracker_findings.error("INVALID_VALUE", line, message)
+            elif self.ledger.capability(name, self.source.version, self.tracker_findings, line):
+                wanted[name] = figure
+        return wanted
+
+    def _by_model(self, table: Table) -> dict[str, list[Record]]:
+        rows = defaultdict(list)
+        for record in table:
+            if record.cells["model"]:
+                rows[record.cells["model"]].append(record)
+            else:
+                self.findings.error("BLANK_FIELD", record.line, 'this row has no "model"')
+        return rows
+
+    def _match(self, listed: Collection[str]) -> dict[str, str]:
+        return self.aliases.match(self.ledger.names, self.source.names or self.source.type, listed, self.source.file)
+
+    def _add(self, model: str, name: str, value: float, line: int) -> None:
+        score = Score(value=value, version=self.source.version, source=self.source.file)
+        self.ledger.add_score(model, name, score, self.findings, line)
+
+
+def _facts(entry: Any, today: date) -> Facts:
+    """A model that a provider serves has an API until the day it is retired. No catalogue knows of retention."""
+    retired = entry.get("deprecation_date")
+    available = not retired or date.fromisoformat(retired) > today
+    return Facts(
+        context_window=entry.get("max_input_tokens") or None,
+        structured_output=entry.get("supports_response_schema"),
+        tool_calling=entry.get("supports_function_calling"),
+        api_available=available if entry.get("litellm_provider") else None,
+    )
+
+
+def _json(path: Path) -> tuple[dict[str, Any], str]:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        if isinstance(top := json.loads(text), dict):
+            return top, text
+        line, why = 1, "it must be an object"
+    except (ValueError, RecursionError) as error:
+        line, why = getattr(error, "lineno", 1), getattr(error, "msg", "it is too large or too deep")
+    raise InvalidFiles([Problem("MALFORMED_JSON", str(path), line, f"this is not JSON as it is published: {why}")])
+
+
+def _line_of(key: str, text: str) -> int:
+    found = re.search(rf'"{re.escape(key)}"\s*:', text)
+    return text.count("\n", 0, found.start() if found else 0) + 1
