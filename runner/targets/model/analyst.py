@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import structlog
 from anyio import to_thread
 
 from runner.core import jsonio
@@ -11,13 +12,15 @@ from runner.core.config.model import ModelConfig
 from runner.core.errors import EvalError, Fault, Outage
 from runner.core.reply import Ask, Meter, Reply, Step
 from runner.core.suite import Turn
-from runner.core.text import count
+from runner.core.text import clip, count
 from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
-from runner.targets.model.catalog import Catalog
+from runner.targets.model.catalog import Catalog, not_in_schema
 from runner.targets.model.conversation import opening, system_text, to_reply
 from runner.targets.model.texts import Texts
 from runner.targets.model.tools import ENDINGS, Desk, Ending, define
 from runner.warehouse import SqlError, Warehouse
+
+log = structlog.get_logger()
 
 _SHORTENED = "… [shortened to fit the context window]"
 _KEPT = 500  # characters of a result that is shortened
@@ -36,8 +39,11 @@ async def open_analyst(settings: ModelConfig, model: Model, warehouse: Warehouse
 async def _catalog(warehouse: Warehouse, texts: Texts) -> Catalog:
     """Either way the warehouse is reached now, before any tokens are spent."""
     if texts.semantic_model:
-        with suppress(SqlError):  # not every database has this query, but its complaint shows that it is there
-            await warehouse.query("SELECT 1")
+        with suppress(SqlError):  # a database that will not list its columns has shown that it is there
+            # Only a warning, since a database need not list all that can be queried.
+            if unknown := not_in_schema(texts.semantic_model, await warehouse.schema()):
+                names = clip(", ".join(unknown), 400)
+                log.warning("the semantic model names what the warehouse lacks", warehouse=warehouse.name, names=names)
         return await to_thread.run_sync(Catalog, texts.semantic_model)
     schema = await warehouse.schema()
     if not schema:
@@ -142,9 +148,9 @@ class _Inquiry:
         """With no `ending`, the provider's stop reason says how it ended."""
         if ending:
             last = replace(last, text=ending.text, stop="refused" if ending.is_refusal else "done")
-        reply = to_reply(last, tuple(self._steps), self._settings)
+        reply = replace(to_reply(last, tuple(self._steps), self._settings), chart=self._desk.chart)
         if ending and ending.table:
-            return replace(reply, rows=ending.table.rows, rows_truncated=ending.table.truncated, chart=self._desk.chart)
+            return replace(reply, rows=ending.table.rows, rows_truncated=ending.table.truncated)
         return reply
 
 

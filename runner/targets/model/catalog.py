@@ -56,6 +56,24 @@ class Catalog:
         return [_summary(self._tables[name], words) for name, _ in scores.most_common(_MOST_TABLES)]
 
 
+def not_in_schema(model: SemanticModel, schema: Schema) -> list[str]:
+    """The tables and columns that would mislead the analyst, whose failures would then not be its own."""
+    columns: defaultdict[str, set[str]] = defaultdict(set)
+    for name, types in schema.items():
+        columns[_bare(name)].update(map(_bare, types))
+    unknown = []
+    for table in model.tables:
+        if known := columns.get(_bare(table.name)):
+            unknown += [f"{table.name}.{f.name}" for f in table.fields if not f.sql and _bare(f.name) not in known]
+        else:
+            unknown.append(table.name)
+    return unknown
+
+
+def _bare(name: str) -> str:
+    return name.rpartition(".")[2].strip('"`[]').casefold()
+
+
 def _summary(table: SemanticTable, words: set[str]) -> dict[str, Any]:
     more = len(table.fields) - _MOST_FIELDS
     if more > 0:
