@@ -72,7 +72,9 @@ class StageFigures:
 
     @property
     def client_limited(self) -> bool:
-        return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > NOTICEABLE_MS))
+        """Beside slow answers, a busy machine's brief lag changes nothing. Waiting for a slot always does."""
+        slack = self.service.p50 / 10 if self.service and not self.stage.queued else 0
+        return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > max(NOTICEABLE_MS, slack)))
 
     def count(self, status: str, suites: Collection[str] | None = None) -> int:
         return sum(group.attempts for group in self._of(suites) if group.status == status)

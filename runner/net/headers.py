@@ -14,11 +14,15 @@ Unit = Literal["requests", "tokens"]
 
 _EPOCH_SECONDS = 1e9  # a number above this is a moment, not a wait
 _EPOCH_MILLISECONDS = 1e12
+# Most of what a call spends is input, so this one says something only when nothing is left.
+_OUTPUT_TOKENS = "anthropic-ratelimit-output-tokens-remaining"
 _REMAINING: dict[str, Unit] = {
     "x-ratelimit-remaining-requests": "requests",
     "x-ratelimit-remaining-tokens": "tokens",
     "anthropic-ratelimit-requests-remaining": "requests",
     "anthropic-ratelimit-tokens-remaining": "tokens",
+    "anthropic-ratelimit-input-tokens-remaining": "tokens",
+    _OUTPUT_TOKENS: "tokens",
     "x-ratelimit-remaining": "requests",
     "ratelimit-remaining": "requests",
 }
@@ -48,12 +52,14 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def allowances(headers: Mapping[str, str]) -> list[Allowance]:
+    """The tightest for each unit."""
     found = []
     for name in _REMAINING.keys() & headers.keys():
         reset = _wait(headers.get(name.replace("remaining", "reset"), ""), headers)
-        if reset is not None and headers[name].isdecimal():
+        if reset is not None and headers[name].isdecimal() and (name != _OUTPUT_TOKENS or headers[name] == "0"):
             found.append(Allowance(_REMAINING[name], float(headers[name]), reset))
-    return found
+    found.sort(key=lambda each: (-each.remaining, each.reset))
+    return list({each.unit: each for each in found}.values())
 
 
 def _wait(text: str, headers: Mapping[str, str]) -> float | None:

@@ -48,3 +48,12 @@ def test_allowances(name, reset, expected):
 
 def test_an_allowance_that_cannot_be_read_is_ignored():
     assert allowances({"x-ratelimit-remaining": "-1", "x-ratelimit-reset": "1", "ratelimit-remaining": "5"}) == []
+
+
+@pytest.mark.parametrize(("output", "expected"), [(8000, ("tokens", 28000, 2)), (0, ("tokens", 0, 3))])
+def test_the_tightest_allowance_of_tokens_counts(output, expected):
+    headers = {}
+    for name, remaining, reset in (("tokens", 36000, 1), ("input-tokens", 28000, 2), ("output-tokens", output, 3)):
+        headers[f"anthropic-ratelimit-{name}-remaining"] = str(remaining)
+        headers[f"anthropic-ratelimit-{name}-reset"] = f"{reset}s"
+    assert allowances(headers) == [expected]
