@@ -12,6 +12,7 @@ from runner.core.text import printable
 from runner.web import pages
 from runner.web.errors import Refusal
 from runner.web.guards import HEALTH_PATHS, Access, Guard
+from runner.web.routes import metrics, results, runs, saiku
 from runner.web.site import Site
 
 _FOR_PROGRAMS = ("/api/", "/saiku/", "/rest/", "/metrics", "/health")
@@ -20,7 +21,7 @@ _FOR_PROGRAMS = ("/api/", "/saiku/", "/rest/", "/metrics", "/health")
 def application(site: Site, access: Access) -> ASGIApp:
     health = [Route(path, _health) for path in HEALTH_PATHS]
     app = Starlette(
-        routes=[*health, *pages.routes],
+        routes=[*health, *runs.routes, *results.routes, *saiku.routes, *metrics.routes, *pages.routes],
         exception_handlers=dict.fromkeys((EvalError, HTTPException, Exception), _explain),
     )
     app.state.site = site

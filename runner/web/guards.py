@@ -46,7 +46,7 @@ class Access:
 
     def check(self, request: Request) -> None:
         self._check_host(request.headers.get("host", ""))
-        self._check_origin(request)
+        _check_origin(request)
         if self.password and request.scope["path"] not in HEALTH_PATHS:
             given = _credentials(request.headers.get("authorization", ""))
             if not hmac.compare_digest(given, f"{USER}:{self.password}".encode(errors="surrogateescape")):
@@ -60,17 +60,14 @@ class Access:
         if not (name == "localhost" or name in self.names or (address and (address.is_loopback or self.password))):
             raise Refusal(403, f'this server does not answer to "{clip(host)}"; to allow that name, give --allow-host')
 
-    def _check_origin(self, request: Request) -> None:
-        headers = request.headers
-        origin = headers.get("origin")
-        # A proxy may rewrite Host, and then the browser's origin is one of the allowed names.
-        foreign = origin is not None and origin.lower().partition("://")[2] not in {
-            headers["host"].lower(),
-            *self.names,
-        }
-        follows_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
-        if foreign or (headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_link):
-            raise Refusal(403, "a page from another origin may not use this server")
+
+def _check_origin(request: Request) -> None:
+    headers = request.headers
+    origin = headers.get("origin")
+    foreign = origin is not None and origin.partition("://")[2].lower() != headers["host"].lower()
+    follows_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+    if foreign or (headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_link):
+        raise Refusal(403, "a page from another origin may not use this server")
 
 
 def host_name(host: str) -> str:

@@ -12,6 +12,7 @@ from runner.engine.sitting import GRACE
 from runner.web.errors import Refusal
 from runner.web.orders import Order, Receipt
 
+TURN_TIMEOUT = 3  # a run that shows as ended keeps its place while it writes its reports
 START_TIMEOUT = 600  # seconds in which to read the suites and store their cases
 STOP_TIMEOUT = GRACE + 7  # after which a worker is killed, which the store is built to survive
 _LONGEST_RECEIPT = 2**26  # bytes
@@ -35,6 +36,8 @@ class Launcher:
 
     async def launch(self, order: Order) -> Launch:
         """Return when the run has begun. It goes on whatever becomes of the request that asked for it."""
+        if len(self._tasks) >= self._most:
+            await asyncio.wait(self._tasks, timeout=TURN_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         if self._closed:
             raise Refusal(503, "the server is stopping")
         if len(self._tasks) >= self._most:

@@ -1,0 +1,75 @@
+"""The latest figures of each suite on each target, in Prometheus's text format."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from runner.store import trends
+from runner.store.database import Database
+from runner.store.trends import Reading
+from runner.web.site import site_of
+
+Samples = list[tuple[dict[str, str], float | None]]  # each with its further labels; None is unknown, and left out
+_STATUSES = ("passed", "failed", "degraded", "skipped")
+
+
+class Gauge(NamedTuple):
+    name: str
+    help: str
+    samples: Callable[[Reading], Samples]
+
+
+def _figure(name: str) -> Callable[[Reading], Samples]:
+    return lambda reading: [({}, reading.figures[name])]
+
+
+def _attempts(reading: Reading) -> Samples:
+    return [({"status": status}, reading.figures["totals"][status]) for status in _STATUSES]
+
+
+def _latency(reading: Reading) -> Samples:
+    return [({"percentile": name}, ms / 1000) for name, ms in (reading.figures["latencyMs"] or {}).items()]
+
+
+GAUGES = (
+    Gauge("pass_rate", "The share of attempts that passed.", _figure("passRate")),
+    Gauge("coverage", "The share of attempts that got a verdict.", _figure("coverage")),
+    Gauge("accuracy", "The mean over the cases that got a verdict.", _figure("accuracy")),
+    Gauge("attempts", "Attempts, by how they ended.", _attempts),
+    Gauge("latency_seconds", "The agent's own time for one attempt.", _latency),
+    Gauge("cost_dollars", "What the agent cost for the whole suite.", _figure("cost")),
+    Gauge("cost_per_case_dollars", "What the agent cost for one attempt.", _figure("costPerCase")),
+    Gauge("last_run_timestamp_seconds", "When the run began.", lambda reading: [({}, reading.started_at / 1000)]),
+)
+
+
+async def metrics(request: Request) -> Response:
+    return Response(await site_of(request).read(_page), media_type="text/plain; version=0.0.4")
+
+
+def _page(db: Database) -> str:
+    subjects = [(suite, target) for suite, targets in trends.subjects(db).items() for target in targets]
+    latest = [reading for subject in subjects for reading in trends.readings(db, *subject, 1)]
+    return "".join(f"{line}\n" for gauge in GAUGES for line in _lines(gauge, latest))
+
+
+def _lines(gauge: Gauge, latest: list[Reading]) -> Iterator[str]:
+    name = f"evalrunner_{gauge.name}"
+    yield f"# HELP {name} {gauge.help}"
+    yield f"# TYPE {name} gauge"
+    for reading in latest:
+        for further, value in gauge.samples(reading):
+            if value is not None:
+                labels = {"suite": reading.suite, "target": reading.target, "kind": reading.kind, **further}
+                yield f"{name}{{{','.join(map(_label, labels, labels.values()))}}} {value}"
+
+
+def _label(name: str, value: str) -> str:
+    escaped = value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+    return f'{name}="{escaped}"'
+
+
+routes = [Route("/metrics", metrics)]

@@ -1,0 +1,124 @@
+"""A run's results: a page at a time, or one with its trace."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, TypeAdapter
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from runner.core import jsonio
+from runner.core.outcome import Outcome, Status
+from runner.core.spec import Spec
+from runner.reports.dossier import Dossier
+from runner.store import browsing, results
+from runner.store.browsing import Listed, Narrowing, Place
+from runner.store.database import Database
+from runner.web import lookup
+from runner.web.errors import Refusal
+from runner.web.routes import wire
+from runner.web.routes.wire import Json
+from runner.web.site import site_of
+
+_Number = Annotated[int, Field(ge=0, lt=2**62)]
+_PLACE = TypeAdapter(tuple[_Number, str, _Number])
+
+
+class ResultsQuery(Spec):
+    status: Annotated[Status | Literal["NOT_PASSED"], BeforeValidator(str.upper)] | None = None
+    suite: str | None = None
+    target: str | None = None
+    failure_class: str | None = None
+    search: str | None = None
+    limit: wire.Limit = 100
+    cursor: str | None = None
+
+
+async def list_results(request: Request) -> Response:
+    return Json(await site_of(request).read(_page, request.path_params["run"], wire.query(request, ResultsQuery)))
+
+
+def _page(db: Database, name: str, asked: ResultsQuery) -> dict[str, Any]:
+    run = lookup.run(db, name)
+    narrowing = Narrowing(
+        status=asked.status,
+        suite=asked.suite,
+        target=asked.target,
+        failure_class=asked.failure_class,
+        text=asked.search,
+    )
+    with db.snapshot():
+        taken = browsing.page(db, run, narrowing, _place(asked.cursor) if asked.cursor else Place(), asked.limit + 1)
+    page = taken[: asked.limit]
+    return {
+        "runId": run.id,
+        "results": [_brief(each) for each in page],
+        "nextCursor": _key(page[-1].place) if len(taken) > asked.limit else None,
+    }
+
+
+async def get_result(request: Request) -> Response:
+    place = _place(request.path_params["result"])
+    return Json(await site_of(request).read(_whole, request.path_params["run"], place))
+
+
+def _whole(db: Database, name: str, place: Place) -> dict[str, Any]:
+    run = lookup.run(db, name)
+    with db.snapshot():
+        if not (outcome := browsing.outcome_at(db, run, place)):
+            raise Refusal(404, f"run {run.id} has no such result")
+        dossier = Dossier.read(db, run, results.result(db, run, outcome), None)
+    return {"runId": run.id, **_brief(Listed(outcome, dossier.case.question)), **dossier.as_json()}
+
+
+def _brief(listed: Listed) -> dict[str, Any]:
+    """Under the names that report.json uses."""
+    outcome = listed.outcome
+    return {
+        "resultId": _key(listed.place),
+        "suiteName": outcome.suite,
+        "caseName": outcome.case,
+        "target": outcome.target,
+        "repeat": outcome.repeat,
+        "confirming": outcome.confirming,
+        "question": listed.question,
+        "status": outcome.status,
+        "cause": outcome.cause,
+        "reason": outcome.reason,
+        "score": outcome.score,
+        "violatedRule": outcome.violated_rule,
+        "failureClass": outcome.failure_class,
+        "mismatches": outcome.mismatches,
+        "warnings": outcome.warnings,
+        "durationMs": None if outcome.duration_ms is None else round(outcome.duration_ms),
+        "actualIntent": outcome.intent,
+        "actualModel": outcome.model,
+        "answer": outcome.answer,
+        "usage": _usage(outcome),
+        "cost": outcome.cost,
+    }
+
+
+def _usage(outcome: Outcome) -> dict[str, int | None] | None:
+    if outcome.input_tokens is None:
+        return None
+    return {"inputTokens": outcome.input_tokens, "outputTokens": outcome.output_tokens}
+
+
+def _key(place: Place) -> str:
+    """Safe in a URL, whatever the target is called."""
+    return urlsafe_b64encode(jsonio.dumps(list(place))).decode().rstrip("=")
+
+
+def _place(key: str) -> Place:
+    try:
+        return Place(*_PLACE.validate_json(urlsafe_b64decode(f"{key}==")))
+    except ValueError:
+        raise Refusal(400, "that is no resultId or nextCursor that this server gave") from None
+
+
+routes = [
+    Route("/api/runs/{run}/results", list_results),
+    Route("/api/runs/{run}/results/{result}", get_result),
+]

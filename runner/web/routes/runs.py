@@ -1,0 +1,123 @@
+"""Runs: listing, reading, starting, cancelling and comparing them."""
+
+from itertools import islice
+from typing import Annotated, Any
+
+from pydantic import Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from runner.analysis.comparison import DEFAULT_MARGIN, compare
+from runner.core.errors import EvalError
+from runner.core.run import Run, RunStatus
+from runner.core.spec import Share, Spec
+from runner.reports import comparison_json, listing, load_json, synopsis
+from runner.store import results, runs
+from runner.store.database import Database
+from runner.web import lookup
+from runner.web.errors import Refusal
+from runner.web.routes import wire
+from runner.web.routes.wire import Json
+from runner.web.site import site_of
+
+_FOR_PAGES = ("verdict", "outcome", "remarks")  # the parts of a synopsis that report.json does not have
+
+
+class RunsQuery(Spec):
+    status: RunStatus | None = None
+    label: str | None = None
+    suite: str | None = None
+    target: str | None = None
+    archived: bool = False
+    limit: wire.Limit = 50
+    cursor: Annotated[int, Field(ge=0, lt=2**62)] | None = None
+
+
+class NewRun(Spec):
+    targets: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+
+
+class ComparisonQuery(Spec):
+    base: str
+    candidate: tuple[str, ...] = ()
+    margin: Share = DEFAULT_MARGIN
+
+
+async def list_runs(request: Request) -> Response:
+    return Json(await site_of(request).read(_page, wire.query(request, RunsQuery)))
+
+
+def _page(db: Database, asked: RunsQuery) -> dict[str, Any]:
+    found = runs.recent(
+        db, archived=asked.archived, label=asked.label, suite=asked.suite, target=asked.target, before=asked.cursor
+    )
+    taken = list(islice((run for run in found if asked.status in (None, run.status)), asked.limit + 1))
+    page = taken[: asked.limit]
+    return {
+        "runs": [listing.as_json(run, results.totals(db, run)) for run in page],
+        "nextCursor": str(page[-1].key) if len(taken) > asked.limit else None,
+    }
+
+
+async def get_run(request: Request) -> Response:
+    return Json(await site_of(request).read(_describe, request.path_params["run"]))
+
+
+def _describe(db: Database, name: str) -> dict[str, Any]:
+    run = lookup.run(db, name)
+    with db.snapshot():
+        report = load_json.as_json(db, run) if run.mode == "load" else synopsis.read(db, run)
+    record = {"mode": run.mode, "labels": run.labels, "archived": run.archived}
+    # Gates are decided on a run as it stands, but a poller must not take that for its last word.
+    undecided = {"exitCode": None} if run.status == "running" else {}
+    return {name: value for name, value in report.items() if name not in _FOR_PAGES} | record | undecided
+
+
+async def start_run(request: Request) -> Response:
+    wire.query(request, Spec)  # `?target=` must not be passed over, and the default targets run instead
+    wanted = await wire.body(request, NewRun)
+    run_id = await site_of(request).start(wanted.targets, wanted.suites)
+    return Json({"runId": run_id}, 202, {"Location": f"/api/runs/{run_id}"})
+
+
+async def cancel_run(request: Request) -> Response:
+    run = await site_of(request).write(_cancel, request.path_params["run"])
+    return Json({"runId": run.id, "cancelled": True}, 202)
+
+
+def _cancel(db: Database, name: str) -> Run:
+    run = lookup.run(db, name)
+    try:
+        runs.request_cancel(db, run)
+    except EvalError as error:
+        raise Refusal(409, str(error)) from error
+    return run
+
+
+async def get_choices(request: Request) -> Response:
+    choices = await site_of(request).choices()
+    if choices.problem:
+        raise Refusal(503, choices.problem)
+    return Json({"suites": choices.suites, "targets": choices.targets, "defaultTargets": choices.default_targets})
+
+
+async def compare_runs(request: Request) -> Response:
+    return Json(await site_of(request).read(_compare, wire.query(request, ComparisonQuery)))
+
+
+def _compare(db: Database, asked: ComparisonQuery) -> dict[str, Any]:
+    pairs = lookup.pairs(db, asked.base, asked.candidate)
+    with db.snapshot():
+        return {"comparisons": [comparison_json.as_json(each) for each in compare(pairs, asked.margin)]}
+
+
+routes = [
+    Route("/api/choices", get_choices),
+    Route("/api/runs", list_runs),
+    Route("/api/runs", start_run, methods=["POST"]),
+    Route("/api/runs/{run}", get_run),
+    Route("/api/runs/{run}/cancel", cancel_run, methods=["POST"]),
+    Route("/api/compare", compare_runs),
+]

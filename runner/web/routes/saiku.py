@@ -1,0 +1,153 @@
+"""Saiku's four admin routes, in its own shapes. What it calls a run is our entry: one suite's result on one target."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from runner.core.errors import Problem
+from runner.core.spec import Spec
+from runner.store import entries, runs, trends
+from runner.store.database import Database
+from runner.store.entries import Entry
+from runner.store.trends import Reading
+from runner.web.errors import Refusal
+from runner.web.routes import wire
+from runner.web.routes.wire import Json
+from runner.web.site import site_of
+
+PREFIXES = ("/saiku/admin/ai-evals", "/rest/saiku/admin/ai-evals")
+MOST = 10_000  # runs in one reply
+
+
+class History(Spec):
+    model_config = ConfigDict(extra="ignore")  # as Saiku does
+
+    target: str | None = None
+    limit: int | None = None
+
+    def size(self, default: int) -> int:
+        return default if self.limit is None else min(max(self.limit, 1), MOST)
+
+
+class Sweep(Spec):
+    target: tuple[str, ...] = ()
+
+
+async def list_suites(request: Request) -> Response:
+    return Json(await site_of(request).read(_cards, wire.query(request, History).target))
+
+
+def _cards(db: Database, target: str | None) -> list[dict[str, Any]]:
+    latest = [each for suite in trends.subjects(db) for each in trends.readings(db, suite, target, 1)]
+    return [{"name": run["suiteName"], "latest": run} for run in _as_runs(db, latest)]
+
+
+async def list_runs(request: Request) -> Response:
+    asked = wire.query(request, History)
+    return Json(await site_of(request).read(_history, request.path_params["suite"], asked.target, asked.size(50)))
+
+
+def _history(db: Database, suite: str, target: str | None, limit: int) -> list[dict[str, Any]]:
+    return _as_runs(db, trends.readings(db, suite, target, limit)[::-1])
+
+
+async def trend(request: Request) -> Response:
+    asked = wire.query(request, History)
+    found = await site_of(request).read(trends.readings, request.path_params["suite"], asked.target, asked.size(100))
+    return Json([_point(reading) for reading in found])
+
+
+def _point(reading: Reading) -> dict[str, Any]:
+    figures = reading.figures
+    return {"startedAt": reading.started_at, "passRate": figures["passRate"], "total": figures["totals"]["total"]}
+
+
+def _as_runs(db: Database, readings: list[Reading]) -> list[dict[str, Any]]:
+    cubes = cache(partial(_cube_refs, db))
+    return [
+        {
+            "runId": reading.entry_id,
+            "suiteName": reading.suite,
+            "cubeRef": cubes(reading.run_id).get(reading.suite),
+            "startedAt": reading.started_at,
+            "elapsedMs": reading.figures["totalDurationMs"],
+            **reading.figures["totals"],
+            "passRate": reading.figures["passRate"],
+        }
+        for reading in readings
+    ]
+
+
+def _cube_refs(db: Database, run_id: str) -> dict[str, str]:
+    return {
+        suite.name: "/".join((cube.connection_name, cube.catalog, cube.schema_name, cube.cube_name))
+        for suite in runs.find(db, run_id).plan.suites
+        if (cube := suite.cube)
+    }
+
+
+async def sweep(request: Request) -> Response:
+    """Run every sound suite, and answer when the run has ended."""
+    site = site_of(request)
+    launch = await site.launch(wire.query(request, Sweep).target, (), skip_broken=True)
+    await launch.ended()
+    run_id = launch.receipt.run_id
+    results, failed = await site.read(_results, run_id) if run_id else ([], False)
+    skipped = [_skip(path, problem) for path, problem in launch.receipt.skipped.items()]
+    passed, total = (sum(result[name] for result in results) for name in ("passed", "total"))
+    remark = f", {len(skipped)} skipped" if skipped else ""
+    reply = {
+        "suites": len(results),
+        "total": total,
+        "passed": passed,
+        "results": results,
+        "skipped": skipped,
+        "hasFailures": failed or bool(skipped),
+        "summary": f"{passed}/{total} cases passed across {len(results)} suite(s){remark}",
+    }
+    return Json(reply, headers={"X-Run-Id": run_id} if run_id else None)
+
+
+def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], bool]:
+    """And whether a gate failed. The tallies of an unfinished run could pass for a success, so they are withheld."""
+    run = runs.find(db, run_id)
+    if run.status != "completed" or not run.decision:
+        why = f" ({run.stop_reason})" if run.stop_reason else ""
+        raise Refusal(503, f"run {run.id} was {run.status}{why}; `evalrunner resume {run.id}` finishes it")
+    several = len(run.plan.targets) > 1
+    return [_result(entry, several) for entry in entries.of(db, run)], run.decision.exit_code != 0
+
+
+def _result(entry: Entry, name_target: bool) -> dict[str, Any]:
+    assert entry.figures
+    totals = entry.figures["totals"]
+    line = "{passed}/{total} passed, {failed} failed, {degraded} degraded, {skipped} skipped".format_map(totals)
+    return {
+        "suiteName": entry.suite,
+        "runId": entry.id,
+        "passed": totals["passed"],
+        "total": totals["total"],
+        "oneLine": f"{line} on {entry.target}" if name_target else line,
+    }
+
+
+def _skip(path: Path, problem: Problem) -> dict[str, str]:
+    return {"suiteName": path.name, "reason": f"{problem.code}: {problem.message} ({problem.file}:{problem.line})"}
+
+
+routes = [
+    route
+    for prefix in PREFIXES
+    for route in (
+        Route(prefix, list_suites),
+        Route(f"{prefix}/", list_suites),
+        Route(f"{prefix}/run", sweep, methods=["POST"]),
+        Route(f"{prefix}/{{suite:path}}/runs", list_runs),
+        Route(f"{prefix}/{{suite:path}}/trend", trend),
+    )
+]
