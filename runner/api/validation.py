@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.api.preflight import check_config
 from runner.core.errors import InvalidFiles, Problem
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.nodes import Findings, in_order
@@ -27,7 +28,7 @@ def validate(
     file = _read(config, findings) if config else None
     chosen = file.choose(targets) if file and targets else ()
     if file:
-        _check_environment(file, chosen or file.default_targets, findings)
+        check_config(file, chosen or file.default_targets, findings)
     with read_suites(paths, file, chosen, leave_out=config) as catalog:
         findings.problems += catalog.problems
         findings.warnings += catalog.warnings
@@ -43,21 +44,6 @@ def _read(config: Path, findings: Findings) -> ConfigFile | None:
     except InvalidFiles as error:
         findings.problems += error.problems
         return None
-
-
-def _check_environment(file: ConfigFile, targets: Sequence[str], findings: Findings) -> None:
-    """A variable may well be set only where the run happens, but a value that is set must be right."""
-    judges = () if file.no_judge else file.judges
-    for unset_ok in (False, True):  # the first names what is unset, and the second checks the values around it
-        try:
-            file.resolve(targets=targets, judges=judges, warehouses=file.warehouses, unset_ok=unset_ok)
-            return
-        except InvalidFiles as error:
-            for problem in error.problems:
-                if problem.code != "MISSING_VARIABLE":
-                    findings.problems.append(problem)
-                elif not unset_ok:
-                    findings.warnings.append(problem)
 
 
 def _run_references(file: ConfigFile | None, catalog: Catalog, chosen: Sequence[str], findings: Findings) -> int:

@@ -56,6 +56,8 @@ class ConfigFile:
         chosen = _members(names, self.groups)
         for name in chosen:
             self._require("target", name, (*self.groups, *self.targets))
+        if not self.targets:
+            raise EvalError(f'{self.label} has nothing under "targets"; add the agent to ask')
         return chosen or self.default_targets
 
     def type_of(self, target: str) -> str:
@@ -73,6 +75,7 @@ class ConfigFile:
         """Fill in these parts, and the warehouses and shared limits that they name.
 
         With `unset_ok`, an unset variable stays as `${NAME}` in text and in `public`, and a number takes its default.
+        Limits are the exception, since one that was declared must never vanish.
         """
         findings = Findings(self.label)
         variables = Variables(environ, findings, unset_ok=unset_ok)
@@ -101,7 +104,10 @@ class ConfigFile:
         nodes: Sections = {section: {} for section in SECTIONS}
         for section in SECTIONS:
             for name in dict.fromkeys(wanted[section]):
-                node = nodes[section][name] = variables.fill(self._entry(section, name))
+                entry = self._entry(section, name)
+                node = nodes[section][name] = variables.fill(entry)
+                if isinstance(limits := entry if section == "limits" else entry.get("limits"), Mapping):
+                    variables.require(limits)
                 for other, linked in links(node, self.sections, findings):
                     wanted[other].append(linked)
         return nodes

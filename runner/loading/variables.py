@@ -26,6 +26,10 @@ class Variables:
     def fill(self, node: Any) -> Any:
         return _map_text(node, 1, self._fill_text)
 
+    def require(self, node: Any) -> None:
+        """Report what is unset here, even under `unset_ok`."""
+        Variables(self._environ, self._findings).fill(node)
+
     def _fill_text(self, text: str, line: int) -> Any:
         before = len(self.unset)
         filled = _VARIABLE.sub(lambda found: self._value(found, line), text)

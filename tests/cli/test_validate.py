@@ -53,3 +53,24 @@ def test_references_are_run_on_request(cli, tmp_path):
 
 def test_schema_prints_the_one_for_suites_by_default(cli):
     assert json.loads(cli("schema").stdout)["required"] == ["name", "cases"]
+
+
+def test_what_would_keep_a_target_from_starting(cli, tmp_path):
+    config = """targets:
+      no-scheme: {type: http, url: "localhost/ask"}
+      header: {type: http, url: "${UNSET_URL}", headers: {a b: c}, caFile: absent.pem}
+      code: {type: python, function: "absent:ask"}
+      recording: {type: replay, file: absent.jsonl}
+      typo: {type: http, url: "http://localhost", body: {key: "${UNSET_KEY}", q: "{{questoin}}"}}
+      llm:
+        {type: model, api: anthropic, baseUrl: "http://localhost", apiKey: "${UNSET_KEY}",
+         systemPrompt: {file: absent.md}, matrix: {model: [a, b]}}
+    """
+    project(tmp_path, "name: s\ncases: [{name: a, question: q, maxSteps: 1}]", config)
+    found = json.loads(cli("validate", "--format", "json").stdout)
+    assert sorted((error["code"], error["line"]) for error in found["errors"]) == [
+        ("INVALID_VALUE", 6),
+        ("UNREADABLE_FILE", 1),
+    ]
+    unusable = [(w["line"], w["message"].split('"')[1]) for w in found["warnings"] if w["code"] == "UNUSABLE_SETTING"]
+    assert unusable == [(2, "url"), (3, "caFile"), (3, "headers"), (4, "function"), (5, "file")]

@@ -94,7 +94,7 @@ ELSEWHERE = """
 
 
 def test_variables_that_are_set_only_elsewhere_stay_as_written(read):
-    config = read(ELSEWHERE).resolve(targets=["gpt"], environ={"MODEL": "m"}, unset_ok=True)
+    config = read(ELSEWHERE).resolve(targets=["gpt"], environ={"MODEL": "m", "RATE": "9"}, unset_ok=True)
     gpt, public = config.targets["gpt"], config.public["targets"]["gpt"]
     assert (gpt.base_url, gpt.model, gpt.api_key, config.warehouses["shop"].url) == (
         "${BASE}/v1",
@@ -104,15 +104,26 @@ def test_variables_that_are_set_only_elsewhere_stay_as_written(read):
     )
     assert (gpt.timeout, gpt.retries, gpt.stream, gpt.price) == (120, 1, False, None)
     assert gpt.params == {"user": "${KEY}", "seed": 1}
-    assert (config.limits["account"].concurrency, config.limits["account"].requests_per_minute) == (64, None)
+    assert (config.limits["account"].concurrency, config.limits["account"].requests_per_minute) == (64, 9)
     assert (public["baseUrl"], public["timeout"], public["retries"]) == ("${BASE}/v1", "${WAIT}", 1)
     assert (public["params"]["max_tokens"], public["price"]["input"]) == ("${CAP}", "${PRICE}")
-    assert config.public["limits"]["account"]["requestsPerMinute"] == "${RATE}"
+
+
+@pytest.mark.parametrize("limits", ["{concurrency: '${X}'}", "shared"])
+def test_a_declared_limit_never_vanishes(read, limits):
+    file = read(f"targets: {{a: {{type: demo, limits: {limits}}}}}\nlimits: {{shared: {{tokensPerMinute: '${{X}}'}}}}")
+    with pytest.raises(InvalidFiles, match=r"^evals\.yaml:\d: MISSING_VARIABLE: .* X is not set$"):
+        file.resolve(targets=["a"], environ={}, unset_ok=True)
+
+
+def test_a_config_without_targets_cannot_run(read):
+    with pytest.raises(EvalError, match='nothing under "targets"'):
+        read("").choose([])
 
 
 def test_a_wrong_value_is_refused_beside_unset_ones(read):
     with pytest.raises(InvalidFiles, match=r'^evals\.yaml:15: TYPE_MISMATCH: "retries"[^\n]*$'):
-        read(ELSEWHERE).resolve(targets=["gpt"], environ={"RETRIES": "many"}, unset_ok=True)
+        read(ELSEWHERE).resolve(targets=["gpt"], environ={"RETRIES": "many", "RATE": "9"}, unset_ok=True)
 
 
 @pytest.mark.parametrize(

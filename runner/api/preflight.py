@@ -1,0 +1,76 @@
+"""What would keep a config's targets and judges from starting, as far as it shows without calling them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from runner.core.config import TargetConfig
+from runner.core.config.common import Endpoint
+from runner.core.config.judge import JudgeConfig
+from runner.core.errors import EvalError, InvalidFiles
+from runner.loading import usercode
+from runner.loading.config import ConfigFile
+from runner.loading.nodes import Findings
+from runner.loading.variables import has_variable
+from runner.net.transport import parse_url, request_headers
+from runner.targets import prompts
+
+Trial = Callable[[], object]  # raises EvalError
+
+
+def check_config(file: ConfigFile, targets: Sequence[str], findings: Findings) -> None:
+    """A variable, module or recording may well exist only where the run happens, so its absence is a warning."""
+    findings = findings.about(file.label)
+    if not file.targets:
+        findings.warn("MISSING_FIELD", 1, 'there is nothing under "targets", so no run can use this config')
+    in_use = {"targets": targets, "judges": () if file.no_judge else file.judges, "warehouses": file.warehouses}
+    for section, names in in_use.items():
+        for name in names:
+            _check_entry(file, section, name, findings)
+
+
+def _check_entry(file: ConfigFile, section: str, name: str, findings: Findings) -> None:
+    wanted = {kind: [name] if kind == section else [] for kind in ("targets", "judges", "warehouses")}
+    for unset_ok in (False, True):  # the first names what is unset, and the second checks the values around it
+        try:
+            config = file.resolve(
+                targets=wanted["targets"], judges=wanted["judges"], warehouses=wanted["warehouses"], unset_ok=unset_ok
+            )
+            break
+        except InvalidFiles as error:
+            findings.problems += (problem for problem in error.problems if problem.code != "MISSING_VARIABLE")
+            if not unset_ok:
+                findings.warnings += error.problems
+    else:
+        return
+    for settings in (*config.targets.values(), *config.judges.values()):
+        for key, trial in _trials(settings, file.folder):
+            try:
+                trial()
+            except InvalidFiles as error:
+                findings.problems += error.problems
+            except EvalError as error:
+                line = file.sections[section][name].line_of(key)
+                findings.warn("UNUSABLE_SETTING", line, config.secrets.mask(f'"{key}" cannot be used: {error}'))
+
+
+def _trials(settings: TargetConfig | JudgeConfig, folder: Path) -> Iterator[tuple[str, Trial]]:
+    """Each with the setting that it tries."""
+    written = settings.model_dump()
+    known = {key: value for key, value in written.items() if value and not has_variable(str(value))}
+    for key in sorted(known.keys() & {"url", "baseUrl"}):
+        yield key, partial(parse_url, known[key])
+    for key in sorted(known.keys() & {"file", "caFile"}):
+        yield key, partial(_require_file, folder / known[key])
+    if "function" in known:
+        yield "function", partial(usercode.find, known["function"], folder, ("request",))
+    if isinstance(settings, Endpoint):
+        yield "headers", partial(request_headers, parse_url("http://localhost"), settings.headers)
+    texts = written.keys() & {"systemPrompt", "toolDescriptions", "semanticModel"}
+    if texts and not isinstance(settings, JudgeConfig) and all(key in known for key in texts if written[key]):
+        yield "systemPrompt", partial(prompts, settings, folder)
+
+
+def _require_file(path: Path) -> None:
+    if not path.exists():
+        raise EvalError(f"there is no file at {path}")
