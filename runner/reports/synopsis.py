@@ -21,6 +21,20 @@ def of(report: Report) -> Synopsis:
         "outcome": report.outcome,
         "suites": [suite_json(each) for each in report.summary.entries],
         "remarks": [remark._asdict() for remark in overview.remarks(report)],
+        **({"load": _load(report.db, report.run)} if report.run.mode == "load" else {}),
+    }
+
+
+def _load(db: Database, run: Run) -> dict[str, Any]:
+    from runner.analysis.load import measure_all
+    from runner.reports import load, load_json
+
+    stages = measure_all(db, run)
+    return {
+        "title": load.title(run),
+        "table": load.table(stages),
+        "findings": list(load.findings(db, run, stages)),
+        "report": load_json.as_json(db, run),
     }
 
 

@@ -9,6 +9,7 @@ from runner.core.run import Run
 from runner.store import rows
 from runner.store.database import Database
 
+NO_CLASS = "(no class)"
 _QUESTION = "json_extract(CAST(body AS TEXT), '$.question')"
 _NOTES = "json_extract(CAST(body AS TEXT), '$.notes')"
 
@@ -55,7 +56,7 @@ def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int)
         WHERE cases.run = :run AND {order} BETWEEN max(:case_id, :first) AND :last AND NOT awaits_judge
         AND (case_id, target, repeat) > (:case_id, :after_target, :repeat)
         AND (:status IS NULL OR :status IN (status, 'NOT_PASSED')) AND (:target IS NULL OR target = :target)
-        AND (:failure_class IS NULL OR cases.failure_class = :failure_class)
+        AND (:failure_class IS NULL OR coalesce(cases.failure_class, '{NO_CLASS}') = :failure_class)
         AND (:text IS NULL OR mentions(:text, name, tags, {_QUESTION}, {_NOTES}))
         ORDER BY {order}, target, repeat LIMIT :limit"""
     values = {"run": run.key, "targets": jsonio.dumps(run.plan.targets).decode(), "limit": limit}

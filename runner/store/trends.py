@@ -31,6 +31,12 @@ def subjects(db: Database) -> dict[str, list[str]]:
     return found
 
 
+def kinds(db: Database) -> dict[str, Kind]:
+    """Every suite that has been run, by name, with the kind that it had last."""
+    query = "SELECT suite, kind FROM entries WHERE id IN (SELECT max(id) FROM entries GROUP BY suite) ORDER BY suite"
+    return dict(db.execute(query))
+
+
 def readings(db: Database, suite: str, target: str | None, limit: int) -> list[Reading]:
     """The latest of the finished, unarchived runs that asked the whole suite, oldest first."""
     query = f"""SELECT entries.id, runs.id, started_at, suite, target, kind, figures

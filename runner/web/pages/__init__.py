@@ -1,10 +1,8 @@
 """The dashboard."""
 
-from starlette.routing import BaseRoute
-
-from runner.web.pages import assets
+from runner.web.pages import assets, cases, comparisons, runs, suites
 from runner.web.pages.rendering import error_page
 
 __all__ = ["error_page", "routes"]
 
-routes: list[BaseRoute] = [*assets.routes]
+routes = [*suites.routes, *runs.routes, *cases.routes, *comparisons.routes, *assets.routes]

@@ -1,94 +1,67 @@
 """From a request to a page: templates, URLs, forms, and errors as HTML."""
 
 from collections.abc import Awaitable, Callable
-from functools import wraps
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-import anyio
 from starlette.datastructures import QueryParams
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from runner.core.errors import EvalError
-from runner.core.run import Run
+from runner.core.outcome import Outcome
+from runner.core.text import clip
 from runner.reports.html.templating import environment
-from runner.store import runs
 from runner.store.database import Database
-
-Endpoint = Callable[[Request], Awaitable[Response]]
-
-MOST_FORM_BYTES = 256 * 1024
-_FORM_SECONDS = 30
+from runner.web.errors import Refusal
+from runner.web.site import site_of
 
 
-def url(path: str, **query: object) -> str:
+def url(path: str, /, **query: object) -> str:
     """Names travel in the query, where none can be taken for part of a path."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given, doseq=True, safe=':')}" if given else path
 
 
+def cases_url(run_id: str, /, **query: object) -> str:
+    return url(f"/runs/{run_id}", **query) + "#cases"
+
+
+def result_url(run_id: str, outcome: Outcome, /, **query: object) -> str:
+    return url(f"/runs/{run_id}/cases/{outcome.case_id}", target=outcome.target, repeat=outcome.repeat, **query)
+
+
 _templates = environment(Path(__file__).with_name("templates"))
-_templates.globals["url"] = url
+_templates.globals.update(url=url, cases_url=cases_url, result_url=result_url)
 
 
 def render(template: str, /, **values: Any) -> str:
     return _templates.get_template(template).render(values)
 
 
-def error_page(status: int, message: str) -> HTMLResponse:
-    return HTMLResponse(render("error.html", title=HTTPStatus(status).phrase, message=message), status)
-
-
-def explained(endpoint: Endpoint) -> Endpoint:
-    """Show what went wrong as a page."""
-
-    @wraps(endpoint)
-    async def answer(request: Request) -> Response:
-        try:
-            return await endpoint(request)
-        except HTTPException as error:
-            return error_page(error.status_code, error.detail)
-        except EvalError as error:
-            return error_page(400, str(error))
-
-    return answer
-
-
-def page(view: Callable[[Database, Request], str]) -> Endpoint:
+def page(view: Callable[[Database, Request], str]) -> Callable[[Request], Awaitable[Response]]:
     """An endpoint that reads and renders in a thread."""
 
-    @explained
     async def endpoint(request: Request) -> Response:
-        return HTMLResponse(await request.app.state.site.read(view, request))
+        return HTMLResponse(await site_of(request).read(view, request))
 
     return endpoint
 
 
-def run_of(db: Database, request: Request) -> Run:
-    try:
-        return runs.find(db, request.path_params["run"])
-    except EvalError:
-        raise HTTPException(404, f'There is no run "{request.path_params["run"]}".') from None
+def error_page(request: Request, status: int, message: str) -> Response:
+    title = HTTPStatus(status).phrase
+    text = "There is no page at this address." if message == title and status == HTTPStatus.NOT_FOUND else message
+    return HTMLResponse(render("error.html", title=title.capitalize(), message=text), status)
 
 
 def whole_number(text: str | None, default: int = 0) -> int:
     if not text:
         return default
     if not (text.isascii() and text.isdigit() and len(text) < 16):
-        raise HTTPException(400, f'"{text}" is not a whole number that this page can use.')
+        raise Refusal(400, f'"{clip(text)}" is not a whole number that this page can use')
     return int(text)
 
 
 async def form(request: Request) -> QueryParams:
-    body = b""
-    with anyio.move_on_after(_FORM_SECONDS):
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MOST_FORM_BYTES:
-                raise HTTPException(413, f"A form may hold at most {MOST_FORM_BYTES // 1024} KiB.")
-        return QueryParams(parse_qsl(body.decode(errors="replace")))
-    raise HTTPException(408, "The form took too long to arrive.")
+    return QueryParams(parse_qsl((await request.body()).decode(errors="replace")))

@@ -1,0 +1,62 @@
+"""A run at a glance, from its synopsis: targets by failure class, and accuracy against cost."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from runner.analysis.wording import money, percent, percent_range
+from runner.core.text import clip
+from runner.reports.chart import SHARE, Axis, Chart, Point, Series
+from runner.reports.load_json import charts
+from runner.reports.synopsis import Synopsis
+from runner.store.browsing import NO_CLASS
+
+Figures = dict[str, Any]  # as in report.json
+MOST_ROWS = 60
+
+
+class Matrix(NamedTuple):
+    title: str
+    filter: str  # the query parameter that narrows a run's cases to one row
+    rows: list[tuple[str, list[Figures]]]  # a name, and its figures on each target
+    more: int
+
+
+def overview(synopsis: Synopsis) -> dict[str, Any]:
+    """What the template of a run needs beside the run itself."""
+    if load := synopsis.get("load"):
+        drawn = charts(load["report"]) if load["report"]["stages"] else []
+        return {"synopsis": synopsis, "load": load, "matrices": [], "charts": drawn}
+    targets = synopsis["targets"]
+    classes = [(each["failureClass"] or NO_CLASS, each) for target in targets for each in target["failureClasses"]]
+    matrices = [_matrix("Suite", "suite", ((each["suiteName"], each) for each in synopsis["suites"]))]
+    if any(name != NO_CLASS for name, _ in classes):
+        matrices.insert(0, _matrix("Failure class", "class", classes))
+    cost = cost_chart([(target["target"], target) for target in targets])
+    return {"synopsis": synopsis, "load": None, "matrices": matrices, "charts": [cost] if cost else []}
+
+
+def _matrix(title: str, filter: str, cells: Iterable[tuple[str, Figures]]) -> Matrix:
+    """Where there are too many rows, those with the most that did not pass are kept."""
+    rows: dict[str, list[Figures]] = {}
+    for name, figures in cells:
+        rows.setdefault(name, []).append(figures)
+    worst = sorted(rows, key=lambda name: sum(f["totals"]["passed"] - f["totals"]["total"] for f in rows[name]))
+    kept = set(worst[:MOST_ROWS])
+    return Matrix(title, filter, [row for row in rows.items() if row[0] in kept], len(rows) - len(kept))
+
+
+def cost_chart(targets: Sequence[tuple[str, Figures]]) -> Chart | None:
+    """None unless the cost and accuracy of two or more are known."""
+    known = [(name, f) for name, f in targets if f["costPerCase"] is not None and f["accuracy"] is not None]
+    if len(known) < 2:
+        return None
+    series = [Series(clip(name, 32), [_point(name, f)], style) for style, (name, f) in enumerate(known)]
+    x = Axis.over(
+        [figures["costPerCase"] for _, figures in known], lambda dollars: f"${dollars:,.6f}".rstrip("0").rstrip(".")
+    )
+    return Chart("Accuracy against cost", series, x, SHARE, "Cost a case", scatter=True)
+
+
+def _point(name: str, figures: Figures) -> Point:
+    cost, accuracy, interval = figures["costPerCase"], figures["accuracy"], figures["accuracyInterval"]
+    return Point(cost, accuracy, interval, f"{name}: {percent(accuracy)} ({percent_range(interval)}) at {money(cost)}")

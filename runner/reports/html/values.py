@@ -1,0 +1,139 @@
+"""Whatever an agent or a tool wrote, as text, a table or named parts, within a budget of characters."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, Literal, NamedTuple
+
+from runner.core import jsonio
+from runner.core.transcript import as_text, shorten
+
+MOST_COLUMNS = 40
+WIDEST_CELL = 200
+_CELL_MARKUP = 8  # what a cell is charged beyond its text
+_MOST_FIELDS = 30
+_SQL = re.compile(r"\s*(select\s.*\b(from|on)\b|with\s.*\bas\s*\()", re.IGNORECASE | re.DOTALL)
+_SQL_WORD = re.compile(
+    r"'[^']*'|\"[^\"]*\"|\b(select|from|where|(?:group|order|partition) by|having|limit|(?:left |inner )?join|on|as|and"
+    r"|or|not|in|between|like|with|union|case|when|then|else|end|distinct|over|desc|asc)\b",
+    re.IGNORECASE,
+)
+
+
+class Span(NamedTuple):
+    text: str
+    role: Literal["", "quoted", "keyword"] = ""
+
+
+class Text(NamedTuple):
+    spans: list[Span]
+    kind: Literal["prose", "code"]
+
+
+class Cell(NamedTuple):
+    text: str
+    numeric: bool = False
+    mark: Literal["", "wrong", "wanted", "quoted"] = ""
+
+
+class Grid(NamedTuple):
+    columns: list[str]
+    rows: list[list[Cell]]
+    more_rows: int
+    kind: Literal["grid"] = "grid"
+
+
+class Fields(NamedTuple):
+    parts: "list[tuple[str, Shown]]"
+    kind: Literal["fields"] = "fields"
+
+
+Shown = Text | Grid | Fields
+
+
+def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> Shown:
+    """`quotes` are what a judge cited, and are marked where they stand word for word."""
+    value = _parsed(value)
+    if isinstance(value, list | tuple) and (grid := _grid(value, limit, quotes)):
+        return grid
+    if isinstance(value, dict) and depth and 0 < len(value) <= _MOST_FIELDS:
+        return _fields(value, limit, quotes, depth)
+    text = shorten(as_text(value), limit)
+    is_sql = isinstance(value, str) and bool(_SQL.match(text[:2000]))
+    return Text(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_sql or _nested(value) else "prose")
+
+
+def cell(value: Any, limit: int = WIDEST_CELL) -> Cell:
+    return Cell(shorten(as_text(value), limit), isinstance(value, int | float) and not isinstance(value, bool))
+
+
+def _nested(value: Any) -> bool:
+    return isinstance(value, dict | list | tuple)
+
+
+def _parsed(value: Any) -> Any:
+    """Tools often return their JSON as text."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        try:
+            return jsonio.loads(value)
+        except ValueError:
+            return value
+    return value
+
+
+def _fields(value: dict[str, Any], limit: int, quotes: Sequence[str], depth: int) -> Fields:
+    """The parts that are too long for an even share of the limit divide it among them."""
+    if _is_columnar(value):
+        rows = [dict(zip(value["columns"], row, strict=True)) for row in value["rows"]]
+        value = {name: rows if name == "rows" else part for name, part in value.items() if name != "columns"}
+    long = sum(len(as_text(part)) > limit // len(value) for part in value.values())
+    share = limit // max(long, 1)
+    return Fields([(cell(name).text, show(part, share, quotes, depth - 1)) for name, part in value.items()])
+
+
+def _is_columnar(value: dict[str, Any]) -> bool:
+    columns, rows = value.get("columns"), value.get("rows")
+    return bool(
+        isinstance(columns, list)
+        and len({name for name in columns if isinstance(name, str)}) == len(columns)
+        and isinstance(rows, list)
+        and rows
+        and all(isinstance(row, list) and len(row) == len(columns) for row in rows)
+    )
+
+
+def _grid(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> Grid | None:
+    """None unless a table would show the rows faithfully."""
+    if not all(isinstance(row, dict) for row in rows):
+        return None
+    columns = list(dict.fromkeys(chain.from_iterable(islice(rows, limit // _CELL_MARKUP))))
+    if not 0 < len(columns) <= MOST_COLUMNS:
+        return None
+    shown: list[list[Cell]] = []
+    left = limit
+    for row in rows:
+        cells = [cell(row.get(column, ""), max(WIDEST_CELL, limit // 20)) for column in columns]
+        left -= sum(len(each.text) + _CELL_MARKUP for each in cells)
+        if shown and left < 0:
+            break
+        shown.append([each._replace(mark="quoted") if each.text in quotes else each for each in cells])
+    return Grid([cell(column).text for column in columns], shown, len(rows) - len(shown))
+
+
+def _spans(text: str, quotes: Sequence[str], is_sql: bool) -> Iterator[Span]:
+    sought = (r"\s+".join(map(re.escape, quote.split())) for quote in sorted(quotes, key=len, reverse=True))
+    pattern = "|".join(filter(None, sought))
+    for number, piece in enumerate(re.split(f"({pattern})", text) if pattern else [text]):
+        if number % 2:
+            yield Span(piece, "quoted")
+        else:
+            yield from _keywords(piece) if is_sql else [Span(piece)]
+
+
+def _keywords(sql: str) -> Iterator[Span]:
+    at = 0
+    for found in _SQL_WORD.finditer(sql):
+        if found[1]:
+            yield from (Span(sql[at : found.start()]), Span(found[1], "keyword"))
+            at = found.end()
+    yield Span(sql[at:])

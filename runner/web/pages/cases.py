@@ -1,0 +1,88 @@
+"""One result with its trace and history, and the form for a person's own verdict."""
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from runner.core.outcome import Outcome
+from runner.core.run import Run
+from runner.reports.html.casefile import USUAL, WHOLE, Casefile
+from runner.store import browsing, cases, labels, results
+from runner.store.browsing import Narrowing, Place
+from runner.store.database import Database
+from runner.store.labels import Label
+from runner.web import lookup
+from runner.web.errors import Refusal
+from runner.web.pages.rendering import form, page, render, result_url, whole_number
+from runner.web.site import site_of
+
+HISTORY = 27  # runs
+MOST_NOTE = 10_000  # characters
+_MOST_REPEATS = 45
+
+
+def one(db: Database, request: Request) -> str:
+    run, outcome = _find(db, request)
+    whole = "whole" in request.query_params
+    with db.snapshot():
+        file = Casefile(
+            cases.get(db, run, outcome.case_id), results.result(db, run, outcome), WHOLE if whole else USUAL
+        )
+        attempts = {each: browsing.attempts(db, run, outcome.case_id, each, _MOST_REPEATS) for each in run.plan.targets}
+        history = browsing.history(db, outcome, HISTORY)
+        place = Place(outcome.case_id, outcome.target, outcome.repeat)
+        following = browsing.page(db, run, Narrowing(status="FAIL"), place, 1)
+        label = labels.get(db, run, outcome)
+    earlier = [each for each in history if each.started_at < run.started_at]
+    passed = [each for each in earlier if each.status == "PASS"] if outcome.status != "PASS" else []
+    return render(
+        "case.html",
+        run=run,
+        file=file,
+        whole=whole,
+        attempts=attempts,
+        history=history,
+        base=next(reversed(passed or earlier), None),
+        following=following[0].outcome if following else None,
+        label=label,
+        most_note=MOST_NOTE,
+    )
+
+
+async def label(request: Request) -> Response:
+    return RedirectResponse(await site_of(request).write(_label, request, await form(request)) + "#label", 303)
+
+
+def _label(db: Database, request: Request, fields: QueryParams) -> str:
+    run, outcome = _find(db, request)
+    verdict, note = fields.get("verdict"), fields.get("note", "").replace("\r\n", "\n").strip()
+    if "remove" in fields:
+        labels.remove(db, run, outcome)
+    elif verdict not in ("PASS", "FAIL"):
+        raise Refusal(400, "choose a verdict: PASS or FAIL")
+    elif len(note) > MOST_NOTE:
+        raise Refusal(400, f"a note has {MOST_NOTE:,} characters at most")
+    else:
+        labels.put(db, run, outcome, Label("PASS" if verdict == "PASS" else "FAIL", note))
+    return result_url(run.id, outcome)
+
+
+def _find(db: Database, request: Request) -> tuple[Run, Outcome]:
+    """Where no repeat is named, the first that failed, or else the first."""
+    run, query = lookup.run(db, request.path_params["run"]), request.query_params
+    case_id, target = whole_number(request.path_params["case"]), query.get("target", run.plan.targets[0])
+    if "repeat" in query:
+        outcome = browsing.outcome_at(db, run, Place(case_id, target, whole_number(query["repeat"])))
+    else:
+        attempts = browsing.attempts(db, run, case_id, target, _MOST_REPEATS)
+        outcome = min(attempts, key=lambda each: each.status != "FAIL", default=None)
+    if outcome is None:
+        raise Refusal(404, f"run {run.id} has no such result")
+    return run, outcome
+
+
+routes = [
+    Route("/runs/{run}/cases/{case}", page(one)),
+    Route("/runs/{run}/cases/{case}", label, methods=["POST"]),
+]

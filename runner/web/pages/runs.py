@@ -1,0 +1,125 @@
+"""The list of runs, one run with its cases, and the forms that start, cancel and archive."""
+
+from itertools import islice
+from typing import Any, get_args
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from runner.core.outcome import Status
+from runner.core.text import clip
+from runner.reports import synopsis
+from runner.reports.html.overview import overview
+from runner.store import browsing, results, runs, trends
+from runner.store.browsing import Narrowing, Place
+from runner.store.database import Database
+from runner.web import lookup
+from runner.web.errors import Refusal
+from runner.web.pages.rendering import form, page, render, whole_number
+from runner.web.site import site_of
+
+RUNS = 25  # on one page
+RESULTS = 50
+_STATUSES = ("ALL", "NOT_PASSED", *get_args(Status))
+_FILTERS = ("status", "suite", "target", "class", "q")
+
+
+def listing(db: Database, request: Request) -> str:
+    query = request.query_params
+    archived, before = "archived" in query, whole_number(query.get("before")) or None
+    found = list(islice(runs.recent(db, archived=archived, before=before), RUNS + 1))
+    shown = [(run, results.totals(db, run)) for run in found[:RUNS]]
+    older = found[RUNS - 1].key if found[RUNS:] else None
+    return render("runs.html", runs=shown, archived=archived, before=before, older=older)
+
+
+def one(db: Database, request: Request) -> str:
+    run, query = lookup.run(db, request.path_params["run"]), request.query_params
+    filters = {name: query.get(name, "").strip() if name == "q" else query.get(name, "") for name in _FILTERS}
+    with db.snapshot():
+        summed = synopsis.read(db, run)
+        filters["status"] = filters["status"] or _default_status(summed, filters)
+        listed = browsing.page(db, run, _narrowing(filters), _after(query), RESULTS + 1)
+        previous = None if run.mode == "load" else trends.previous(db, run)
+    return render(
+        "run.html",
+        **overview(summed),
+        run=run,
+        previous=previous,
+        filters=filters,
+        classes=[each["failureClass"] or browsing.NO_CLASS for each in summed["targets"][0]["failureClasses"]],
+        listed=listed[:RESULTS],
+        is_first="after" not in query,
+        after=":".join(map(str, listed[RESULTS - 1].place)) if listed[RESULTS:] else None,
+    )
+
+
+def _default_status(summed: synopsis.Synopsis, filters: dict[str, str]) -> str:
+    """What did not pass, if there is any, is what a reader has come for."""
+    chosen = (
+        each
+        for each in summed["suites"]
+        if filters["suite"] in ("", each["suiteName"]) and filters["target"] in ("", each["target"])
+    )
+    troubled = any(each["totals"]["passed"] < each["totals"]["total"] for each in chosen)
+    return "NOT_PASSED" if troubled and not (filters["q"] or filters["class"]) else "ALL"
+
+
+def _narrowing(filters: dict[str, Any]) -> Narrowing:
+    if filters["status"] not in _STATUSES:
+        raise Refusal(400, f'there is no status "{clip(filters["status"])}"; there are {", ".join(_STATUSES)}')
+    return Narrowing(
+        status=None if filters["status"] == "ALL" else filters["status"],
+        suite=filters["suite"] or None,
+        target=filters["target"] or None,
+        failure_class=filters["class"] or None,
+        text=filters["q"] or None,
+    )
+
+
+def _after(query: QueryParams) -> Place:
+    if "after" not in query:
+        return Place()
+    case_id, _, rest = query["after"].partition(":")
+    target, _, repeat = rest.rpartition(":")
+    return Place(whole_number(case_id), target, whole_number(repeat))
+
+
+async def start(request: Request) -> Response:
+    site = site_of(request)
+    if request.method != "POST":
+        return HTMLResponse(render("start.html", choices=await site.choices()))
+    fields = await form(request)
+    if not (fields.getlist("target") and fields.getlist("suite")):
+        raise Refusal(400, "choose at least one target and one suite")
+    # Naming no suite runs the folders as they stand, so that a file too broken to be listed is not passed over.
+    every = set(fields.getlist("suite")) == set((await site.choices()).suites)
+    run_id = await site.start(fields.getlist("target"), () if every else fields.getlist("suite"))
+    return RedirectResponse(f"/runs/{run_id}", 303)
+
+
+async def act(request: Request) -> Response:
+    fields = await form(request)
+    run_id = await site_of(request).write(_act, request.path_params["run"], fields.get("action"))
+    return RedirectResponse("/runs" if "listed" in fields else f"/runs/{run_id}", 303)
+
+
+def _act(db: Database, name: str, action: str | None) -> str:
+    run = lookup.run(db, name)
+    if action in ("archive", "unarchive"):
+        runs.set_archived(db, run, action == "archive")
+    elif action != "cancel":
+        raise Refusal(400, "a run can be told to cancel, archive or unarchive")
+    elif run.status == "running":  # otherwise it ended while the page was open, which that page will now show
+        runs.request_cancel(db, run)
+    return run.id
+
+
+routes = [
+    Route("/start", start, methods=["GET", "POST"]),
+    Route("/runs", page(listing)),
+    Route("/runs/{run}", page(one)),
+    Route("/runs/{run}", act, methods=["POST"]),
+]

@@ -1,0 +1,86 @@
+"""The cards of all suites, one suite's history, and the quality gaps."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.routing import Route
+
+from runner.core.run import Run
+from runner.core.text import clip
+from runner.store import browsing, results, runs, trends
+from runner.store.browsing import Listed, Narrowing, Place
+from runner.store.database import Database
+from runner.web.errors import Refusal
+from runner.web.pages.rendering import page, render, whole_number
+from runner.web.pages.trend import Trend
+
+CARDS = 48  # on one page
+RANGES = (30, 90, 365)  # runs in a chart
+_GAP_CASES = 8
+
+
+class Gap(NamedTuple):
+    """The cases of a quality-gap suite on one target, as they last stood."""
+
+    run: Run
+    target: str
+    open: list[Listed]
+    passing: list[Listed]
+
+
+def overview(db: Database, request: Request) -> str:
+    latest = next(runs.recent(db), None)
+    with db.snapshot():
+        shown, more = _paged(db, request, list(trends.kinds(db)))
+        shown.sort(key=lambda trend: trend.urgency, reverse=True)
+        totals = latest and results.totals(db, latest)
+    return render("suites.html", trends=shown, more=more, latest=latest, totals=totals)
+
+
+def gaps(db: Database, request: Request) -> str:
+    with db.snapshot():
+        shown, more = _paged(db, request, [name for name, kind in trends.kinds(db).items() if kind == "quality-gap"])
+        return render("gaps.html", trends=[(trend, list(_gaps(db, trend))) for trend in shown], more=more)
+
+
+def suite(db: Database, request: Request) -> str:
+    name = request.query_params.get("name", "")
+    span = min(max(whole_number(request.query_params.get("runs"), RANGES[0]), 1), RANGES[-1])
+    with db.snapshot():
+        trend = next(_trends(db, [name], span), None)
+        if trend is None:
+            raise Refusal(404, f'no finished run has asked the whole of a suite "{clip(name)}"')
+        plan = runs.find(db, trend.marks[0].reading.run_id).plan
+    description = next(each.description for each in plan.suites if each.name == name)
+    return render("suite.html", trend=trend, description=description, span=span, ranges=RANGES)
+
+
+def _paged(db: Database, request: Request, names: list[str]) -> tuple[list[Trend], str | None]:
+    """One page of suites, and the name with which the next begins."""
+    rest = [name for name in names if name >= request.query_params.get("from", "")]
+    return list(_trends(db, rest[:CARDS], RANGES[0])), next(islice(rest, CARDS, None), None)
+
+
+def _trends(db: Database, names: list[str], span: int) -> Iterator[Trend]:
+    """A target has the same colour and shape in every chart."""
+    subjects = trends.subjects(db)
+    styles = {target: n for n, target in enumerate(sorted({each for asked in subjects.values() for each in asked}))}
+    found = (Trend.read(db, name, {each: styles[each] for each in subjects.get(name, ())}, span) for name in names)
+    return (trend for trend in found if trend.tracks)
+
+
+def _gaps(db: Database, trend: Trend) -> Iterator[Gap]:
+    for track in trend.tracks:
+        run = runs.find(db, track.marks[-1].reading.run_id)
+        failed, passed = (
+            browsing.page(
+                db, run, Narrowing(status=status, suite=trend.suite, target=track.target), Place(), _GAP_CASES
+            )
+            for status in ("FAIL", "PASS")
+        )
+        yield Gap(run, track.target, failed, passed)
+
+
+routes = [Route("/", page(overview)), Route("/gaps", page(gaps)), Route("/suite", page(suite))]
