@@ -41,7 +41,8 @@ def revise(
 
     def shrunk(x: Array, y: Array) -> Array:
         share = len(y) / (len(y) + tracker.prior_strength)
-        return start + share * (_fit(x, y, start, free) - start)
+        weights: Array = start + share * (_fit(x, y, start, free) - start)
+        return weights
 
     chance = _chance(x[:, free], y)
     held_out = [float(x[i] @ shrunk(np.delete(x, i, 0), np.delete(y, i))) for i in range(n)]
