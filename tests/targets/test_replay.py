@@ -19,7 +19,7 @@ SQL = Step("run_sql", {"sql": "SELECT 1"}, ROWS)
 
 @pytest.fixture
 def replay(tmp_path):
-    def replay(content, repeat=1, file="recorded.jsonl", **fields):
+    def replay(content, repeat=1, file="recorded.jsonl", case="by-region", **fields):
         if isinstance(content, list):
             content = "".join(f"{json.dumps(record)}\n" for record in content)
         (tmp_path / file).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -27,7 +27,7 @@ def replay(tmp_path):
         async def ask():
             settings = ReplayConfig(type="replay", file=file, **fields)
             async with open_target(settings, Kit("again", None, None, None, tmp_path)) as target:
-                return await target.ask(Ask(question=QUESTION, suite="sales", case="by-region", repeat=repeat))
+                return await target.ask(Ask(question=QUESTION, suite="sales", case=case, repeat=repeat))
 
         return anyio.run(ask)
 
@@ -54,6 +54,11 @@ def test_a_recording_is_found_by_suite_and_case_then_case_then_question(replay):
         replay(records[:1])
 
 
+@pytest.mark.parametrize(("recorded", "asked"), [("re\u0301gion", "région"), ("région", "re\u0301gion")])
+def test_an_accent_is_the_same_however_it_is_encoded(replay, recorded, asked):
+    assert replay([{"case": recorded, "answer": "found"}], case=asked).answer == "found"
+
+
 def test_a_recording_of_another_question_is_not_scored(replay):
     with pytest.raises(Fault, match="answers another question"):
         replay([{"case": "by-region", "question": "Costs?", "answer": "5"}])
@@ -76,6 +81,7 @@ ONE = {"case": "by-region", "answer": "é"}
         "\ufeff\r\n" + json.dumps(ONE, ensure_ascii=False) + "  \r\n\r\n",
         json.dumps(ONE, indent=2),
         json.dumps([ONE]),
+        json.dumps(ONE | {"repeat": 1.0}),
         json.dumps([ONE], indent=0),
     ],
 )
@@ -95,12 +101,13 @@ def test_the_file_as_people_save_it(replay, content):
         ('{"case": "a", "repeat": 0}', '"repeat" counts from 1'),
         ('{"case": "a"}\n{"case": "a", "repeat": 1}', 'jsonl:2: repeat 1 of "a" is already recorded at .*jsonl:1'),
         ('{"case": "a", "messages": "Hi"}', "messages should be a list"),
-        ('{"case": "a", "messages": [{"tool_calls": [5]}]}', "wrong shape"),
+        ('{"case": "a", "messages": [{"role": "assistant", "tool_calls": [5]}]}', "wrong shape"),
         ('{"resourceSpans": [{"scopeSpans": [{"spans": [{}]}]}]}', "'traceId' is missing"),
+        ('{"case": "a", "messages": [{"type": "ai", "content": "Hi"}]}', 'no message has a "role"'),
         ("[" * 100_000, "not JSON"),
         ("{}".encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_broken_file_is_refused_with_its_line(replay, content, message):
     with pytest.raises(EvalError, match=message):
@@ -128,6 +135,11 @@ CONVERSATIONS = {
         {"role": "assistant", "content": None, "function_call": call("")["function"]},
         {"role": "function", "name": "run_sql", "content": ROWS},
         {"role": "assistant", "content": "EMEA led."},
+    ],
+    "anthropic": [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "run_sql", "input": SQL.input}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": json.dumps(ROWS)}]},
+        {"role": "assistant", "content": [{"type": "text", "text": "EMEA led."}]},
     ],
     "responses": [
         {"type": "reasoning", "summary": []},
@@ -157,6 +169,12 @@ def test_results_find_their_calls_out_of_order_and_under_a_reused_id(replay):
     ]
     reply = replay([{"case": "by-region", "messages": messages}])
     assert ([step.output for step in reply.steps], reply.refusal) == (["one", "two", "three", None], "No more.")
+
+
+def test_a_result_that_is_marked_as_an_error_is_a_failed_step(replay):
+    failed = {"type": "tool_result", "tool_use_id": "a", "is_error": True, "content": [{"type": "text", "text": "No."}]}
+    messages = [CONVERSATIONS["anthropic"][0], {"role": "user", "content": [failed]}]
+    assert replay([{"case": "by-region", "messages": messages}]).steps == (Step("run_sql", SQL.input, None, "No."),)
 
 
 def encoded(value):

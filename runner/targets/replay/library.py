@@ -56,8 +56,8 @@ class Library:
     def reply(self, ask: Ask) -> Reply:
         """Raise `Fault` if there is no recording of this very attempt. One is never used in place of another."""
         question = _plain(ask.question)
-        for named, name in ((1, ask.case), (0, question)):
-            for suite in (ask.suite, ""):
+        for named, name in ((1, _composed(ask.case)), (0, question)):
+            for suite in (_composed(ask.suite), ""):
                 key = (self._target, suite, named, name)
                 if last := self._last_repeat(key):
                     return self._reply(key, ask, last)
@@ -85,7 +85,12 @@ class Library:
 
     def _add(self, recording: Recording, place: str) -> None:
         question = _plain(recording.question)
-        key = (recording.target, recording.suite, bool(recording.case), recording.case or question)
+        key = (
+            recording.target,
+            _composed(recording.suite),
+            bool(recording.case),
+            _composed(recording.case) or question,
+        )
         repeat = recording.repeat or self._last_repeat(key) + 1
         row = (*key, repeat, question, place, recording.fault, jsonio.dumps(recording.fields))
         if not self._db.execute("INSERT OR IGNORE INTO recordings VALUES (?,?,?,?,?,?,?,?,?)", row).rowcount:
@@ -124,4 +129,8 @@ def _reading(place: str) -> Iterator[None]:
 
 
 def _plain(question: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", question).split())
+    return " ".join(_composed(question).split())
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)

@@ -1,4 +1,4 @@
-"""A conversation as a reply. It reads OpenAI's chat messages and Responses items, and OpenTelemetry's messages."""
+"""A conversation as a reply. It reads the messages of OpenAI's two APIs, of Anthropic's and of OpenTelemetry."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -30,17 +30,19 @@ def fields_of(messages: Sequence[Message]) -> dict[str, Any]:
         for call in _calls(message):
             steps.append(call)
             unanswered.append(call)
-        for call_id, output in _results(message):
+        for call_id, result in _results(message):
             # Some models use one id for several calls, and some servers give none.
             if call := next((call for call in unanswered if call_id in (None, call["id"])), {}):
                 unanswered.remove(call)
-                call["output"] = decoded(output)
+                call.update(result)
     return said | {"steps": steps}
 
 
 def _checked(messages: Any) -> Sequence[Message]:
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise ValueError("messages should be a list of objects")
+    if messages and not any("role" in message for message in messages):
+        raise ValueError('no message has a "role"; save them in OpenAI\'s format')
     return messages
 
 
@@ -70,20 +72,27 @@ def _said(message: Message) -> dict[str, str]:
 def _calls(message: Message) -> Iterator[dict[str, Any]]:
     calls = [
         *({"id": call.get("id"), **call.get("function", call)} for call in message.get("tool_calls") or ()),
-        *(part for part in _parts(message) if part.get("type") == "tool_call"),
+        *(part for part in _parts(message) if part.get("type") in ("tool_call", "tool_use")),
         *([message["function_call"]] if message.get("function_call") else ()),
         *([message] if message.get("type") == "function_call" else ()),
     ]
     for call in calls:
         call_id = call.get("call_id") or call.get("id")
-        yield {"id": call_id, "tool": call.get("name"), "input": decoded(call.get("arguments"))}
+        yield {"id": call_id, "tool": call.get("name"), "input": decoded(call.get("arguments", call.get("input")))}
 
 
-def _results(message: Message) -> Iterator[tuple[str | None, Any]]:
-    responses = [part for part in _parts(message) if part.get("type") == "tool_call_response"]
-    for part in responses:
-        yield part.get("id"), part.get("response", part.get("result"))
+def _results(message: Message) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    """The id of each call that this message answers, with what it adds to that step."""
+    results = [part for part in _parts(message) if part.get("type") in ("tool_call_response", "tool_result")]
+    for part in results:
+        output = part.get("response", part.get("result", _content(part)))
+        result = {"error": output or "failed"} if part.get("is_error") else {"output": decoded(output)}
+        yield part.get("tool_use_id") or part.get("id"), result
     if message.get("type") == "function_call_output":
-        yield message.get("call_id"), message.get("output")
-    elif message.get("role") in ("tool", "function") and not responses:
-        yield message.get("tool_call_id") or None, _text(message) or message.get("content")
+        yield message.get("call_id"), {"output": decoded(message.get("output"))}
+    elif message.get("role") in ("tool", "function") and not results:
+        yield message.get("tool_call_id") or None, {"output": decoded(_content(message))}
+
+
+def _content(message: Message) -> Any:
+    return _text(message) or message.get("content")

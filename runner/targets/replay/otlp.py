@@ -78,7 +78,7 @@ def _fault(outer: Sequence[Span], fields: dict[str, Any]) -> str | None:
 def _steps(tools: Sequence[Span], speakers: Sequence[Span], question: str) -> list[dict[str, Any]]:
     """From the tool spans, which know of errors; the conversation fills in for what they leave out."""
     conversation = _messages(speakers[-1], "input") + _messages(speakers[-1], "output") if speakers else []
-    spoken = [step | {"error": None} for step in fields_of(last_turn(conversation, question))["steps"]]
+    spoken = [{"error": None} | step for step in fields_of(last_turn(conversation, question))["steps"]]
     by_id = {step["id"]: step for step in spoken if step["id"]}
     steps = []
     for span in tools:

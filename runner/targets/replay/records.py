@@ -29,9 +29,12 @@ def read_record(record: dict[str, Any]) -> Recording:
 
 
 def read_repeat(value: Any) -> int | None:
-    if value is not None and not (str(value).isdecimal() and 1 <= int(value) < 2**31):
+    if value is None:
+        return None
+    digits = str(value).removesuffix(".0")  # as pandas writes a column that has gaps
+    if not (digits.isdecimal() and 1 <= int(digits) < 2**31):
         raise ValueError(f'"repeat" counts from 1, and cannot be {value!r}')
-    return None if value is None else int(value)
+    return int(digits)
 
 
 def _name(record: dict[str, Any], *keys: str) -> str:
