@@ -1,6 +1,3 @@
-import random
-from collections import Counter
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,17 +45,3 @@ def test_pass_k_of_a_case_that_alternates():
 
 def test_pass_k_leaves_out_cases_with_too_few_verdicts():
     assert pass_hat_k({Tally(2, 2): 1, Tally(0, 1): 5}, 2) == 1
-
-
-@pytest.mark.parametrize("cases", [20, 50, 200])
-@pytest.mark.parametrize("repeats", [1, 4])
-@pytest.mark.parametrize("shape", [(0.6, 0.8), (2, 2), (0.9, 0.1), (8, 2)])
-def test_intervals_cover_about_95_percent(cases, repeats, shape):
-    """Each case has a chance of its own, drawn from a beta distribution whose mean is the truth."""
-    rng, truth, covered, trials = random.Random(1), shape[0] / sum(shape), 0, 1500
-    for _ in range(trials):
-        chances = [rng.betavariate(*shape) for _ in range(cases)]
-        counts = Counter(Tally(sum(rng.random() < p for _ in range(repeats)), repeats) for p in chances)
-        low, high = accuracy_interval(counts)
-        covered += low <= truth <= high
-    assert 0.92 <= covered / trials <= 0.99

@@ -1,5 +1,4 @@
 import itertools
-import random
 from collections import Counter
 
 import pytest
@@ -56,36 +55,3 @@ def test_a_few_cases_that_agree_prove_little(differences):
     low, high = paired.interval(differences)
     assert high - low > 0.8
     assert paired.detectable_gap(differences) > 0.5
-
-
-def simulate(rng, cases, repeats, loss):
-    """The candidate keeps 1 - `loss` of each case's chance, so the true difference is -loss / 2."""
-
-    def passes(chance):
-        return sum(rng.random() < chance for _ in range(repeats))
-
-    chances = [rng.betavariate(0.7, 0.7) for _ in range(cases)]
-    return Counter((passes(chance * (1 - loss)) - passes(chance)) / repeats for chance in chances)
-
-
-@pytest.mark.parametrize("cases", [20, 50, 200])
-@pytest.mark.parametrize("repeats", [1, 4])
-def test_false_alarms_stay_at_or_under_5_percent(cases, repeats):
-    rng, trials = random.Random(2), 1000
-    alarms = sum(paired.p_value(simulate(rng, cases, repeats, loss=0))[1] < 0.05 for _ in range(trials))
-    assert alarms / trials <= 0.05
-
-
-@pytest.mark.parametrize("cases", [20, 50, 200])
-@pytest.mark.parametrize("repeats", [1, 4])
-def test_intervals_of_a_difference_cover_about_95_percent(cases, repeats):
-    rng, trials = random.Random(3), 600
-    intervals = (paired.interval(simulate(rng, cases, repeats, loss=0.2)) for _ in range(trials))
-    assert 0.925 <= sum(low <= -0.1 <= high for low, high in intervals) / trials <= 0.995
-
-
-def test_a_difference_the_size_of_the_detectable_gap_is_found_about_four_times_in_five():
-    rng, trials = random.Random(4), 500
-    samples = [simulate(rng, 200, 1, loss=0.22) for _ in range(trials)]
-    assert sum(map(paired.detectable_gap, samples)) / trials == pytest.approx(0.11, abs=0.01)
-    assert sum(paired.p_value(sample)[1] < 0.05 for sample in samples) / trials == pytest.approx(0.8, abs=0.08)

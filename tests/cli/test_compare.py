@@ -115,3 +115,5 @@ def test_no_replayed_trial_of_one_model_is_better_or_worse_than_another(cli, sha
         done = cli("compare", f"latest:{base}", f"latest:{candidate}", "--baseline-rule=worse", "--format=json")
         [found] = json.loads(done.stdout)["comparisons"]
         assert (done.returncode, found["paired"], found["verdict"]) == (0, 50, "inconclusive")
+        assert 11 <= len(found["broken"]) + len(found["fixed"]) <= 19
+        assert found["pValue"] >= 0.77
