@@ -57,8 +57,8 @@ def command(
     )
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
-        if baseline and run.mode == "load":
-            raise EvalError(f"run {run.id} is a load run, whose attempts cannot be paired with a baseline's")
+        if run.mode == "load" and {baseline, min_coverage, max_cost_per_case} != {None}:
+            raise EvalError(f"run {run.id} is a load run, which has no gate on a baseline, coverage or cost")
         summary = summarize(store, run)
         pinned = baseline and check(store, baseline, run.plan.targets, before=run)
         if (baseline_rule or margin is not None) and not (pinned or run.plan.baseline):

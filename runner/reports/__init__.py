@@ -20,7 +20,7 @@ def render(db: Database, run: Run, summary: Summary, format: str, stream: TextIO
     """A run that has not ended, or was killed, has no stored decision, and is decided as it stands."""
     report = Report(db, run, summary, run.decision or decide(db, run, summary))
     # Each module is imported on demand, since html loads a template engine.
-    if run.mode == "load":
+    if run.mode == "load" and format != "html":  # the one page draws either kind of run
         import_module(f"{__name__}.load").write(report, format, stream)
     elif format == "svg":
         raise EvalError(f"only a load run has a chart, and run {run.id} is not one")

@@ -27,6 +27,7 @@ def test_it_prints_what_the_run_wrote(cli, tmp_path):
         (["--baseline", "latest"], 1, "1 case broken"),
         (["--baseline", "main", "--baseline-rule", "worse"], 0, "inconclusive"),
         (["--baseline-rule", "worse"], 2, "give --baseline"),
+        (["--format", "svg"], 2, "only a load run"),
         (["--min-pass-rate", "90"], 2, "--min-pass-rate"),
     ],
 )
@@ -36,6 +37,18 @@ def test_it_exits_0_unless_given_a_gate(cli, db, flags, exit_code, said):
     done = cli("report", "latest", *flags)
     assert done.returncode == exit_code
     assert said in done.stdout + done.stderr
+
+
+def test_a_load_run_is_reported_and_gated_by_its_stages(cli, tmp_path):
+    cli("init")
+    cli("load", "suites/maps.eval.yaml", "-t", "demo", "--concurrency", 1, "--duration", 0.3, "--out", "out")
+    run = json.loads((tmp_path / "out/report.json").read_text())["runId"]
+    for format, name in {"json": "report.json", "svg": "chart.svg"}.items():
+        assert cli("report", run, "--format", format).stdout == (tmp_path / "out" / name).read_text()
+    slow = cli("report", run, "--max-latency-p95", 0.000001)
+    assert (slow.returncode, "maxLatencyP95" in slow.stdout) == (1, True)
+    unchecked = cli("report", run, "--min-coverage", 1)
+    assert (unchecked.returncode, "is a load run" in unchecked.stderr) == (2, True)
 
 
 def test_a_killed_run_says_how_much_is_missing(cli, db):
