@@ -66,6 +66,16 @@ def test_a_bad_query_fails_and_a_provider_outage_is_degraded(run_foodmart):
     assert (done.returncode, verdicts(done)[:2]) == (1, [("FAIL", None), ("DEGRADED", "target")])
 
 
+def test_validate_runs_reference_queries_and_asks_nothing(cli, tmp_path, shared):
+    asked = []
+    empty = Saiku(asked.append, lambda body: result())
+    with Server(empty) as server:
+        configure(tmp_path, type="saiku", url=server.url, username=USERNAME, password=PASSWORD)
+        done = cli("validate", shared / "data/saiku/foodmart-sales.eval.yaml", "--references", "--format", "json")
+    assert [each["code"] for each in json.loads(done.stdout)["warnings"]] == ["EMPTY_REFERENCE"] * 2
+    assert asked == []
+
+
 def test_a_wrong_password_is_tried_once(run_foodmart):
     stand_in = foodmart()
     done = run_foodmart(stand_in, "not the password")
