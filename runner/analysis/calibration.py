@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from runner.analysis.intervals import Interval, wilson
+from runner.core.errors import EvalError
 from runner.core.outcome import Result
 from runner.core.rubric import overall
 from runner.core.run import Run
@@ -92,8 +93,11 @@ def kappa(matrix: Matrix) -> float | None:
 
 def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | None = None) -> Iterator[Pair]:
     """Each label beside the judges' own verdict, which is not the status: that counts the other checks too."""
+    rubrics, judges = set[str](), set[str]()
     for result, label in _labels(db, run):
         outcome, judgements = result.outcome, result.trace.judgements
+        rubrics.update(each.rubric for each in judgements)
+        judges.update(each.judge for each in judgements)
         votes = [each for each in judgements if rubric in (None, each.rubric) and judge in (None, each.judge)]
         passed = overall(votes)
         yield Pair(
@@ -104,6 +108,11 @@ def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | Non
             label.note,
             next((each.rationale for each in votes if each.passed == passed), None),
         )
+    for noun, name, known in (("rubric", rubric, rubrics), ("judge", judge, judges)):
+        if name and known and name not in known:
+            raise EvalError(
+                f'the labelled results of run {run.id} have no {noun} "{name}", only {", ".join(sorted(known))}'
+            )
 
 
 def _labels(db: Database, run: Run) -> Iterator[tuple[Result, Label]]:

@@ -11,6 +11,7 @@ _WORDS = {
     **dict.fromkeys(("pass", "passed", "yes", "y", "true", "correct", "ok"), True),
     **dict.fromkeys(("fail", "failed", "no", "n", "false", "incorrect", "wrong"), False),
 }
+_NOTES = ("note", "notes")
 _NO_VERDICT = ("", "-", "?", "n/a", "#n/a", "na", "nan", "null", "none", "degraded", "skipped")
 
 
@@ -47,26 +48,32 @@ def verdict(word: str) -> bool | None:
 
 def read_pairs(path: Path, person: str, judge: str, pass_score: int | None = None) -> Iterator[Pair]:
     """From the two columns so headed. With a `pass_score`, numbers are scores from 0 to 3."""
-    table = Table(path, required=(person, judge), optional=("note", "notes"))
-    naming = next((column for column in table.columns if column not in (person, judge, "note", "notes")), None)
+    table = Table(path, required=(person, judge), optional=_NOTES)
+    naming = next((column for column in table.columns if column not in (person, judge, *_NOTES)), None)
     for record in table:
         name = f"{naming} {record.cells[naming]}" if naming and record.cells[naming] else f"line {record.line}"
         marks = (_mark(table, record, column, pass_score) for column in (person, judge))
-        yield Pair(name, next(marks), next(marks), _note(record))
+        yield Pair(name, next(marks), next(marks), _first(record, *_NOTES))
 
 
 def read_labels(path: Path) -> Iterator[LabelRow]:
     """Rows with no verdict have not been labelled yet, and are passed over."""
-    table = Table(path, required=("case", "verdict"), optional=("suite", "target", "repeat", "note", "notes"))
+    known = ("case", "caseName", "suite", "suiteName", "target", "repeat", *_NOTES)
+    table = Table(path, required=("verdict",), optional=known)
+    if not {"case", "caseName"} & set(table.columns):  # the second is how `export` heads it
+        why = f'no column is headed "case"; the headings are {clip(", ".join(table.columns))}'
+        raise table.error(table.line, why, "MISSING_FIELD")
     for record in table:
         if (mark := _mark(table, record, "verdict", None)) is None:
             continue
         cells, repeat = record.cells, table.value(record, "repeat") if "repeat" in record.cells else None
         if repeat is not None and not (isinstance(repeat, int | float) and 1 <= repeat < 2**31 and repeat % 1 == 0):
             raise table.error(record.line, f'"{clip(cells["repeat"])}" is not the number of a repeat', "INVALID_VALUE")
-        case = f"{cells['suite']}/{cells['case']}" if cells.get("suite") else cells["case"]
-        number = int(repeat) if repeat else None
-        yield LabelRow(record.line, case, cells.get("target") or None, number, mark.passed, _note(record))
+        case, suite = _first(record, "case", "caseName"), _first(record, "suite", "suiteName")
+        if not case:
+            raise table.error(record.line, "this row has a verdict but no case", "MISSING_FIELD")
+        name, number = f"{suite}/{case}" if suite else case, int(repeat) if repeat else None
+        yield LabelRow(record.line, name, _first(record, "target"), number, mark.passed, _first(record, *_NOTES))
 
 
 def _mark(table: Table, record: Record, column: str, pass_score: int | None) -> Mark | None:
@@ -83,5 +90,5 @@ def _mark(table: Table, record: Record, column: str, pass_score: int | None) -> 
     raise table.error(record.line, why, "INVALID_VALUE")
 
 
-def _note(record: Record) -> str | None:
-    return record.cells.get("note") or record.cells.get("notes") or None
+def _first(record: Record, *columns: str) -> str | None:
+    return next(filter(None, map(record.cells.get, columns)), None)

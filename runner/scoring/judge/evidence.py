@@ -52,12 +52,12 @@ def _is_meaningful(quote: str, text: str) -> bool:
 
 
 def _fold(text: str) -> str:
-    """Undo JSON's escapes, and keep white space only as one space between two words."""
-    return _LOOSE_SPACE.sub("", " ".join(_ESCAPE.sub(_unescape, text).split()))
+    """Undo JSON's escapes, drop other backslashes, and keep white space only as one space between two words."""
+    return _LOOSE_SPACE.sub("", " ".join(_ESCAPE.sub(_unescape, text).replace("\b", " ").split()))
 
 
 def _unescape(found: re.Match[str]) -> str:
     code_units, letter = found.groups()
     if code_units:
         return bytes.fromhex(re.sub(r"\\+u", "", code_units)).decode("utf-16-be", "replace")
-    return " " if letter.isalpha() else letter or "\\"
+    return " " if letter.isalpha() else letter

@@ -88,7 +88,8 @@ class _Reading:
             raise Fault(why, "request")
         self.limit = limit
         first = await self._usable()
-        doubts = [f'- "{clip(each.claim)}": {each.doubt}' for each in first.evidence if each.doubt]
+        relied_on = [each for each in first.evidence if each.satisfied or first.violated_rule]
+        doubts = [f'- "{clip(each.claim)}": {each.doubt}' for each in relied_on if each.doubt]
         if not doubts:
             return first
         advice = (
@@ -101,8 +102,12 @@ class _Reading:
             return first
 
     async def _usable(self, tries: int = TRIES) -> Judgement:
+        why = None
         for _ in range(tries):
-            completion = await self._complete()
+            try:
+                completion = await self._complete()
+            except Fault as fault:  # such as a provider that will not give more room, which must not hide the cause
+                raise (Fault(f"{why}; asking again failed: {fault}", fault.kind) if why else fault) from None
             try:
                 return await to_thread.run_sync(self._weigh, completion)
             except Fault as fault:

@@ -14,7 +14,6 @@ from runner.core.transcript import Passage, as_text, passages, shorten
 
 SHORTEST_RESULT = 200  # characters; with less, a judge would be guessing
 _RESULTS = ("output", "error", "rows")  # what may be shortened. What the agent itself wrote never is.
-_MARK_LENGTH = 60
 
 _GROUND_RULES = """\
 You judge the work of an AI agent that answers questions about data. You are given a case and the agent's trace, \
@@ -66,15 +65,11 @@ class Brief:
 
     def limit_within(self, characters: int) -> int | None:
         """The largest limit at which the whole prompt fits, if there is any."""
-
-        def results_length(limit: int) -> int:
-            return sum(length if length <= limit else limit + _MARK_LENGTH for _, length in self._results)
-
-        room = characters - len(self.system) - len(self.text(0)) + results_length(0)
-        limits = range(SHORTEST_RESULT, max([SHORTEST_RESULT, *(length for _, length in self._results)]) + 1)
-        if results_length(limits[-1]) <= room:
+        room, longest = characters - len(self.system), max((length for _, length in self._results), default=0)
+        limits = range(SHORTEST_RESULT, max(SHORTEST_RESULT, min(longest, room)) + 1)
+        if len(self.text(limits[-1])) <= room:
             return limits[-1]
-        fitting = bisect_right(limits, room, key=results_length)
+        fitting = bisect_right(limits, room, key=lambda limit: len(self.text(limit)))
         return limits[fitting - 1] if fitting else None
 
     def shortened_steps(self, limit: int) -> tuple[int, ...]:

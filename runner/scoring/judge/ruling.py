@@ -68,20 +68,17 @@ class _Poll:
             yield Mismatch(path, f"violated {vote.violated_rule}{place}: {why}")
             return
         yield Mismatch(path, f"scored {vote.score} of 3, and {self.rubric.pass_score} passes: {why}")
-        for place, each in enumerate(vote.evidence):
+        for number, each in enumerate(vote.evidence):
             if not each.satisfied:
-                yield Mismatch(f"expectation[{place}]", f"not satisfied: {clip(each.claim, _QUOTED)}")
+                yield Mismatch(f"expectation[{number}]", f"not satisfied: {clip(each.claim, _QUOTED)}")
 
     def troubles(self) -> Iterator[str]:
         """Why there is no verdict."""
         if len(self.votes) > 1:
             yield f'no majority on "{self.rubric.name}": {self._tally()}'
         for vote in {(vote.judge, vote.error): vote for vote in self.votes if vote.error}.values():
-            shown = (
-                f'; its last reply was "{clip(vote.raw_replies[-1])}"'
-                if vote.error_kind == "reply" and vote.raw_replies
-                else ""
-            )
+            unusable = vote.error_kind != "evidence" and vote.raw_replies
+            shown = f'; its last reply was "{clip(vote.raw_replies[-1])}"' if unusable else ""
             yield f'"{vote.judge}" gave no verdict on "{self.rubric.name}": {clip(vote.error or "", 600)}{shown}'
             yield from _withheld(vote)
 
