@@ -1,5 +1,6 @@
 """Cases that a suite keeps in a file of their own: CSV or JSON Lines."""
 
+import difflib
 import json
 import os
 import re
@@ -9,9 +10,10 @@ from typing import Any
 
 from runner.core.errors import InvalidFiles
 from runner.core.suite import Case, Tolerance
+from runner.core.text import clip
 from runner.loading.nodes import Bare, Findings, Mapping, Sequence
 from runner.loading.shapes import Spot, field_names, unknown_field
-from runner.loading.table import Record, Table
+from runner.loading.table import FENCE, Record, Table, folded
 from runner.loading.yamlfile import MAX_DEPTH, TOO_DEEP, Items, read_cell
 
 TABLES = (".csv", ".tsv")
@@ -20,7 +22,7 @@ CASE_FILES = (*TABLES, ".jsonl", ".ndjson")
 _TOLERANCES = {f"tolerance.{name}": name for name in field_names(Tolerance)}
 _STRUCTURED = {"history", "expectedRows", "referenceQuery", "tolerance", "columnAliases"}
 _PHRASES = {"expectation", "expectedAnswerContains", "expectedInsightContains"}  # one to a line
-_NAMES = {
+NAME_LISTS = {
     "tags",
     "orderBy",
     "exactColumns",
@@ -31,6 +33,16 @@ _NAMES = {
     "rubric",
 }
 _TYPED = {*_TOLERANCES, "asOf", "maxSteps", "maxDuration"}
+_JSON_HINTS = {  # \0 marks where the parser stopped
+    r"\0```": "remove the ``` lines around it",
+    r"\0(//|/\*|#)": "JSON has no comments",
+    r"(,\0|\0,)\s*([]}]|$)": "remove the comma after the last item",
+    r"\0['“”]": "JSON takes plain double quotes",
+}
+_MEANINGFUL = re.compile(
+    "expect|reference|answer|result|output|truth|gold|ideal|correct|sql|query|prompt|input|intent|rows|assert|toleran",
+    re.I,
+)
 
 
 def names_file(value: Any, endings: tuple[str, ...]) -> bool:
@@ -55,16 +67,24 @@ def read_cases(path: Path, findings: Findings) -> Items:
 
 def _table_cases(path: Path, findings: Findings) -> Items:
     known = (*field_names(Case), *_TOLERANCES)
-    table = Table(path, optional=known)
+    table = Table(path, required=["name"], optional=known)
     columns = [column for column in table.columns if column in known]
     for column in table.columns:
         if column not in known and not column.startswith("#"):
             advice = "(to have a column ignored, start its heading with #)"
-            findings.error("UNKNOWN_FIELD", table.line, f"{unknown_field(column, known)} {advice}")
-    if "name" not in columns:
-        raise table.error(table.line, 'no column is headed "name"', "MISSING_FIELD")
+            if _could_matter(column, known):
+                findings.error("UNKNOWN_FIELD", table.line, f"{unknown_field(column, known)} {advice}")
+            else:
+                message = f'the column "{clip(column, 60)}" is no field of a case, and is ignored'
+                findings.warn("IGNORED_FIELD", table.line, f"{message}; start its heading with # to say so")
     for record in table:
         yield _case_of(table, record, columns, findings), record.line
+
+
+def _could_matter(column: str, known: tuple[str, ...]) -> bool:
+    """Whether a heading may be a misspelt field or a check by another name. Ignoring it would weaken the cases."""
+    near = difflib.get_close_matches(folded(column), [folded(name) for name in known], n=1, cutoff=0.75)
+    return bool(near or _MEANINGFUL.search(column))
 
 
 def _case_of(table: Table, record: Record, columns: list[str], findings: Findings) -> Mapping:
@@ -85,14 +105,14 @@ def _cell(table: Table, record: Record, column: str, findings: Findings) -> Any:
     text = record.cells[column].replace("\r\n", "\n")
     if column in _TYPED:
         return Bare(table.value(record, column))
-    is_list = column in _PHRASES or column in _NAMES
+    is_list = column in _PHRASES or column in NAME_LISTS
     if (column in _STRUCTURED and not names_file(text, TABLES)) or (is_list and text[0] + text[-1] == "[]"):
         try:
             return located(read_cell(text), record.line)
         except ValueError as error:
             return Spot(findings, column, record.line).refuse("MALFORMED_YAML", f"must be YAML or JSON: {error}")
     if is_list:
-        items = re.split(r"[\n,;]" if column in _NAMES else r"\n", text)
+        items = re.split(r"[\n,;]" if column in NAME_LISTS else r"\n", text)
         return located([item.strip() for item in items if item.strip()], record.line)
     return Bare(text)
 
@@ -106,18 +126,31 @@ def _json_cases(path: Path, findings: Findings) -> Items:
         try:
             yield located(json.loads(text, object_pairs_hook=_unique, parse_int=Bare, parse_float=Bare), line), line
         except (ValueError, RecursionError) as error:
-            reason = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else str(error)
-            findings.error("MALFORMED_JSON", line, f"each line must be one whole case as a JSON object: {reason}")
+            message = f"each line must be one whole case as a JSON object: {json_error(error)}"
+            findings.error("MALFORMED_JSON", line, message)
+
+
+def json_error(error: Exception) -> str:
+    """What the parser expected, and the usual cause where the text shows it."""
+    if not isinstance(error, json.JSONDecodeError):
+        return TOO_DEEP if isinstance(error, RecursionError) else str(error)
+    around = error.doc[: error.pos].rstrip()[-1:] + "\0" + error.doc[error.pos :][:200]
+    cause = next((f"; {hint}" for sign, hint in _JSON_HINTS.items() if re.search(sign, around)), "")
+    return f"{error.msg} at column {error.colno}{cause}"
 
 
 def _lines(path: Path, findings: Findings) -> Iterator[tuple[int, str]]:
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            yield from ((line, text) for line, text in enumerate(stream, 1) if text.strip())
+            yield from ((line, text) for line, text in enumerate(stream, 1) if not _is_filler(text))
     except OSError as error:
         findings.error("UNREADABLE_FILE", 1, f"cannot read this file: {error.strerror}")
     except UnicodeDecodeError:
         findings.error("MALFORMED_JSON", 1, "this is not UTF-8 text; save it as UTF-8")
+
+
+def _is_filler(line: str) -> bool:
+    return not line.strip() or FENCE.fullmatch(line.strip()) is not None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

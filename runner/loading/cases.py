@@ -6,12 +6,12 @@ from typing import Any
 from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case
-from runner.loading.casefiles import TABLES, beside, names_file
+from runner.loading.casefiles import NAME_LISTS, TABLES, beside, located, names_file
 from runner.loading.catalog import Spool, entry_of
 from runner.loading.config import ConfigFile
 from runner.loading.conflicts import conflicts, doubts
 from runner.loading.library import Library
-from runner.loading.nodes import Findings, Mapping
+from runner.loading.nodes import Bare, Findings, Mapping
 from runner.loading.rowfiles import read_rows
 from runner.loading.shapes import BAD, Spot, hint, read_fields, validate
 from runner.loading.yamlfile import Items
@@ -79,6 +79,8 @@ class CaseReader:
         return values if len(self.findings.problems) == before else None
 
     def _own_fields(self, node: Mapping) -> dict[str, Any]:
+        if not NAME_LISTS.isdisjoint(node):
+            node = _with_lists(node)
         if names_file(node.get("expectedRows"), TABLES):
             values = read_fields(Case, node.only(node.keys() - {"expectedRows"}), self.findings)
             path = beside(node["expectedRows"], self._spot(node, "expectedRows"))
@@ -180,6 +182,15 @@ class CaseReader:
 
     def _spot(self, node: Mapping, key: str) -> Spot:
         return Spot(self.findings, key, node.line_of(key))
+
+
+def _with_lists(node: Mapping) -> Mapping:
+    """`tags: a, b` is one text to YAML, but two names to whoever left out the brackets."""
+    for key in NAME_LISTS.intersection(node):
+        if type(names := node[key]) is Bare and "," in names:
+            node = node.only(node)  # an alias may share it
+            node[key] = located([name.strip() for name in names.split(",") if name.strip()], node.lines[key])
+    return node
 
 
 def _inherit(defaults: dict[str, Any], own: dict[str, Any], node: Mapping) -> dict[str, Any]:

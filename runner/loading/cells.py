@@ -60,15 +60,21 @@ class Notation:
             return _WORDS[cell]
         if cell.lower() in ("true", "false"):
             return cell.lower() == "true"
-        if date := _NUMERIC_DATE.fullmatch(cell):
-            return self._numeric_date(date)
-        if date := _OTHER_DATE.fullmatch(cell):
-            return _iso(re.sub(r"[-/, ]+", " ", date[1]), _DAY_FORMATS, date[2]) or cell
+        if date := self.date(cell):
+            return date
         if amount := _AMOUNT.fullmatch(cell.translate(_FULL_WIDTH)):
             return self._amount(amount)
         if _ERROR.fullmatch(cell):
             raise ValueError(f"{cell} is a spreadsheet's error, and no value; mend its formula, or empty the cell")
         return number(cell)
+
+    def date(self, cell: str) -> str | None:
+        """What looks like a date in some other spelling, as 2025-03-31."""
+        if date := _NUMERIC_DATE.fullmatch(cell):
+            return self._numeric_date(date)
+        if date := _OTHER_DATE.fullmatch(cell):
+            return _iso(re.sub(r"[-/, ]+", " ", date[1]), _DAY_FORMATS, date[2]) or cell
+        return None
 
     def _amount(self, amount: re.Match[str]) -> Cell:
         before, figures, after = amount.groups()

@@ -37,6 +37,9 @@ def doubts(case: Case, node: Mapping) -> Iterator[tuple[str, str]]:
             for name in names if key in node else ():
                 if folded(name) not in columns:
                     yield key, f'names "{name}", which is no column of expectedRows{hint(name, columns.values())}'
+    if case.tolerance and case.tolerance.relative >= 1 and "tolerance" in node:
+        share = case.tolerance.relative
+        yield "tolerance", f"lets a value be off by {share:.0%}; for {share:g}%, write relative: {share / 100:g}"
     for key in ("expectedAnswerContains", "expectedInsightContains"):
         if isinstance(items := node.get(key), Sequence) and len(set(items.lines)) < len(items):
             for head, tail in pairwise(items):

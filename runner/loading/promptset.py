@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from runner.core.errors import EvalError, InvalidFiles, Problem
+from runner.loading.casefiles import json_error
 
 # Omni judges a prompt that has no expectation by general rules. Here a case must say what would fail it.
 GENERAL_EXPECTATION = "Answers the question that was asked, and states only what its queries returned"
@@ -22,8 +24,8 @@ class _Prompt(BaseModel):
 
 
 class _PromptSet(BaseModel):
-    name: str = ""
-    slug: str = ""
+    name: str | None = None
+    slug: str | None = None
     description: str | None = None
     prompts: list[_Prompt] = Field(min_length=1)
 
@@ -43,7 +45,8 @@ def read_prompt_set(path: Path) -> dict[str, Any]:
                 "expectation": (prompt.expectation or "").strip() or GENERAL_EXPECTATION,
             }
         )
-    head = {"name": found.slug or _slug(found.name) or path.stem, "description": found.description or found.name}
+    name = (found.slug or "").strip() or _slug(found.name or "") or path.stem
+    head = {"name": name, "description": (found.description or found.name or "").strip()}
     return {key: value for key, value in head.items() if value} | {"cases": cases}
 
 
@@ -63,7 +66,7 @@ def _parse(path: Path) -> _PromptSet:
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        message = f"this is not JSON: {getattr(error, 'msg', error)}"
+        message = f"this is not JSON: {json_error(error)}"
         raise InvalidFiles([Problem("MALFORMED_JSON", str(path), getattr(error, "lineno", 1), message)]) from None
     advice = "save the reply of GET /api/v1/ai/eval/prompt-sets/{id}"
     if not isinstance(document, dict) or "prompt_sets" in document:
@@ -78,4 +81,4 @@ def _parse(path: Path) -> _PromptSet:
 
 
 def _slug(text: str) -> str:
-    return "-".join(re.findall(r"\w+", text.lower())[:_NAME_WORDS])[:80]
+    return "-".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).lower())[:_NAME_WORDS])[:80]

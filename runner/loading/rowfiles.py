@@ -48,4 +48,5 @@ def _doubts(table: Table, rows: dict[int, Row]) -> Iterator[tuple[int, str]]:
 
 
 def _is_words(value: Any) -> bool:
-    return isinstance(value, str) and any(map(str.isalpha, value))
+    """Text that is no amount, such as n/a, or the $ in a row of units."""
+    return isinstance(value, str) and (any(map(str.isalpha, value)) or not any(map(str.isdigit, value)))

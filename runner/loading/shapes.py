@@ -4,6 +4,7 @@ A field's type says how its value is read: text stays as it was typed, one value
 may be in any letter case. Pydantic then checks the values. All that is wrong is recorded, and none of it is raised.
 """
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,11 +18,23 @@ from pydantic_core import ErrorDetails
 from runner.core.spec import Spec
 from runner.core.suite import Tolerance
 from runner.core.text import clip, suggest
+from runner.loading.cells import Notation
 from runner.loading.nodes import Findings, Mapping, Sequence, Unset, untyped
 
 S = TypeVar("S", bound=Spec)
 
 BAD: Any = object()  # stands for a value that cannot be used, and needs no further message
+
+_UNKNOWN_NOTATION = Notation(decimal_mark=None, day_first=None)
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_OTHER_NAMES = {  # what other tools and people call our fields
+    "name": "id|case|title",
+    "question": "prompt|input|query|ask",
+    "expectedAnswerContains": "answer|expected_?answer|expected_?output|ideal|contains",
+    "referenceSql": "sql|(gold|expected)_?(sql|query)",
+    "notes": "description|comments?|remarks?",
+    "cases": "tests|questions|prompts",
+}
 
 
 @dataclass(slots=True)
@@ -31,6 +44,7 @@ class Spot:
     findings: Findings
     name: str
     line: int
+    in_list: bool = False
 
     def refuse(self, code: str, message: str) -> Any:
         self.findings.error(code, self.line, f'"{self.name}" {message}')
@@ -41,6 +55,10 @@ class Spot:
             return BAD
         found = {Mapping: "a mapping", Sequence: "a list", NoneType: "empty"}.get(type(value), "a single value")
         hint = "; put quotes around text that holds a colon" if (wanted, found) == ("text", "a mapping") else ""
+        if isinstance(value, str) and value.lower().endswith(_WORKBOOKS):
+            hint = '; a workbook cannot be read, so save its sheet as "CSV UTF-8"'
+        if self.in_list:
+            return self.refuse("TYPE_MISMATCH", f"has an item that must be {wanted}, but is {found}{hint}")
         return self.refuse("TYPE_MISMATCH", f"must be {wanted}, but is {found}{hint}")
 
 
@@ -95,7 +113,8 @@ def field_names(model: type[Spec]) -> Collection[str]:
 
 @lru_cache(maxsize=256)  # a generated suite repeats its mistake in every case
 def unknown_field(key: str, known: tuple[str, ...]) -> str:
-    return f'unknown field "{clip(key, 60)}"{hint(key, known)}'
+    meant = (name for name, others in _OTHER_NAMES.items() if re.fullmatch(others, key.replace(" ", ""), re.I))
+    return f'unknown field "{clip(key, 60)}"{hint(next((name for name in meant if name in known), key), known)}'
 
 
 def hint(word: str, known: Collection[str]) -> str:
@@ -192,7 +211,7 @@ def _number(value: Any, spot: Spot) -> Any:
 def _time(value: Any, spot: Spot) -> Any:
     text = _text(value, spot)
     try:
-        return text if text is BAD else datetime.fromisoformat(text.strip())
+        return text if text is BAD else datetime.fromisoformat(_UNKNOWN_NOTATION.date(text.strip()) or text.strip())
     except ValueError:
         return spot.refuse("INVALID_VALUE", f'is "{clip(text, 60)}"; write it as 2025-03-31 or 2025-03-31T09:00:00Z')
 
@@ -213,7 +232,7 @@ def _choice(choices: dict[str, Any], value: Any, spot: Spot) -> Any:
 def _list(item_shape: Shape, one_will_do: bool, value: Any, spot: Spot) -> Any:
     if isinstance(value, Sequence):
         places = zip(value, value.lines, strict=True)
-        items = [item_shape(item, Spot(spot.findings, spot.name, line)) for item, line in places]
+        items = [item_shape(item, Spot(spot.findings, spot.name, line, in_list=True)) for item, line in places]
     else:
         items = [item_shape(value, spot) if one_will_do else spot.mismatch("a list", value)]
     return BAD if BAD in items else tuple(items)

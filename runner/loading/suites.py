@@ -102,6 +102,8 @@ class _SuiteReader:
             elif given is not None:
                 spot.mismatch("a list, or the path of a .csv or .jsonl file", given)
                 return cases
-        if not cases.given:
+        if not cases.given and isinstance(given, str):
+            spot.refuse("MISSING_FIELD", f"names {given}, which holds no case")
+        elif not cases.given:
             spot.refuse("MISSING_FIELD", "is required, with at least one case")
         return cases

@@ -16,7 +16,7 @@ from runner.loading.cells import Cell, Notation, unwrapped
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_WITHIN = 50  # rows
 MAX_CELL = 2**24  # characters; a trace in a cell is far larger than the csv module allows
-_FENCE = re.compile(r"```\w*")  # around a table that was copied from a chat
+FENCE = re.compile(r"```\w*")  # around a table that was copied from a chat
 
 
 class Record(NamedTuple):
@@ -90,7 +90,7 @@ class Table:
             with self.path.open(encoding="utf-8-sig", newline="") as stream:
                 reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
                 for row in reader:
-                    if any(cells := [unwrapped(cell) for cell in row]) and not _FENCE.fullmatch("".join(cells)):
+                    if any(cells := [unwrapped(cell) for cell in row]) and not FENCE.fullmatch("".join(cells)):
                         yield _Row(line, cells)
                     line = reader.line_num + 1
         except OSError as error:

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
+from runner.core.text import clip
 from runner.loading.nodes import Bare, Findings, Mapping, Sequence
 
 MAX_DEPTH = 64
@@ -27,7 +28,7 @@ _HINTS = {
     "\t": "indent with spaces, not tabs",
     "mapping values are not allowed": "put quotes around text that holds a colon, and check the indentation",
     "cannot start any token": "put quotes around text that starts with @, % or `",
-    "expected ',' or": "inside [ ] and { }, put quotes around text that holds ${...}, brackets or commas",
+    "expected ',' or": "inside [ ] and { }, put quotes around text that holds ${...}, brackets, commas or #",
     "expected key": "check the indentation, and that quotes enclose the whole of a value",
     "unknown escape": "use single quotes around text that holds a backslash",
 }
@@ -41,7 +42,7 @@ def read_yaml(path: Path, findings: Findings, sink: CaseSink | None = None) -> M
     """Read a file whose top level is a mapping. Return None where it cannot be read to the end."""
     try:
         with path.open("rb") as stream:
-            top = _Parser(stream, findings, sink).document()
+            top = _Parser(stream, findings, sink, _number_signs(path)).document()
         if top is None:
             return Mapping()
         if not isinstance(top, Mapping):
@@ -74,6 +75,15 @@ def read_cell(text: str) -> Any:
     return value
 
 
+def _number_signs(path: Path) -> dict[int, int]:
+    """The line and column of each # before a digit, as in "our #1 store". YAML takes it for a comment, unseen."""
+    if not path.is_file():  # a pipe can be read only once
+        return {}
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        found = ((row, re.search(r" #\d", text)) for row, text in enumerate(stream) if " #" in text)
+        return {row: sign.start() for row, sign in found if sign}
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> tuple[int, str]:
     """libyaml tells what it expected. The usual cause is told as well, from the lines around if they show it."""
     message = str(error.problem).replace("exceeded maximum nesting depth", TOO_DEEP)  # it looks ahead of us
@@ -97,7 +107,14 @@ class _Anchor(NamedTuple):
 
 
 class _Parser:
-    def __init__(self, stream: IO[bytes] | str, findings: Findings, sink: CaseSink | None = None) -> None:
+    def __init__(
+        self,
+        stream: IO[bytes] | str,
+        findings: Findings,
+        sink: CaseSink | None = None,
+        signs: dict[int, int] | None = None,
+    ) -> None:
+        self._signs = signs or {}
         self._next: Callable[[], Any] = yaml.CBaseLoader(stream).get_event
         self._findings = findings
         self._sink = sink
@@ -128,6 +145,8 @@ class _Parser:
         if type(event) is ScalarEvent:
             if event.style or event.tag in _TEXT_TAGS:
                 return event.value
+            if self._signs:
+                self._warn_if_cut(event.value, event.end_mark)
             return None if event.value in _NULLS else Bare(event.value)
         if depth >= self._deepest:
             self._reach(depth + 1, event)
@@ -137,6 +156,11 @@ class _Parser:
         for item, line in self._items(depth + 1):
             sequence.add(item, line)
         return sequence
+
+    def _warn_if_cut(self, text: str, end: Any) -> None:
+        if self._signs.get(end.line) == end.column:
+            message = f'the value ends as "{clip(text, 60)}", since # starts a comment; put quotes around all of it'
+            self._findings.warn("DOUBTFUL_VALUE", end.line + 1, message)
 
     def _items(self, depth: int) -> Items:
         while type(event := self._next()) is not SequenceEndEvent:

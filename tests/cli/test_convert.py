@@ -8,10 +8,10 @@ from runner.loading.suites import read_suites
 
 PROMPTS = [
     {"prompt_text": "Revenue: Q1, by région?", "expectation": "Filters to Q1\nSorts by revenue"},
-    {"prompt_text": "Revenue (Q1) by région", "expectation": None},
+    {"prompt_text": "Revenue (Q1) by re\u0301gion", "expectation": None},
     {"prompt_text": "???", "expectation": "null"},
 ]
-BODY = {"model_id": "m", "name": "Core Revenue", "slug": "core-revenue", "prompts": PROMPTS}
+BODY = {"model_id": "m", "name": None, "slug": " core-revenue ", "prompts": PROMPTS}
 
 
 @pytest.mark.parametrize("document", [BODY, {"prompt_set": BODY}], ids=["request", "reply"])
@@ -24,7 +24,7 @@ def test_a_prompt_set_becomes_a_sound_suite(cli, tmp_path, document):
         cases = [Case.model_validate_json(record.body) for record in catalog]
     assert [(case.name, case.question, *case.expectation) for case in cases] == [
         ("revenue-q1-by-région", "Revenue: Q1, by région?", "Filters to Q1\nSorts by revenue"),
-        ("revenue-q1-by-région.2", "Revenue (Q1) by région", GENERAL_EXPECTATION),
+        ("revenue-q1-by-région.2", "Revenue (Q1) by re\u0301gion", GENERAL_EXPECTATION),
         ("prompt", "???", "null"),
     ]
 

@@ -60,6 +60,34 @@ def test_errors_point_into_the_file_of_cases(load_file, name, content, found):
     assert {problem.file for problem in loaded.problems} == {f"suites/data/{name}"}
 
 
+@pytest.mark.parametrize("heading", ["Remarks", "Owner", "Status", "Added on"])
+def test_a_column_of_the_authors_own_is_ignored_aloud(load_file, heading):
+    loaded = load_file("c.csv", f"name,question,maxSteps,{heading}\na,q,1,x\n")
+    assert [(each.code, heading in each.message) for each in loaded.warnings] == [("IGNORED_FIELD", True)]
+    assert len(loaded.cases) == 1
+
+
+@pytest.mark.parametrize("heading", ["Expected Row", "Gold answer", "Ground truth", "SQL", "tag", "max step"])
+def test_a_column_that_may_be_a_check_is_never_ignored(load_file, heading):
+    assert load_file("c.csv", f"name,question,maxDuration,{heading}\na,q,1,x\n").found == [("UNKNOWN_FIELD", 1)]
+
+
+def test_json_lines_copied_from_a_chat(load_file):
+    assert len(load_file("c.jsonl", '```jsonl\n{"name": "a", "question": "q", "maxSteps": 1}\n```\n').cases) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [('{"a": 1,}', "comma"), ('{"a": 1},', "comma"), ("// cases", "no comments"), ("{'a': 1}", "double quotes")],
+)
+def test_broken_json_is_explained(load_file, line, words):
+    assert words in load_file("c.jsonl", line).message.rpartition(";")[2]
+
+
+def test_a_file_with_no_case(load_file):
+    assert load_file("c.csv", "name,question\n").message == '"cases" names data/c.csv, which holds no case'
+
+
 def test_a_missing_file_of_cases(load):
     assert load("name: s\ncases: absent.csv").found == [("UNREADABLE_FILE", 2)]
 
@@ -70,6 +98,7 @@ def test_a_missing_file_of_cases(load):
         ("region,sales\n", 1, "only a reply with no rows"),
         ("region,sales\na,1\nb,2\nTotal,3\n", 4, "row of totals"),
         ("region,sales\n,EUR\na,1\nb,2\n", 2, "otherwise holds numbers"),
+        ("region,sales\n,$\na,1\nb,2\n", 2, "otherwise holds numbers"),
         ("order_date,sales\n45747,1\n", 2, "serial numbers"),
     ],
 )

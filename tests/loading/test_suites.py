@@ -290,3 +290,49 @@ def test_a_case_is_either_kept_or_reported(load, fields, as_defaults):
     defaults, own = (fields, {}) if as_defaults else ({}, fields)
     loaded = load(f"name: s\ndefaults: {mapping(defaults)}\ncases: [{mapping({'name': 'a', 'question': 'q'} | own)}]")
     assert loaded.problems or loaded.cases[0].has_checks or loaded.cases[0].rubrics
+
+
+@pytest.mark.parametrize(
+    "written", ["2025-03-31", "31/03/2025", "3/31/2025", "31.03.2025", "2025/03/31", "31 Mar 2025"]
+)
+def test_a_date_in_any_clear_spelling(load_case, written):
+    [case] = load_case("maxSteps: 1", f"asOf: {written}").cases
+    assert case.as_of.isoformat() == "2025-03-31T00:00:00"
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ("asOf: 01/02/2025", "write it as 2025-03-31"),
+        ("expectedRows: rows.xlsx", 'save its sheet as "CSV UTF-8"'),
+        ("expectedRows: [[1, 2]]", "has an item that must be a mapping, but is a list"),
+        ("prompt: q", 'did you mean "question"'),
+        ("gold_sql: SELECT 1", 'did you mean "referenceSql"'),
+    ],
+)
+def test_a_refusal_names_the_remedy(load_case, field, words):
+    assert words in load_case("maxSteps: 1", field).message
+
+
+def test_names_without_their_brackets_are_a_list(load_case):
+    [case] = load_case(
+        "tags: a, b", "expectedTools: plan, sql", "orderBy: 'x, y'", "expectedAnswerContains: a, b"
+    ).cases
+    assert (case.tags, [call.tool for call in case.expected_tools]) == (("a", "b"), ["plan", "sql"])
+    assert (case.order_by, case.expected_answer_contains) == (("x, y",), ("a, b",))
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ("expectedAnswerContains: Café #12", 'ends as "Café"'),
+        ("expectedAnswerContains: #1", 'ends as ""'),
+        ("tolerance: {relative: 5}", "off by 500%; for 5%, write relative: 0.05"),
+        ("notes: 'Store #12'", None),
+        ("notes: |\n    Store #12", None),
+        ("notes: Store  # 12 is new", None),
+    ],
+)
+def test_what_silently_weakens_a_check_is_warned_of(load_case, field, words):
+    warnings = load_case("maxSteps: 1", field).warnings
+    assert [(each.line, words in each.message) for each in warnings] == ([(6, True)] if words else [])
