@@ -100,7 +100,7 @@ def config_for(
         targets=targets,
         judges=[] if no_judge else [name for name in file.judges if name in judges],
         warehouses=[name for name in file.warehouses if name in warehouses],
-        **({"unset_ok": True} if elsewhere else {}),
+        unset_ok=elsewhere,
     )
     return config, sizes
 

@@ -76,7 +76,7 @@ def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
         targets=() if plan.source else plan.targets,  # a rescore asks none
         judges=list(plan.config.get("judges", ())),
         warehouses=list(plan.config.get("warehouses", ())),
-        **({"unset_ok": True} if options.cluster else {}),
+        unset_ok=bool(options.cluster),
     )
     then = answering(plan.config, plan.prompts)
     now = (then if plan.source else {}) | answering(config.public, prompts_of(config))

@@ -24,6 +24,7 @@ Out = Annotated[Path | None, Option(help="The folder for the reports.", show_def
 Format = Annotated[Literal["text", "json"], Option("--format", help="How to print the result.")]
 LogFormat = Annotated[Literal["text", "json"], Option(help="How to write logs to standard error.")]
 Labels = Annotated[list[str] | None, Option("--label", help="Label the run; a label can stand for RUN. Repeatable.")]
+Repeats = Annotated[int, Option(min=1, help="Ask each case this many times.")]
 Judge = Annotated[bool | None, Option("--judge/--no-judge", help="Apply rubrics, or not, whatever noJudge says.")]
 
 _SELECT = "Selecting cases"
@@ -69,6 +70,9 @@ BaselineRuleOption = Annotated[
         help="Fail on a broken case, when significantly worse, or unless shown to be within --margin.",
         rich_help_panel=_GATES,
     ),
+]
+Confirm = Annotated[
+    int, Option(min=0, help="Ask failing cases this many more times, to find flaky ones.", rich_help_panel=_GATES)
 ]
 Margin = Annotated[
     float, Option(min=0, max=1, help="The difference in accuracy that does not matter.", rich_help_panel=_GATES)

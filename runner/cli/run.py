@@ -23,7 +23,7 @@ def command(
     targets: Annotated[
         list[str] | None, Option("--target", "-t", help="Repeatable.", show_default="defaultTargets, else all")
     ] = None,
-    repeats: Annotated[int, Option(min=1, help="Ask each case this many times.")] = 1,
+    repeats: shared.Repeats = 1,
     judge: shared.Judge = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, its time and its cost; send nothing.")] = False,
     labels: shared.Labels = None,
@@ -53,9 +53,7 @@ def command(
     baseline: shared.Baseline = None,
     baseline_rule: shared.BaselineRuleOption = "broken",
     margin: shared.Margin = 0.05,
-    confirm: Annotated[
-        int, Option(min=0, help="Ask failing cases this many more times, to find flaky ones.", rich_help_panel="Gates")
-    ] = 0,
+    confirm: shared.Confirm = 0,
     report_only: Annotated[
         bool, Option("--no-fail-on-regression", help="Exit 0 if anything was scored.", rich_help_panel="Gates")
     ] = False,

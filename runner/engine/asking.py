@@ -9,8 +9,10 @@ from runner.core.config.price import Price
 from runner.core.errors import Fault, Outage
 from runner.core.outcome import Result
 from runner.core.reply import QueryRunner, Reply, Target
+from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
 from runner.engine.marking import Marker, degraded
+from runner.scoring.scorer import Reference
 
 log = structlog.get_logger()
 
@@ -26,10 +28,8 @@ class Asker:
     async def examine(self, attempt: Attempt) -> Result:
         if self._outage:
             return degraded(attempt, self._outage)
-        case, reference = attempt.case, None
-        if case.reference_sql or case.reference_query:
-            # Before the agent, so that running it again after a mismatch shows whether the data moved meanwhile.
-            reference = await self._marker.scorer.reference(case, attempt.suite.cube, self._query_runner)
+        # Before the agent, so that running it again after a mismatch shows whether the data moved meanwhile.
+        reference = await self.reference(attempt.case, attempt.suite)
         started = time.perf_counter()
         answer = await self._ask(attempt)
         duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - attempt.meter.waited_ms)
@@ -40,6 +40,11 @@ class Asker:
         if answer.duration_ms is not None:
             duration_ms = answer.duration_ms
         return await self._marker.mark(attempt, answer, duration_ms, reference)
+
+    async def reference(self, case: Case, suite: Suite) -> Reference | None:
+        if case.reference_sql or case.reference_query:
+            return await self._marker.scorer.reference(case, suite.cube, self._query_runner)
+        return None
 
     async def _ask(self, attempt: Attempt) -> Reply | Fault:
         try:

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import anyio
 import structlog
 from distributed import Client, KilledWorker, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from runner.api.cluster import worker
 from runner.api.options import Options
@@ -41,7 +42,7 @@ class Crew:
             fault = Fault("its batch was on several workers when they died", "crash")
             return [degraded(attempt, fault) for attempt in attempts]
         except Exception as error:
-            self._stop.request("interrupted", f"the cluster failed: {error!r}", grace=0)
+            self._stop.request("interrupted", f"the cluster failed: {str(error) or repr(error)}", grace=0)
             await anyio.sleep_forever()  # the stop cancels all who wait for these
             raise
         finally:
@@ -73,6 +74,7 @@ class Crew:
 @asynccontextmanager
 async def open_crew(options: Options, order: worker.Order, stop: Stop) -> AsyncIterator[Crew]:
     async with AsyncExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # what matters is reported in our own words
         scheduler = options.cluster or await stack.enter_async_context(_local(options.workers or 1))
         try:
             client = await stack.enter_async_context(Client(scheduler, asynchronous=True, timeout=PATIENCE / 3))
@@ -88,7 +90,7 @@ async def open_crew(options: Options, order: worker.Order, stop: Stop) -> AsyncI
                 for address in addresses:
                     await crew.send(address, [])
         except Exception as error:
-            raise EvalError(f"a worker of the cluster cannot run this: {error or repr(error)}") from error
+            raise EvalError(f"a worker of the cluster cannot run this: {str(error) or repr(error)}") from error
         async with anyio.create_task_group() as watchers:
             watchers.start_soon(crew.call_the_roll)
             yield crew

@@ -1,0 +1,47 @@
+import json
+import os
+
+from tests.support.project import echo, number, report, write_config, write_suite
+from tests.support.server import Server
+
+
+def wrong_on(*numbers):
+    return lambda request: {"answer": "no idea"} if number(request) in numbers else echo(request)
+
+
+def test_each_night_is_held_to_the_one_before(cli, tmp_path):
+    with Server(wrong_on(1)) as agent:
+        write_config(tmp_path, {"a": agent, "b": agent}, defaultTargets=["a"])
+        write_suite(tmp_path, 5)
+        first = cli("nightly", "--out", "first")
+        assert (first.returncode, report(cli)["totals"]["total"]) == (0, 10)
+        assert "no earlier night" in first.stderr
+        assert "case-1" in (tmp_path / "first/failures.md").read_text()
+        assert cli("nightly").returncode == 0
+
+        agent.handler = wrong_on(1, 3)
+        cli("run")  # no part of the series
+        assert cli("nightly", "--out", "third").returncode == 1
+    comparison = (tmp_path / "third/comparison.md").read_text()
+    assert "case-3" in comparison and "case-1" not in comparison
+    assert json.loads((tmp_path / "third/report.json").read_text())["totals"]["failed"] == 4
+
+
+def test_the_first_night_keeps_the_gates_of_the_config(cli, tmp_path):
+    with Server(wrong_on(1)) as agent:
+        write_config(tmp_path, {"a": agent}, gates={"minPassRate": 0.9})
+        write_suite(tmp_path, 5)
+        assert cli("nightly").returncode == 1
+
+
+def test_a_target_that_was_never_set_up_is_left_out_and_one_that_lost_its_secret_is_an_error(cli, tmp_path):
+    with Server(echo) as agent:
+        write_config(tmp_path, {"a": agent, "b": {"type": "http", "url": "${B_URL}"}})
+        write_suite(tmp_path, 2)
+        without = cli("nightly")
+        assert (without.returncode, report(cli)["totals"]["total"]) == (0, 2)
+        assert "left out" in without.stderr and "B_URL" in without.stderr
+        assert cli("nightly", env=os.environ | {"B_URL": agent.url}).returncode == 0
+        assert report(cli)["totals"]["total"] == 4
+        lost = cli("nightly")
+    assert lost.returncode == 2 and "B_URL" in lost.stderr
