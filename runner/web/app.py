@@ -42,9 +42,8 @@ def _explain(request: Request, error: Exception) -> Response:
             status, message, headers = 400, str(error), {}
         case _:  # Starlette raises it again, for the log
             status, message, headers = 500, "the server failed; its log says why", {}
-    error_page = getattr(pages, "error_page", None)
-    if request.scope["path"].startswith(_FOR_PROGRAMS) or not error_page:
+    if request.scope["path"].startswith(_FOR_PROGRAMS):
         return JSONResponse({"error": printable(message)}, status, headers)
-    response: Response = error_page(request, status, printable(message))
+    response = pages.error_page(request, status, printable(message))
     response.headers.update(headers)
     return response

@@ -70,6 +70,8 @@ async def _work(order: Order, answer: Callable[[Receipt], None]) -> None:
     except InvalidFiles:
         if not order.skip_broken or not (broken := _broken(order, rubrics)):
             raise
+        for problem in broken.values():
+            log.warning(f"skipping a suite: {problem}")
         if sound := [path for path in order.files if path not in broken]:
             await run([*sound, *rubrics], broken)
         else:

@@ -12,7 +12,7 @@ from runner.analysis.comparison import DEFAULT_MARGIN, compare
 from runner.core.errors import EvalError
 from runner.core.run import Run, RunStatus
 from runner.core.spec import Share, Spec
-from runner.reports import comparison_json, listing, load_json, synopsis
+from runner.reports import comparison_json, listing, synopsis
 from runner.store import results, runs
 from runner.store.database import Database
 from runner.web import lookup
@@ -68,7 +68,8 @@ async def get_run(request: Request) -> Response:
 def _describe(db: Database, name: str) -> dict[str, Any]:
     run = lookup.run(db, name)
     with db.snapshot():
-        report = load_json.as_json(db, run) if run.mode == "load" else synopsis.read(db, run)
+        summed = synopsis.read(db, run)
+    report = summed["load"]["report"] if run.mode == "load" else summed
     record = {"mode": run.mode, "labels": run.labels, "archived": run.archived}
     # Gates are decided on a run as it stands, but a poller must not take that for its last word.
     undecided = {"exitCode": None} if run.status == "running" else {}
