@@ -16,6 +16,7 @@ def test_it_prints_what_the_run_wrote(cli, tmp_path):
     assert (printed.returncode, printed.stdout) == (0, (tmp_path / "out/report.json").read_text())
     for name in ("report.json", "junit.xml", "summary.md"):
         assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
+    assert cli("report", "latest", "--format", "html").stdout.lower().startswith("<!doctype html>")
 
 
 @pytest.mark.parametrize(
@@ -45,6 +46,7 @@ def test_a_load_run_is_reported_and_gated_by_its_stages(cli, tmp_path):
     run = json.loads((tmp_path / "out/report.json").read_text())["runId"]
     for format, name in {"json": "report.json", "svg": "chart.svg"}.items():
         assert cli("report", run, "--format", format).stdout == (tmp_path / "out" / name).read_text()
+    assert "<svg" in cli("report", run, "--format", "html").stdout
     slow = cli("report", run, "--max-latency-p95", 0.000001)
     assert (slow.returncode, "maxLatencyP95" in slow.stdout) == (1, True)
     unchecked = cli("report", run, "--min-coverage", 1)
