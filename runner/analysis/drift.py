@@ -18,9 +18,10 @@ class Drift(NamedTuple):
     usual: float
     change: float
 
-    def holds_at(self, accuracy: float) -> bool:
-        """Whether a later run is still nearer to the drifted value than to the usual one."""
-        return (accuracy - self.usual) / self.change > 0.5
+    def lasts(self, accuracy: float, drift: "Drift | None") -> bool:
+        """Whether a later run is still nearer to the drifted value than to the usual one, and has not turned."""
+        turned = drift is not None and drift.change * self.change < 0
+        return not turned and (accuracy - self.usual) / self.change > 0.5
 
 
 def drifts(accuracies: Sequence[float]) -> list[Drift | None]:

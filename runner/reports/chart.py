@@ -17,6 +17,7 @@ _SHAPES = (
     "M0 3.6L3.6-2.8H-3.6z",
     "M-1.2-3.6h2.4v2.4h2.4v2.4h-2.4v2.4h-2.4v-2.4h-2.4v-2.4h2.4z",
 )
+STYLES = len(_SHAPES)
 _DASHES = ("none", "6 3", "2 3", "9 3 2 3", "12 4", "4 6")
 _MOST_MARKS = 16  # on a longer line, only the last point and the flagged ones keep their marks
 
@@ -25,10 +26,11 @@ STYLE = """
 @media(prefers-color-scheme:dark){
 .s0{color:#7fa4ff}.s1{color:#f0a45a}.s2{color:#4cc7bd}.s3{color:#c39bf0}.s4{color:#f08ab8}.s5{color:#a7b1bf}}
 .chart,.chart svg{overflow:visible}
+.chart a{color:inherit}
 .chart text{fill:currentColor;font-size:11px;opacity:.72}
 .chart .name{font-size:12px;font-weight:600;opacity:1}
 .chart .grid{stroke:currentColor;opacity:.12}
-.chart .band{fill:currentColor;opacity:.09}
+.chart .band{fill:currentColor;opacity:.07}
 .chart .line{fill:none;stroke:currentColor;stroke-width:1.75;stroke-linejoin:round;vector-effect:non-scaling-stroke}
 .chart .whisker{stroke:currentColor;stroke-width:1.5;opacity:.5}
 .chart .flag{fill:none;stroke:currentColor;stroke-width:1.5}

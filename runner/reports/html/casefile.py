@@ -14,7 +14,7 @@ from runner.reports.html.values import Shown, show
 
 _STEP = re.compile(r"\b(step \d{1,6})\b", re.IGNORECASE)
 _SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "notes", "expectation", "rubric"}
-_SHOWN_ELSEWHERE |= {"expected_rows", "reference_sql"}
+_SHOWN_ELSEWHERE |= {"expected_rows", "reference_sql", "warehouse"}
 
 
 class Room(NamedTuple):

@@ -22,7 +22,7 @@ _SQL_WORD = re.compile(
 
 class Span(NamedTuple):
     text: str
-    role: Literal["", "quoted", "keyword"] = ""
+    role: Literal["", "quoted", "keyword", "changed"] = ""
 
 
 class Text(NamedTuple):
@@ -33,7 +33,7 @@ class Text(NamedTuple):
 class Cell(NamedTuple):
     text: str
     numeric: bool = False
-    mark: Literal["", "wrong", "wanted", "quoted"] = ""
+    mark: Literal["", "wrong", "wanted", "quoted", "changed"] = ""
 
 
 class Grid(NamedTuple):

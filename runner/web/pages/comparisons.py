@@ -1,13 +1,15 @@
 """Runs or targets compared, and one case's two traces side by side."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from starlette.requests import Request
 from starlette.routing import Route
 
-from runner.analysis.comparison import compare
+from runner.analysis.comparison import Comparison, compare
 from runner.analysis.sides import Side
 from runner.core import jsonio
 from runner.core.text import clip
@@ -15,6 +17,7 @@ from runner.reports import comparison as wording
 from runner.reports import side_by_side, synopsis
 from runner.reports.chart import Chart
 from runner.reports.html.casefile import Casefile
+from runner.reports.html.changes import against
 from runner.reports.html.overview import cost_chart
 from runner.store import cases, runs
 from runner.store.database import Database
@@ -37,12 +40,31 @@ def comparison(db: Database, request: Request) -> str:
             base=base,
             candidates=candidates,
             offered=offered,
-            comparisons=compare(pairs) if pairs else [],
+            comparisons=_compared(pairs),
             cost=_cost_chart(db, [side for pair in pairs for side in pair]),
             wording=wording,
             setting=_setting,
             most=LISTED,
         )
+
+
+@dataclass(frozen=True)
+class _Ended:
+    """Sides whose runs have ended. They are the same sides until one of the runs is resumed and ends again."""
+
+    version: tuple[tuple[str, int | None], ...]
+    pairs: Sequence[tuple[Side, Side]] = field(compare=False)
+
+
+def _compared(pairs: Sequence[tuple[Side, Side]]) -> list[Comparison]:
+    """Pairing reads every case, and a reader comes back to the comparison after each trace."""
+    version = tuple((side.name, side.run.finished_at if side.run else None) for pair in pairs for side in pair)
+    return _remembered(_Ended(version, pairs)) if all(ended for _, ended in version) else compare(pairs)
+
+
+@lru_cache(maxsize=8)
+def _remembered(ended: _Ended) -> list[Comparison]:
+    return compare(ended.pairs)
 
 
 def _cost_chart(db: Database, sides: Sequence[Side]) -> Chart | None:
@@ -74,7 +96,7 @@ def traces(db: Database, request: Request) -> str:
             for each, role in zip(columns, ("base", "candidate"), strict=True)
             if each.side.run
         ]
-    return render("traces.html", columns=columns, files=files)
+    return render("traces.html", columns=columns, files=files, against=against)
 
 
 routes = [Route("/compare", page(comparison)), Route("/compare/case", page(traces))]

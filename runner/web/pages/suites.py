@@ -9,6 +9,7 @@ from starlette.routing import Route
 
 from runner.core.run import Run
 from runner.core.text import clip
+from runner.reports.chart import STYLES
 from runner.store import browsing, results, runs, trends
 from runner.store.browsing import Listed, Narrowing, Place
 from runner.store.database import Database
@@ -64,11 +65,14 @@ def _paged(db: Database, request: Request, names: list[str]) -> tuple[list[Trend
 
 
 def _trends(db: Database, names: list[str], span: int) -> Iterator[Trend]:
-    """A target has the same colour and shape in every chart."""
+    """A target has the same colour and shape in every chart, while there are enough to go round."""
     subjects = trends.subjects(db)
-    styles = {target: n for n, target in enumerate(sorted({each for asked in subjects.values() for each in asked}))}
-    found = (Trend.read(db, name, {each: styles[each] for each in subjects.get(name, ())}, span) for name in names)
-    return (trend for trend in found if trend.tracks)
+    everyone = sorted({target for asked in subjects.values() for target in asked})
+    for name in names:
+        asked = subjects.get(name, [])
+        styles = {target: (everyone if len(everyone) <= STYLES else asked).index(target) for target in asked}
+        if (trend := Trend.read(db, name, styles, span)).tracks:
+            yield trend
 
 
 def _gaps(db: Database, trend: Trend) -> Iterator[Gap]:

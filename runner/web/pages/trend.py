@@ -41,7 +41,9 @@ class Track(NamedTuple):
         """The run in which the drift began that still holds. A fall does not become usual by lasting."""
         began = None
         for mark in self.marks:
-            if mark.accuracy is not None and not (began and began.drift and began.drift.holds_at(mark.accuracy)):
+            if mark.accuracy is not None and not (
+                began and began.drift and began.drift.lasts(mark.accuracy, mark.drift)
+            ):
                 began = mark if mark.drift else None
         return began
 
