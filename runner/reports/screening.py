@@ -21,9 +21,8 @@ _POLICIES = {
 
 
 def lines(found: Screening) -> Iterator[str]:
-    dated = f" Figures as of {found.as_of}." if found.as_of else ""
     sections: list[Iterable[str]] = [
-        [f"The weights are {found.basis}.{dated}"],
+        [basis(found)],
         aligned(capabilities(found), names=4),
         aligned(ranking(found), names=2) if found.shortlist else [],
         method(found),
@@ -44,6 +43,10 @@ def lines(found: Screening) -> Iterator[str]:
         yield from ([""] if number else []) + [one_line(line) for line in section]
 
 
+def basis(found: Screening) -> str:
+    return f"The weights are {found.basis}." + (f" Figures as of {found.as_of}." if found.as_of else "")
+
+
 def capabilities(found: Screening) -> Table:
     def remarks(name: str) -> str:
         each = found.capabilities[name]
@@ -57,7 +60,7 @@ def capabilities(found: Screening) -> Table:
         return ", ".join(words for words, holds in said.items() if holds)
 
     return [
-        ("capability", "benchmark", "version", "", "weight"),
+        ("capability", "benchmark", "version", "remarks", "weight"),
         *(
             (name, each.benchmark, each.version, remarks(name), percent(found.weights[name]))
             for name, each in found.capabilities.items()
@@ -101,7 +104,7 @@ def shortlist(found: Screening) -> list[str]:
     if not found.shortlist:
         return ["The shortlist is empty: no model both passes the gates and has the scores."]
     return [
-        f"Shortlist (*): {', '.join(found.shortlist)}",
+        f"Shortlist (*): {', '.join(found.shortlist)}.",
         f"It stays the same in {percent(found.stability)} of draws in which each weight moves between half and double.",
         '"Shortlisted" is the share of those draws that a model makes it in.',
     ]

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from runner.analysis.wording import some
 from runner.core.errors import InvalidFiles, Problem
+from runner.core.text import clip
 from runner.loading.nodes import Findings, Mapping
 from runner.loading.shapes import hint
 from runner.loading.table import Record, Table, folded
@@ -104,7 +105,7 @@ class _Reader:
         if (value := amount(table.value(record, column), name, self.findings, record.line)) is None:
             return
         if folded(benchmark := cells.get("benchmark") or capability.benchmark) != folded(capability.benchmark):
-            message = f'"{name}" is measured by {capability.benchmark}, and this is {benchmark}'
+            message = f'"{name}" is measured by {capability.benchmark}, and this is "{clip(benchmark, 60)}"'
             self.findings.error("VERSION_MISMATCH", record.line, message)
         version = cells.get("version") or self.source.version
         # A spreadsheet spells a date its own way.
