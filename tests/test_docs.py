@@ -1,7 +1,7 @@
 """Each page's examples, in order, in a fresh folder after `evalrunner init`.
 
 A block with `title="NAME"` is written to that file. Each line of an `sh` block must exit 0, or N if it ends with
-`# exits N`. A `python` block is run. A `console` block needs a real service, so only its commands and flags are checked.
+`# exits N`. A `python` block is run. A `console` block needs a real service: only its flags are checked.
 """
 
 import json

@@ -35,7 +35,7 @@ async def run(options: Options, control: Control) -> Finished:
 
 
 async def resume(name: str, options: Options, control: Control, *, degraded: bool = False) -> Finished:
-    """Of the options, only `config`, `db`, `out`, `budget`, `cluster` and `workers` apply: the rest is the run's own."""
+    """Of the options, only `config`, `db`, `out`, `budget`, `cluster` and `workers` apply. The run has the rest."""
     async with open_store(Path(options.db)) as store:
         stopped = await store.call(runs.find, name)
         if stopped.mode == "load":

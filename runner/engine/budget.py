@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 
 import anyio
+import structlog
 
 from runner.core.config import Config
 from runner.core.errors import EvalError
+from runner.core.outcome import Outcome
 from runner.core.run import Budget
 from runner.engine.progress import JUDGING, Tally
 from runner.engine.stop import Stop
 
 FREE = ("demo", "replay")
+
+log = structlog.get_logger()
 
 
 def require_prices(budget: Budget, config: Config) -> None:
@@ -29,6 +33,14 @@ class Purse:
         self._stop = stop
         self._cost = 0.0
         self._tokens = 0
+        self._uncounted: set[str] = set()
+
+    def charge(self, outcome: Outcome) -> None:
+        self.spend(outcome.cost, (outcome.input_tokens or 0) + (outcome.output_tokens or 0))
+        unknown = outcome.input_tokens is None and outcome.status in ("PASS", "FAIL")
+        if unknown and (self._budget.max_cost or self._budget.max_tokens) and outcome.target not in self._uncounted:
+            self._uncounted.add(outcome.target)
+            log.warning("a reply gave no usage, so the budget cannot count it", target=outcome.target)
 
     def spend(self, cost: float | None, tokens: int | None) -> None:
         self._cost += cost or 0

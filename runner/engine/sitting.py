@@ -36,7 +36,7 @@ class Sitting:
         outcome = result.outcome
         self.tallies[outcome.target].add(result)
         if self.run.mode != "rescore" and not outcome.replayed:
-            self.purse.spend(outcome.cost, (outcome.input_tokens or 0) + (outcome.output_tokens or 0))
+            self.purse.charge(outcome)
         await self._store(result)
 
     async def record_judged(self, before: Outcome, result: Result) -> None:

@@ -77,3 +77,11 @@ def test_a_dry_run_sends_nothing_and_estimates_from_limits_and_the_last_run(cli,
         known = estimate()
     assert (unknown["attempts"], unknown["durationMs"], unknown["cost"]) == (10, 10_000, None)
     assert (known["cost"], known["basedOn"]) == (pytest.approx(1), report(cli)["runId"])
+
+
+def test_replies_that_a_budget_cannot_count_get_one_warning(cli, tmp_path):
+    with Server(echo) as agent:
+        write_config(tmp_path, {"a": agent})
+        write_suite(tmp_path, 5)
+        assert cli("run", "--max-tokens", 100).stderr.count("gave no usage") == 1
+        assert "gave no usage" not in cli("run").stderr

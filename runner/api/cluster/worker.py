@@ -66,10 +66,8 @@ class Station(WorkerPlugin):
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Rig]:
-        order, file = self._order, self._order.file
-        if not file.folder.is_dir():  # another machine: its copy of the project is where the worker was started
-            file = replace(file, path=Path(file.path.name).absolute())
-        config = file.resolve(targets=order.targets, warehouses=order.warehouses)
+        order = self._order
+        config = _here(order.file).resolve(targets=order.targets, warehouses=order.warehouses)
         targets = {
             name: each.model_copy(update={"limits": limits if isinstance(limits, str) else self._share(limits)})
             for (name, each), limits in zip(config.targets.items(), order.targets.values(), strict=True)
@@ -99,6 +97,11 @@ class Station(WorkerPlugin):
                     tasks.start_soon(examine_one, place, attempt)
         self._scopes.remove(tasks.cancel_scope)
         return [result for _, result in sorted(results.items())]
+
+
+def _here(file: ConfigFile) -> ConfigFile:
+    """On another machine, the copy of the project is where the worker was started."""
+    return file if file.folder.is_dir() else replace(file, path=Path(file.path.name).absolute())
 
 
 def examine(order_id: str, attempts: list[Attempt]) -> list[Result]:
