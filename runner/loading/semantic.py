@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from runner.core.errors import InvalidFiles
-from runner.core.semantic import SemanticModel
+from runner.core.semantic import SemanticField, SemanticModel, SemanticTable
 from runner.loading.nodes import Findings, Mapping, Sequence, in_order
 from runner.loading.shapes import build, hint
 from runner.loading.yamlfile import read_yaml
+
+_KEYS = {*SemanticTable.model_fields, *SemanticField.model_fields}
 
 
 def read_semantic_model(path: Path) -> SemanticModel:
@@ -25,27 +27,44 @@ def read_semantic_model(path: Path) -> SemanticModel:
 
 
 def _named(parent: Mapping, key: str, findings: Findings) -> dict[str, Mapping]:
-    """The items under a key by their names, which must differ. A mapping from names is rewritten as a list."""
-    if isinstance(parent.get(key), Mapping):
-        parent[key] = _as_list(parent[key])
+    """The items under a key by their names, which must differ. Each way to write them is rewritten as a list."""
+    given, items = parent.get(key), Sequence()
+    if isinstance(given, Mapping):
+        for label, line in given.lines.items():
+            items.add(_item(label, given[label], line, findings), line)
+    elif isinstance(given, Sequence):
+        for value, line in zip(given, given.lines, strict=True):
+            items.add(_listed(value, line, findings), line)
+    else:
+        return {}
+    parent[key] = items
     found: dict[str, Mapping] = {}
-    for item in _mappings(parent.get(key)):
+    for item in _mappings(items):
         name = item.get("name")
         if isinstance(name, str) and found.setdefault(name.casefold(), item) is not item:
             findings.error("DUPLICATE_NAME", item.line_of("name"), f'"{name}" is under {key} twice')
     return found
 
 
-def _as_list(by_name: Mapping) -> Sequence:
-    items = Sequence()
-    for name, value in by_name.items():
-        line = by_name.lines[name]
-        item = value.only(value) if isinstance(value, Mapping) else Mapping(line)
-        if not isinstance(value, Mapping):
-            item.put("description", value, line)
-        item.put("name", name, line)
-        items.add(item, line)
-    return items
+def _listed(value: Any, line: int, findings: Findings) -> Any:
+    """`- amount` and `- amount: In dollars` are short for `- name: amount` and the rest."""
+    if isinstance(value, str):
+        return _item(value, None, line, findings)
+    if isinstance(value, Mapping) and len(value) == 1 and _KEYS.isdisjoint(value):
+        (name,) = value
+        return _item(name, value[name], line, findings)
+    return value
+
+
+def _item(name: str, value: Any, line: int, findings: Findings) -> Mapping:
+    """What follows a name is its settings, its description, or a table's list of fields."""
+    item = value.only(value) if isinstance(value, Mapping) else Mapping(line)
+    if value is not None and not isinstance(value, Mapping):
+        item.put("fields" if isinstance(value, Sequence) else "description", value, line)
+    if item.get("name", name) != name:
+        findings.error("INVALID_VALUE", item.line_of("name"), f'"{name}" has a second name; keep one of the two')
+    item.put("name", name, line)
+    return item
 
 
 def _check_joins(table: Mapping, tables: dict[str, Mapping], findings: Findings) -> None:
