@@ -42,13 +42,13 @@ def test_it_exits_0_unless_given_a_gate(cli, db, flags, exit_code, said):
 
 def test_a_load_run_is_reported_and_gated_by_its_stages(cli, tmp_path):
     cli("init")
-    cli("load", "suites/maps.eval.yaml", "-t", "demo", "--concurrency", 1, "--duration", 0.3, "--out", "out")
+    cli("load", "--case", "dates/last-month", "-t", "demo-buggy", "--concurrency", 1, "--duration", 1, "--out", "out")
     run = json.loads((tmp_path / "out/report.json").read_text())["runId"]
     for format, name in {"json": "report.json", "svg": "chart.svg"}.items():
         assert cli("report", run, "--format", format).stdout == (tmp_path / "out" / name).read_text()
     assert "<svg" in cli("report", run, "--format", "html").stdout
-    slow = cli("report", run, "--max-latency-p95", 0.000001)
-    assert (slow.returncode, "maxLatencyP95" in slow.stdout) == (1, True)
+    gated = cli("report", run, "--min-pass-rate", 0.5)
+    assert (gated.returncode, "minAccuracy" in gated.stdout) == (1, True)
     unchecked = cli("report", run, "--min-coverage", 1)
     assert (unchecked.returncode, "is a load run" in unchecked.stderr) == (2, True)
 
