@@ -23,7 +23,8 @@ from runner.screening.aliases import Aliases
 from runner.screening.ledger import Ledger, amount
 from runner.screening.tracker import Facts, Score, Source
 
-_NOTES = ("benchmark", "version", "source", "date", "notes")  # the columns of a CSV that hold no score
+_NOTES = ("benchmark", "version", "source", "date")  # the columns of a CSV that describe a score
+_SUMMARIES = ("total", "grandtotal", "sum", "average", "mean", "median")  # rows that a spreadsheet adds
 # The share of input and of output tokens in each price, which is for a million tokens.
 _PRICES = {"input": (1, 0), "output": (0, 1), "blended": (0.75, 0.25)}
 
@@ -85,11 +86,12 @@ class _Reader:
             table = Table(self.path, ["model", "capability", "score"], _NOTES)
         rows = self._by_model(table)
         if open_list:
-            self.ledger.names |= dict.fromkeys(rows)
+            self.ledger.names |= dict.fromkeys(name for name in rows if folded(name) not in _SUMMARIES)
+        columns = ["score"] if long else [column for column in table.columns if self._holds_scores(table, column)]
         matched = self._match(rows)
         for model, listed in matched.items():
             for record in rows[listed]:
-                for column in ["score"] if long else [c for c in table.columns if c not in ("model", *_NOTES)]:
+                for column in columns:
                     heading, line = (record.cells["capability"], record.line) if long else (column, table.line)
                     name = spellings.get(folded(heading), heading)
                     wanted = name in (self.source.capabilities or [name])
@@ -99,6 +101,13 @@ class _Reader:
         if others := [name for name in rows if name not in taken]:
             message = f"passed over {some(others)[1]}, which the tracker does not list"
             self.findings.warn("UNKNOWN_MODEL", rows[others[0]][0].line, message)
+
+    def _holds_scores(self, table: Table, column: str) -> bool:
+        """A column of words is remarks. One of figures under another heading may be a misspelt capability."""
+        if column in self.ledger.tracker.capabilities:
+            return True
+        cells = (record.cells[column] for record in table)
+        return column not in ("model", *_NOTES) and any(re.fullmatch(r"\W*\d[\d\W]*", cell) for cell in cells)
 
     def _csv_score(self, model: str, name: str, table: Table, record: Record, column: str) -> None:
         capability, cells = self.ledger.tracker.capabilities[name], record.cells
@@ -118,13 +127,14 @@ class _Reader:
 
     def livebench(self) -> None:
         """A category's score is the mean of its tasks, and is missing if any of them is."""
-        table = Table(self.path, ["model"])
+        categories = self._categories()
+        table = Table(self.path, ["model", *(task for tasks in categories.values() for task in tasks)])
         for file in filter(None, (self.source.file, self.source.categories)):
             dated = re.search(r"\d{4}_\d\d_\d\d", Path(file).name)
             if dated and dated[0].replace("_", "") not in re.sub(r"\D", "", self.source.version or ""):
                 message = f"{file} is not of version {self.source.version}; versions are never mixed"
                 self.tracker_findings.error("VERSION_MISMATCH", self.node.lines["version"], message)
-        figures = {column: [column] for column in table.columns if column != "model"} | self._categories(table)
+        figures = {column: [column] for column in table.columns if column != "model"} | categories
         wanted, rows = self._wanted(figures), self._by_model(table)
         for model, listed in self._match(rows).items():
             for record in rows[listed]:
@@ -134,14 +144,14 @@ class _Reader:
                     if len(values) == len(cells):
                         self._add(model, name, fmean(values), record.line)
 
-    def _categories(self, table: Table) -> dict[str, list[str]]:
+    def _categories(self) -> dict[str, list[str]]:
         if not self.source.categories:
             return {}
         path = self.ledger.file(self.source.categories)
         categories, text = _json(path)
         for name, tasks in categories.items():
-            if not (isinstance(tasks, list) and tasks and all(task in table.columns for task in tasks)):
-                message = f'"{name}" must be a list of tasks, each of them a column of {self.source.file}'
+            if not (isinstance(tasks, list) and tasks and all(isinstance(task, str) for task in tasks)):
+                message = f'"{name}" must be a list of tasks'
                 raise InvalidFiles([Problem("INVALID_VALUE", str(path), _line_of(name, text), message)])
         return categories
 
@@ -187,7 +197,12 @@ class _Reader:
         return rows
 
     def _match(self, listed: Collection[str]) -> dict[str, str]:
-        return self.aliases.match(self.ledger.names, self.source.names or self.source.type, listed, self.source.file)
+        file = self.source.file
+        matched = self.aliases.match(self.ledger.names, self.source.names or self.source.type, listed, file)
+        if not matched:
+            message = f"{file} has none of the models; names match exactly, or through the alias table"
+            self.tracker_findings.warn("UNKNOWN_MODEL", self.node.lines["file"], message)
+        return matched
 
     def _add(self, model: str, name: str, value: float, line: int) -> None:
         score = Score(value=value, version=self.source.version, source=self.source.file)

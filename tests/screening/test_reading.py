@@ -67,7 +67,7 @@ def test_a_score_keeps_its_source_and_date_and_an_empty_one_is_missing(tmp_path)
     [
         f"{LONG}\na,sql,81.5\na,cost,0.25\nb,sql,\nb,cost,2",
         "Scores\n\nModel;Capability;Version;Score\na;SQL;25.06.2026;81,5%\na;Cost;2;0,25 €\n;;;\nb;cost;;2",
-        "Model\tSQL\tCost\tNotes\na\t81.5\t$0.25\tnew\nb\t\t2",
+        "Model\tSQL\tCost\tRemarks\na\t81.5\t$0.25\tnew in v2\nb\t\t2\nTotal\t81.5\t2.25",
     ],
 )
 def test_a_csv_as_people_save_it(tmp_path, content):
@@ -103,6 +103,11 @@ def test_the_tracker_overrides_its_sources_and_names_match_exactly(tmp_path):
     assert [(each.line, "c-high" in each.message) for each in file.warnings] == [(5, True)]
 
 
+def test_a_source_that_gives_nothing_says_so(tmp_path):
+    (warning,) = read(tmp_path, FROM_CSV + "models: [a]", s_csv=LONG).warnings
+    assert (warning.line, "none of the models" in warning.message) == (4, True)
+
+
 LIVEBENCH = (
     HEAD
     + """aliases: aliases.csv
@@ -112,7 +117,7 @@ sources:
 )
 FILES = {
     "aliases_csv": "model,livebench\na,a-high\nb,b-high\nc,",
-    "table_2026_06_25_csv": "model,x,y\na-high,1,2\na,9,9\nb-high,5,\nc,7,7",
+    "table_2026_06_25_csv": "Model,X,Y\na-high,1,2\na,9,9\nb-high,5,\nc,7,7",
     "c_json": {"Data": ["x", "y"]},
 }
 
@@ -126,7 +131,8 @@ def test_a_category_needs_all_its_tasks_and_an_empty_alias_matches_nothing(tmp_p
     [
         (LIVEBENCH, {"aliases_csv": "model,livebench\na,a-hihg"}, ("aliases.csv", 2, "UNKNOWN_MODEL")),
         (LIVEBENCH, {"aliases_csv": "model,livebench\na,\na,"}, ("aliases.csv", 3, "DUPLICATE_NAME")),
-        (LIVEBENCH, {"c_json": '{\n"Data": ["x", "z"]}'}, ("c.json", 2, "INVALID_VALUE")),
+        (LIVEBENCH, {"c_json": '{\n"Data": "x"}'}, ("c.json", 2, "INVALID_VALUE")),
+        (LIVEBENCH, {"c_json": {"Data": ["x", "z"]}}, ("table_2026_06_25.csv", 1, "MISSING_FIELD")),
         (LIVEBENCH, {"c_json": "{\n\n"}, ("c.json", 3, "MALFORMED_JSON")),
         (LIVEBENCH.replace("sql: Data", "sql: Date"), {}, ("tracker.yaml", 6, "INVALID_VALUE")),
         (LIVEBENCH.replace("sql: Data", "cost: Data"), {}, ("tracker.yaml", 6, "VERSION_MISMATCH")),
