@@ -29,7 +29,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relativ
 
 @each_page
 def test_the_examples_work(page, tmp_path, cli):
-    assert cli("init").returncode == 0
+    if "\nevalrunner init" not in page.read_text():
+        assert cli("init").returncode == 0
     if "examples/" in page.read_text():
         shutil.copytree(ROOT / "examples", tmp_path / "examples")
     unchecked = []
