@@ -253,13 +253,14 @@ def test_no_secret_reaches_a_judges_prompt_or_any_output(cli, tmp_path, agent, j
         assert "agent-token" not in text and "judge-key" not in text
 
 
+@pytest.mark.timeout(900)
 def test_a_tiny_real_model_gives_a_valid_score_or_none(cli, tmp_path, agent):
     if not (url := os.environ.get("EVALRUNNER_TEST_LLM")):
         pytest.skip("needs a model server at EVALRUNNER_TEST_LLM")
-    tiny = {"api": "openai-chat", "baseUrl": url, "model": "smollm2", "maxTokens": 100, "params": {"temperature": 0}}
-    write_config(tmp_path, {"a": agent}, judges={"default": tiny | {"limits": {"concurrency": 2}}})
+    tiny = {"api": "openai-chat", "baseUrl": url, "model": "smollm2", "maxTokens": 50, "params": {"temperature": 0}}
+    write_config(tmp_path, {"a": agent}, judges={"default": tiny | {"timeout": 600}})
     ruled = {"name": "case-2", "question": "Revenue by region?", "rubric": "grounded-numbers"}
-    write_suite(tmp_path, [judged_case(0, question="Revenue by region?"), judged_case(1, expectation="Maps"), ruled])
+    write_suite(tmp_path, [judged_case(0), judged_case(1, expectation="Maps"), ruled])
     assert len(outcomes(cli("run", *JSON))) == 3
     for record in map(json.loads, cli("export", "latest").stdout.splitlines()):
         [judgement] = record["judgements"]
