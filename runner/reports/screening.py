@@ -13,6 +13,7 @@ from runner.screening.result import Correlation, Round, Screening, Standing
 from runner.store.screenings import Recorded
 
 MISSING = "missing"
+MOST_NAMED = 5  # points of the scatter
 _METHODS = {"min-max": "by min-max", "rank": "by rank", "bounds": "between fixed bounds"}
 _POLICIES = {
     "worst": "A missing score counts as the worst, 0, so that it is never an advantage.",
@@ -32,7 +33,7 @@ def lines(found: Screening) -> Iterator[str]:
     if isinstance(found, Round):
         sections += [
             [evidence(found)],
-            aligned(accuracies(found)),
+            aligned(accuracies(found), names=2),
             _listed("Left out:", [f"{target}: {why}" for target, why in found.evidence.left_out.items()]),
             aligned(correlations(found)),
             aligned(weights(found)),
@@ -117,11 +118,11 @@ def evidence(found: Round) -> str:
 
 def accuracies(found: Round) -> Table:
     rows = (
-        (model.name, _figure(model.composite), percent(each.accuracy), percent_range(each.interval))
+        (str(model.rank), model.name, _figure(model.composite), percent(each.accuracy), percent_range(each.interval))
         for model in found.models
         if (each := found.evidence.models.get(model.name))
     )
-    return [("model", "composite", "accuracy", "95% interval"), *rows]
+    return [("#", "model", "composite", "accuracy", "95% interval"), *rows]
 
 
 def correlations(found: Round) -> Table:
@@ -157,14 +158,16 @@ def revision(found: Round) -> Iterator[str]:
 
 
 def scatter(found: Round) -> Chart:
+    """Among many points, names would run into each other, so ranks stand for them."""
     series = []
     for model in found.models:
         if each := found.evidence.models.get(model.name):
             note = f"{model.name}: composite {_figure(model.composite)}, accuracy {percent(each.accuracy)}"
             point = Point(model.composite or 0, each.accuracy, each.interval, note, model.name in found.shortlist)
-            series.append(Series(model.name, [point]))
-    quarters = (0, 0.25, 0.5, 0.75, 1)
-    x, y = Axis(quarters, "{:g}".format), Axis(quarters, "{:.0%}".format)
+            series.append(Series(model.name if len(found.evidence.models) <= MOST_NAMED else f"#{model.rank}", [point]))
+    x = Axis((0, 0.25, 0.5, 0.75, 1), "{:g}".format)
+    lowest = min(each.interval[0] for each in found.evidence.models.values())
+    y = Axis([fifth / 5 for fifth in range(min(int(5 * lowest), 4), 6)], "{:.0%}".format)
     return Chart("Internal accuracy against composite", series, x, y, "composite", scatter=True)
 
 
