@@ -102,7 +102,7 @@ def _case_of(table: Table, record: Record, columns: list[str], findings: Finding
 
 
 def _cell(table: Table, record: Record, column: str, findings: Findings) -> Any:
-    text = record.cells[column].replace("\r\n", "\n")
+    text = record.cells[column]
     if column in _TYPED:
         return Bare(table.value(record, column))
     is_list = column in _PHRASES or column in NAME_LISTS

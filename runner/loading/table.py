@@ -87,7 +87,7 @@ class Table:
         csv.field_size_limit(MAX_CELL)
         line = 1
         try:
-            with self.path.open(encoding="utf-8-sig", newline="") as stream:
+            with self.path.open(encoding="utf-8-sig") as stream:  # a line break within a cell becomes \n too
                 reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
                 for row in reader:
                     if any(cells := [unwrapped(cell) for cell in row]) and not FENCE.fullmatch("".join(cells)):

@@ -107,3 +107,9 @@ def test_expected_rows_that_may_not_be_data(load_case, write, content, line, wor
     [warning] = load_case("expectedRows: rows.csv").warnings
     assert (warning.file, warning.line) == ("rows.csv", line)
     assert words in warning.message
+
+
+def test_rows_as_excel_saves_them(load_case, write):
+    write("rows.csv", '\ufeffstore,address,sales\r\n00742,"Main St\r\nOslo","1,200"\r\n'.encode())
+    [case] = load_case("expectedRows: rows.csv").cases
+    assert case.expected_rows == ({"store": "00742", "address": "Main St\nOslo", "sales": 1200},)
