@@ -52,3 +52,10 @@ def test_the_shipped_files_fit(kind, paths):
 )
 def test_a_schema_agrees_with_the_reader(kind, text, valid):
     assert accepts(kind, yaml.safe_load(text)) == valid
+
+
+@pytest.mark.parametrize(("kind", "page"), [("suite", "suites.md"), ("config", "config.md")])
+def test_the_docs_name_every_field(kind, page):
+    schema, text = file_schema(kind), (ROOT / "docs" / page).read_text()
+    fields = {*schema["properties"], *schema["$defs"].get("Case", {}).get("properties", ())}
+    assert [field for field in sorted(fields) if f"`{field}`" not in text] == []
