@@ -7,8 +7,16 @@ from typing import Annotated, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
+_SPELLINGS = {
+    0.001: "ms msec millisecond milliseconds",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hrs hour hours",
+    86400: "d day days",
+    604800: "w week weeks",
+}
+_UNITS = {word: length for length, words in _SPELLINGS.items() for word in words.split()}
+_PART = rf"(\d+(?:\.\d+)?)\s*({'|'.join(_UNITS)})(?![a-z])\s*"
 
 
 class Spec(BaseModel):
@@ -28,7 +36,7 @@ class Spec(BaseModel):
 
 
 def seconds(value: object) -> float:
-    """Read a duration: a number of seconds, or text such as `500ms`, `90s` or `1h30m`."""
+    """Read a duration: a number of seconds, or text such as `500ms`, `5 min` or `1h30m`."""
     text = str(value).strip().lower()
     if re.fullmatch(f"(?:{_PART})+", text):
         return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, text))
