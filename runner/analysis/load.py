@@ -17,6 +17,7 @@ from runner.store import load as stored
 from runner.store.database import Database
 
 NOTICEABLE_MS = 50  # less than this may be any machine's noise
+_TURNS = 6  # of the event loop, for one request to connect, be sent and have its reply read
 
 
 class Change(NamedTuple):
@@ -75,6 +76,11 @@ class StageFigures:
         """Beside slow answers, a busy machine's brief lag changes nothing. Waiting for a slot always does."""
         slack = self.service.p50 / 10 if self.service and not self.stage.queued else 0
         return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > max(NOTICEABLE_MS, slack)))
+
+    @property
+    def agent_p95(self) -> float:
+        """The p95 of service time, less all that a busy client may have added to it."""
+        return self.service.p95 - _TURNS * self.stage.stall_ms if self.service else 0
 
     def count(self, status: str, suites: Collection[str] | None = None) -> int:
         return sum(group.attempts for group in self._of(suites) if group.status == status)
@@ -151,9 +157,9 @@ def _change(calm: Mapping[int, Tally], busy: Mapping[int, Tally]) -> Change | No
 
 
 def strain(each: StageFigures, calm: StageFigures) -> list[str]:
-    """How the agent did worse here than in the calmest stage. Service time leaves our own lag out of it."""
+    """How the agent did worse here than in the calmest stage. Our own lag is left out of it."""
     signs = {
-        "slower": each.service and calm.service and each.service.p95 > 2 * calm.service.p95 + NOTICEABLE_MS,
+        "slower": calm.service and each.agent_p95 > 2 * calm.service.p95 + NOTICEABLE_MS,
         "less accurate": each.change and each.change.fell,
         "more errors": each.sent and calm.sent and _error_interval(each)[0] > _error_interval(calm)[1],
     }

@@ -79,10 +79,10 @@ def _latency(each: StageFigures, most: float | None) -> Iterator[Finding]:
     if most is None or each.latency is None or each.latency.p95 <= most * 1000:
         return
     message = f"p95 is {duration(each.latency.p95)}, over the {duration(most * 1000)} allowed"
-    if each.service and each.service.p95 > most * 1000:
+    if each.agent_p95 > most * 1000:
         yield "maxLatencyP95", message, AGENT_FAILED
     else:
-        yield "maxLatencyP95", f"{message}, but only because requests were sent late", UNTRUSTED
+        yield "maxLatencyP95", f"{message}, but the client's own lag may be why", UNTRUSTED
 
 
 def _errors(each: StageFigures, most: float | None, max_degraded: float) -> Iterator[Finding]:

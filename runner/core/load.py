@@ -22,6 +22,7 @@ class Stage(Spec):
     concurrency: int | None = None
     seconds: float = 0  # for how long requests fell due; known once it has ended
     queued: int = 0  # how many found `max_in_flight` others in flight
+    stall_ms: int = 0  # how late our own event loop ran, at p95
 
     @property
     def level(self) -> float:

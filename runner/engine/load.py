@@ -1,5 +1,6 @@
 """A load run: the same asking, scoring and storing as any run, fed by a schedule."""
 
+import gc
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -21,8 +22,10 @@ from runner.core.reply import Ask
 from runner.core.run import Run
 from runner.core.suite import Case, Suite
 from runner.engine.arrivals import arrivals, next_stage, request_count
+from runner.engine.asking import Asker
 from runner.engine.attempt import Attempt
 from runner.engine.judging import judging
+from runner.engine.pulse import Pulse
 from runner.engine.rig import Rig
 from runner.engine.sitting import Sitting
 from runner.store import cases
@@ -68,6 +71,7 @@ async def work_through_stages(sitting: Sitting, rig: Rig) -> None:
             return
         log.info("stage" if stage.number else "warming up", load=str(stage), seconds=seconds)
         sitting.run = await sitting.store.call(stored.record, sitting.run, stage)
+        gc.collect()  # now, and not in the middle of the schedule
         burst = _Burst(sitting, rig, load, stage, seconds)
         ended = await burst.send(_deal(deck, repeats))
         sitting.run = await sitting.store.call(stored.record, sitting.run, ended)
@@ -105,11 +109,12 @@ def _deal(deck: list[_Card], repeats: Counter[int]) -> Iterator[tuple[_Card, int
 
 
 async def _prime(sitting: Sitting, rig: Rig, deck: list[_Card]) -> None:
-    """Run the reference SQL beforehand, so that no request is late for waiting on it."""
+    """Run the reference queries beforehand, so that no request is late for waiting on one."""
+    [lane] = rig.lanes.values()
+    assert isinstance(lane.examiner, Asker)
     with sitting.stop.seat():
         for _, suite, case in deck:
-            if case.reference_sql:
-                await rig.marker.scorer.reference(case, suite.cube, None)
+            await lane.examiner.reference(case, suite)
 
 
 class _Burst:
@@ -135,13 +140,17 @@ class _Burst:
         """Send all that falls due, wait for the replies, and return the stage as it went."""
         tally, rate = self._sitting.tallies[self._target], self._stage.rate
         tally.planned = tally.answered + (request_count(rate, self._seconds) if rate else 0)
-        async with anyio.create_task_group() as requests:
-            with self._sitting.stop.seat() as self._seat:
-                await (self._open_loop(rate, cards, requests) if rate else self._closed_loop(cards, requests))
-            self._sending = False
-            cut_short = self._seat.scope.cancel_called
-            seconds = min(self._seconds, perf_counter() - self._started) if cut_short else self._seconds
-        return self._stage.model_copy(update={"seconds": seconds, "queued": self._queued})
+        pulse = Pulse()
+        async with anyio.create_task_group() as watchers:
+            watchers.start_soon(pulse.keep)
+            async with anyio.create_task_group() as requests:
+                with self._sitting.stop.seat() as self._seat:
+                    await (self._open_loop(rate, cards, requests) if rate else self._closed_loop(cards, requests))
+                self._sending = False
+                cut_short = self._seat.scope.cancel_called
+                seconds = min(self._seconds, perf_counter() - self._started) if cut_short else self._seconds
+            watchers.cancel_scope.cancel()
+        return self._stage.model_copy(update={"seconds": seconds, "queued": self._queued, "stall_ms": pulse.stall_ms()})
 
     async def _open_loop(self, rate: float, cards: Iterator[tuple[_Card, int]], requests: TaskGroup) -> None:
         for offset in arrivals(self._load.arrivals, rate, self._seconds, Random(self._load.seed)):

@@ -9,7 +9,6 @@ from runner.analysis.load import StageFigures, calmest, knee, measure_all, strai
 from runner.analysis.load_gates import highest_held
 from runner.analysis.wording import duration, p_value, percent, percent_range, points, some
 from runner.core import jsonio
-from runner.core.errors import EvalError
 from runner.core.gates import AGENT_FAILED
 from runner.core.load import UNJUDGED, Load, Stage
 from runner.core.run import Run
@@ -73,10 +72,6 @@ _WRITERS = {"text": _text, "json": _json, "junit": _junit, "markdown": _markdown
 
 
 def write(report: Report, format: str, stream: TextIO) -> None:
-    if format not in _WRITERS:
-        raise EvalError(
-            f"the report of a load run comes as {', '.join(_WRITERS)}; `evalrunner serve` has a page for it"
-        )
     _WRITERS[format](report, stream)
 
 
@@ -146,5 +141,6 @@ def _remarks(each: StageFigures, calm: StageFigures, load: Load) -> Iterator[str
     if unjudged := each.count(UNJUDGED):
         yield f"the judge has not seen {count(unjudged, 'answer')}: they count in the timings, but not as correct"
     if each.client_limited and each.lag:
-        limit = f"--max-in-flight {load.max_in_flight}" if each.stage.queued else "this machine"
+        capped = each.stage.queued and each.lag.p95 > 10 * each.stage.stall_ms
+        limit = f"--max-in-flight {load.max_in_flight}" if capped else "this machine"
         yield f"the client was the limit: {limit} held requests back, by {duration(each.lag.p95)} at p95"

@@ -57,6 +57,7 @@ def _stage(each: StageFigures, calm: StageFigures, plan: Plan) -> dict[str, Any]
         "serviceMs": _milliseconds(each.service),
         "firstTokenMs": _milliseconds(each.first_token),
         "lagMs": _milliseconds(each.lag),
+        "stallMs": each.stage.stall_ms,
         "clientLimited": each.client_limited,
         "strain": strain(each, calm),
         "held": not breaches(plan, each),

@@ -56,6 +56,20 @@ def test_coordinated_omission(load):
     assert "the client was the limit: --max-in-flight 1 held requests back" in done.stdout
 
 
+def test_a_stalled_client_does_not_blame_the_agent(load, tmp_path):
+    """An async check that never yields holds up the loop, and with it the reading of replies."""
+    (tmp_path / "hog.py").write_text(
+        "import time\n\nasync def check(case, reply):\n    time.sleep(0.3)\n    return []\n"
+    )
+    with Server(echo) as server:
+        done = load(server, "--rate 10 --duration 1 --max-latency-p95 100ms", cases=[case(0, check="hog:check")])
+    [stage] = done.stages
+    assert stage["totals"]["passed"] == 10
+    assert min(stage["stallMs"], stage["serviceMs"]["p95"]) > 100
+    assert "the client was the limit: this machine" in done.stdout
+    assert done.returncode == 2
+
+
 def test_a_request_is_dropped_only_after_waiting_the_whole_timeout(load, db):
     with Server(slow_echo(0.25)) as server:
         done = load(server, "--rate 20 --duration 1 --max-in-flight 1 --max-latency-p95 60", timeout=2)
@@ -172,6 +186,7 @@ def test_a_load_run_is_stored_and_reported_like_any_other(load, cli, tmp_path):
     assert cli("report", run).stdout == done.stdout
     assert [cli("report", run, *flags).returncode for flags in ([], ["--gate"], ["--min-pass-rate", 0.5])] == [0, 1, 0]
     assert cli("report", run, "--format", "svg").stdout == (tmp_path / "out" / "chart.svg").read_text()
+    assert "Answers a second" in cli("report", run, "--format", "html").stdout
     assert "Answers a second" in "".join(ElementTree.parse(tmp_path / "out" / "chart.svg").getroot().itertext())
     assert ElementTree.parse(tmp_path / "out" / "junit.xml").getroot().get("failures") == "2"
     assert "| 20/s |" in (tmp_path / "out" / "summary.md").read_text()
