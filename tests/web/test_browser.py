@@ -1,0 +1,202 @@
+"""The dashboard and the HTML report in Chromium, against the real server."""
+
+import json
+import re
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from runner.store.database import connect
+from tests.support.dashboard import MARKUP, chromium, ended, judged_case, judged_result
+from tests.support.project import slow_echo, write_config, write_suite
+from tests.support.server import Server
+from tests.support.serving import serving
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """It keeps the address of all that it asks for, and anything that the browser complains of."""
+    with browser.new_context() as context:
+        context.set_default_timeout(60_000)
+        opened = context.new_page()
+        opened.asked, opened.complaints = [], []
+        opened.on("request", lambda request: opened.asked.append(request.url))
+        opened.on("console", lambda message: opened.complaints.append(message.text))
+        opened.on("pageerror", lambda error: opened.complaints.append(error))
+        yield opened
+
+
+def evalrunner(folder, *arguments):
+    command = [sys.executable, "-m", "runner", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    evalrunner(folder, "init")
+    evalrunner(folder, "run", "-t", "demo", "-t", "demo-buggy")
+    evalrunner(folder, "load", "suites/dates.eval.yaml", "-t", "demo", "--rate", "10,20", "--duration", "0.5")
+    with serving(folder) as site:
+        site.folder = folder
+        yield site
+
+
+def test_from_a_card_to_a_failing_trace_to_a_label_to_a_comparison(demo, page):
+    page.goto(demo.url)
+    card = page.get_by_role("article").filter(has=page.get_by_role("heading", name="dates"))
+    expect(card).to_contain_text("2/7 passed, 5 failed")
+    card.get_by_role("link", name="demo-buggy", exact=True).click()
+
+    expect(page.locator("#results tbody tr")).to_have_count(5)
+    page.get_by_label("Search").fill("REGION")
+    page.keyboard.press("Enter")
+    expect(page.locator("#results tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="last-quarter", exact=True).click()
+
+    expect(page.get_by_role("heading", level=1)).to_contain_text("FAIL")
+    expect(page.locator("td.wrong").first).to_contain_text("wrong: EMEA")
+    expect(page.locator("#step-2 pre")).to_contain_text("day >= '2025-04-01'")
+    page.get_by_role("radio", name="Fail").check()
+    page.get_by_label("Note").fill("Took the running quarter.\nCafé ✓")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("status")).to_contain_text("Saved as")
+    [label] = json.loads(evalrunner(demo.folder, "label", "latest", "--format", "json"))["labels"]
+    assert (label["caseName"], label["target"], label["verdict"]) == ("last-quarter", "demo-buggy", "FAIL")
+    assert label["note"] == "Took the running quarter.\nCafé ✓"
+
+    page.get_by_role("link", name="Side by side with demo").click()
+    expect(page.locator("#base-2 pre .changed")).to_have_text(["'2025-01-01'", "'2025-04-01'"])
+    page.get_by_role("link", name="The whole comparison").click()
+    expect(page.locator(".verdict .badge").first).to_contain_text("WORSE")
+    expect(page.get_by_role("link", name="last-quarter", exact=True)).to_be_visible()
+
+    assert not page.complaints
+    assert all(url.startswith(demo.url) for url in page.asked)
+
+
+def test_every_page_fits_a_phone_and_asks_no_other_host(demo, page):
+    load, run = (each["runId"] for each in json.loads(evalrunner(demo.folder, "runs", "--format", "json"))["runs"])
+    page.set_viewport_size({"width": 360, "height": 640})
+    for path in (
+        *("/", "/suite?name=dates", "/gaps", "/runs", "/start", "/compare", "/screening"),
+        *(f"/runs/{run}", f"/runs/{load}", f"/runs/{run}/cases/7?target=demo-buggy", f"/compare?base={run}"),
+        f"/compare/case?base={run}:demo&candidate={run}:demo-buggy&suite=dates&case=last-quarter",
+    ):
+        assert page.goto(demo.url.rstrip("/") + path).status == 200, path
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+    assert not page.complaints
+    assert all(url.startswith(demo.url) for url in page.asked)
+
+
+def test_a_load_run_has_its_charts_on_its_page_and_in_its_report(demo, page):
+    load = json.loads(evalrunner(demo.folder, "runs", "--format", "json"))["runs"][0]["runId"]
+    report = demo.folder / "load.html"
+    report.write_text(evalrunner(demo.folder, "report", load, "--format", "html"))
+    for address in (f"{demo.url.rstrip('/')}/runs/{load}", report.as_uri()):
+        page.goto(address)
+        expect(page.get_by_role("rowheader")).to_have_text(["10/s", "20/s"])
+        for name in ("Latency", "Accuracy"):
+            expect(page.get_by_role("img", name=name)).to_contain_text("Offered requests a second")
+
+
+def test_the_keyboard_skips_to_the_content_and_the_theme_follows_the_system(demo, page):
+    page.goto(demo.url)
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+    for key in ("Tab", "Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Start a run")
+
+
+def test_a_run_is_started_followed_cancelled_and_archived_behind_a_password(tmp_path, browser):
+    with Server(slow_echo(0.2)) as agent:
+        write_config(tmp_path, {"agent": (agent, {"limits": {"concurrency": 1}})})
+        write_suite(tmp_path, 2000)
+        with (
+            serving(tmp_path, password="open sesame") as site,
+            browser.new_context(http_credentials={"username": "admin", "password": "open sesame"}) as context,
+        ):
+            context.set_default_timeout(60_000)
+            page = context.new_page()
+            page.goto(site.url)
+            page.get_by_role("link", name="Start a run").click()
+            page.get_by_role("button", name="Start").click()
+            bar = page.get_by_role("progressbar")
+            first = bar.get_attribute("value")
+            page.get_by_label("Search").fill("half typed")
+            expect(bar).not_to_have_attribute("value", first)
+            expect(page.get_by_label("Search")).to_have_value("half typed")
+
+            page.get_by_role("button", name="Cancel").click()
+            expect(page.locator(".verdict")).to_contain_text(re.compile("CANCELLED.*evalrunner resume", re.DOTALL))
+            page.get_by_role("navigation").get_by_role("link", name="Runs").click()
+            page.get_by_role("button", name="Archive").click()
+            expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
+            page.get_by_role("link", name="Archived runs").click()
+            expect(page.get_by_role("button", name="Unarchive")).to_be_visible()
+
+
+def test_markup_from_suites_agents_and_judges_stays_text(tmp_path, page):
+    target = f"t{MARKUP}"
+    with closing(connect(tmp_path / "results" / "evals.db", create=True)) as db:
+        for passed in (True, False):
+            result = judged_result(passed, MARKUP, target=target, cost=0.01)
+            ended(db, [result], cases={0: judged_case(MARKUP)}, labels=[MARKUP])
+    report = tmp_path / "report.html"
+    report.write_text(evalrunner(tmp_path, "report", "latest", "--format", "html"))
+
+    def shows(*texts):
+        for text in texts:
+            expect(page.locator("main")).to_contain_text(text + MARKUP)
+        assert page.locator("img, body script").count() == 0
+        assert page.evaluate("window.ran") is None
+
+    whole = ("Revenue by region last quarter", "APAC led the regions", "there is no step 9.", "no such column: revenu")
+    with serving(tmp_path) as site:
+        page.goto(site.url)
+        shows("dates")
+        page.get_by_role("heading", name="dates").get_by_role("link").click()
+        shows("dates")
+        page.locator(".standing a").first.click()
+        shows("relative dates", "last-quarter")
+        page.get_by_label("Search").fill(MARKUP)
+        page.get_by_role("button", name="Filter").click()
+        expect(page.get_by_label("Search")).to_have_value(MARKUP)
+        page.locator("#results a").click()
+        shows(*whole)
+        page.get_by_role("radio", name="Pass").check()
+        page.get_by_label("Note").fill(MARKUP)
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_role("status")).to_be_visible()
+        expect(page.get_by_label("Note")).to_have_value(MARKUP)
+        page.get_by_role("link", name="Compare with its last pass").click()
+        shows(*whole)
+        page.get_by_role("link", name="The whole comparison").click()
+        shows("last-quarter")
+        page.get_by_role("link", name="Runs").click()
+        shows("on t")
+        assert all(url.startswith(site.url) and not url.endswith("/planted") for url in page.asked)
+
+    page.asked.clear()
+    page.goto(report.as_uri())
+    shows(*whole)
+    page.locator(".filed > summary").click()
+    page.get_by_role("link", name="step 2", exact=True).click()
+    expect(page.locator(":target mark")).to_have_text("day >= '2025-04-01'")
+    assert page.asked == [report.as_uri()]
+    assert not page.complaints
