@@ -93,6 +93,7 @@ async def test_the_score_is_the_lower_of_the_judges_and_what_its_behaviors_suppo
     behaviors = [behavior(n) if n <= met else unmet(n) for n in (1, 2, 3)]
     judged = await judge(grade(claimed, *behaviors), expectation=["a", "b", "c"])
     assert judged.standing == ("PASS" if score == 3 else "FAIL", None, score)
+    assert ("lowered from 3" in judged.said) == (score < claimed)
 
 
 async def test_a_rubric_may_pass_below_3(judge):

@@ -65,7 +65,7 @@ def _left_out(contents: Contents) -> Iterator[str]:
     if contents.prompts_left_out:
         yield "the system prompts and tool descriptions, to keep within --max-size"
     if contents.groups and contents.limit:
-        yield f"part of any long value, where it is marked; `evalrunner show {contents.run.id} CASE --full` has the whole"
+        yield f"part of any long value, where marked; `evalrunner show {contents.run.id} CASE --full` has it all"
 
 
 def _prompts(contents: Contents) -> Iterator[str]:

@@ -67,7 +67,8 @@ class _Poll:
             place = f' at step {cited.step} ("{clip(cited.quote or "")}")' if cited.verified else ""
             yield Mismatch(path, f"violated {vote.violated_rule}{place}: {why}")
             return
-        yield Mismatch(path, f"scored {vote.score} of 3, and {self.rubric.pass_score} passes: {why}")
+        capped = "" if vote.score == vote.claimed_score else f" (lowered from {vote.claimed_score} to fit the evidence)"
+        yield Mismatch(path, f"scored {vote.score} of 3{capped}, and {self.rubric.pass_score} passes: {why}")
         for number, each in enumerate(vote.evidence):
             if not each.satisfied:
                 yield Mismatch(f"expectation[{number}]", f"not satisfied: {clip(each.claim, _QUOTED)}")
