@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import erfc, sqrt
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -124,8 +125,22 @@ def measure(db: Database, run: Run, stage: Stage) -> StageFigures:
     )
 
 
-def measure_all(db: Database, run: Run) -> list[StageFigures]:
+# The gates and each format all want the figures of the run that has just ended, which can no longer change.
+_ended: dict[tuple[Path, str], Sequence[StageFigures]] = {}
+
+
+def measure_all(db: Database, run: Run) -> Sequence[StageFigures]:
     """In the order that they ran, without the warm-up."""
+    if stages := _ended.get(key := (db.path, run.id)):
+        return stages
+    stages = _compared(db, run)
+    if run.finished_at:
+        _ended.clear()
+        _ended[key] = stages
+    return stages
+
+
+def _compared(db: Database, run: Run) -> list[StageFigures]:
     stages = [measure(db, run, stage) for stage in Load.model_validate(run.plan.load).stages if stage.number != WARM_UP]
     if not stages:
         return []

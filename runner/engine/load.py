@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import anyio
 import structlog
 from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint
 
 from runner.analysis.load import measure
 from runner.analysis.load_gates import breaches
@@ -34,6 +35,9 @@ from runner.store.database import Database
 
 _FEWEST_ERRORS = 20  # before the error ceiling applies
 _BLIP = 5  # seconds, before it cuts a stage short
+# Late requests go out so many at a time, with replies read in between. All at once, each would open a new connection,
+# and the cost of that would make the next ones later still.
+_CATCH_UP = 8
 
 log = structlog.get_logger()
 
@@ -153,7 +157,9 @@ class _Burst:
         return self._stage.model_copy(update={"seconds": seconds, "queued": self._queued, "stall_ms": pulse.stall_ms()})
 
     async def _open_loop(self, rate: float, cards: Iterator[tuple[_Card, int]], requests: TaskGroup) -> None:
-        for offset in arrivals(self._load.arrivals, rate, self._seconds, Random(self._load.seed)):
+        for place, offset in enumerate(arrivals(self._load.arrivals, rate, self._seconds, Random(self._load.seed))):
+            if place % _CATCH_UP == 0:
+                await checkpoint()
             due = self._started + offset
             while (early := due - perf_counter()) > 0:  # noqa: ASYNC110 (timers count whole milliseconds)
                 await anyio.sleep(math.ceil(early * 1000) / 1000)

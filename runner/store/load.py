@@ -79,9 +79,8 @@ def _stretch(db: Database, key: tuple[int, int], moment: str, which: str) -> flo
     first, last = count // 10, count - 1 - count // 10
 
     def span(value: str) -> float:
-        query = f"SELECT {value} {_STAGE} AND {which} ORDER BY 1 LIMIT 1 OFFSET ?"
-        [start], [end] = (db.execute(query, (*key, place)).fetchone() for place in (first, last))
-        return float(end - start) / 1000
+        query = f"SELECT max(at) - min(at) FROM (SELECT {value} AS at {_STAGE} AND {which} ORDER BY 1 LIMIT ?, ?)"
+        return float(db.execute(query, (*key, first, last - first + 1)).fetchone()[0]) / 1000
 
     return float((span(moment) - span(_DUE)) * count / (last - first))
 
