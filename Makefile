@@ -19,7 +19,7 @@ compare: $(VENV)/.product ## Compare the demo's two configurations
 	@$(EVALRUNNER) compare latest:demo latest:demo-buggy $(ARGS)
 
 load: $(VENV)/.product ## Measure accuracy and latency at rising rates, on the demo or on TARGET
-	@$(EVALRUNNER) load --target $(or $(TARGET),demo) --kind regression --rate 25,100,400 --duration 3s $(ARGS)
+	@$(EVALRUNNER) load --target $(or $(TARGET),demo) --kind regression --rate 50,100,200,800 --duration 2s $(ARGS)
 
 nightly: $(VENV)/.product ## Run every suite on every configured target, and compare with the night before
 	@$(EVALRUNNER) nightly $(TARGETS) $(ARGS)
