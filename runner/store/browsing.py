@@ -45,8 +45,8 @@ class Listed(NamedTuple):
 def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int) -> list[Listed]:
     """By case, target and repeat. An index leads to each result, so those before `after` cost nothing."""
     if narrowing.status in (None, "PASS"):
-        source = """cases CROSS JOIN json_each(:targets) CROSS JOIN results
-            ON results.run = cases.run AND target = value AND case_id = cases.id"""
+        source = """cases CROSS JOIN results ON results.run = cases.run AND case_id = +cases.id
+            AND target IN (SELECT value FROM json_each(:targets))"""  # the plus keeps it a look-up, and no range
         order = "cases.id"
     else:
         source = """results INDEXED BY results_not_passed CROSS JOIN cases
@@ -54,7 +54,7 @@ def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int)
         order = "case_id"
     query = f"""SELECT results.id, {_QUESTION} FROM {source}
         WHERE cases.run = :run AND {order} BETWEEN max(:case_id, :first) AND :last AND NOT awaits_judge
-        AND (case_id, target, repeat) > (:case_id, :after_target, :repeat)
+        AND ({order} > :case_id OR (target, repeat) > (:after_target, :repeat))
         AND (:status IS NULL OR :status IN (status, 'NOT_PASSED')) AND (:target IS NULL OR target = :target)
         AND (:failure_class IS NULL OR coalesce(cases.failure_class, '{NO_CLASS}') = :failure_class)
         AND (:text IS NULL OR mentions(:text, name, tags, {_QUESTION}, {_NOTES}))

@@ -23,17 +23,20 @@ GROWING = ("a comparison, first view", "a search that finds nothing", "a suite, 
 
 
 def measure(folder, runs=365, cases=137):
-    few, many = _times(folder / "few", 50, 1), _times(folder / "many", runs, cases)
-    for name, milliseconds in many.items():
-        yield Figure(f"{name}, {runs * cases * 20:,} results", milliseconds, "ms", at_most=300)
-        ratio = milliseconds / few[name]
-        yield Figure(f"{name}: against 1,000 results", ratio, "times", at_most=None if name in GROWING else 2)
+    few_pages = _pages(_fill(folder / "few", 50, 1), 1)
+    many_pages = _pages(_fill(folder / "many", runs, cases), cases)
+    with serving(folder / "few") as small, serving(folder / "many") as large:
+        for name in many_pages:
+            # By turns, so that noise falls on both alike. The first view loads templates and libraries.
+            views = [(_ms(small, few_pages[name], n), _ms(large, many_pages[name], n)) for n in range(VIEWS + 1)]
+            few, many = map(median, zip(*views[1:], strict=True))
+            yield Figure(f"{name}, {runs * cases * 20:,} results", many, "ms", at_most=300)
+            yield Figure(f"{name}: against 1,000 results", many / few, "times", at_most=None if name in GROWING else 2)
 
 
-def _times(folder, runs, cases):
-    ids = _fill(folder, runs, cases)
+def _pages(ids, cases):
     last, before = ids[-1], ids[-2]
-    pages = {
+    return {
         "the cards": ["/"],
         "a suite": ["/suite?name=suite-0"],
         "a suite, all its runs": ["/suite?name=suite-0&runs=365"],
@@ -47,18 +50,12 @@ def _times(folder, runs, cases):
         "a comparison, seen before": [f"/compare?base={before}&candidate={last}"],
         "a comparison, first view": [f"/compare?base={base}&candidate={last}" for base in ids[: VIEWS + 1]],
     }
-    with serving(folder) as site:
-        return {name: _median_ms(site, paths) for name, paths in pages.items()}
 
 
-def _median_ms(site, paths):
-    """The first request, which loads templates and libraries, is left out."""
-    times = []
-    for view in range(VIEWS + 1):
-        started = time.perf_counter()
-        site.get(paths[view % len(paths)]).raise_for_status()
-        times.append(time.perf_counter() - started)
-    return 1000 * median(times[1:])
+def _ms(site, paths, view):
+    started = time.perf_counter()
+    site.get(paths[view % len(paths)]).raise_for_status()
+    return 1000 * (time.perf_counter() - started)
 
 
 def _fill(folder, runs, cases):

@@ -80,7 +80,8 @@ def test_from_a_card_to_a_failing_trace_to_a_label_to_a_comparison(demo, page):
     expect(page.locator("#base-2 pre .changed")).to_have_text(["'2025-01-01'", "'2025-04-01'"])
     page.get_by_role("link", name="The whole comparison").click()
     expect(page.locator(".verdict .badge").first).to_contain_text("WORSE")
-    expect(page.get_by_role("link", name="last-quarter", exact=True)).to_be_visible()
+    page.get_by_role("link", name="last-month", exact=True).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("last-month side by side")
 
     assert not page.complaints
     assert all(url.startswith(demo.url) for url in page.asked)
@@ -107,7 +108,7 @@ def test_a_load_run_has_its_charts_on_its_page_and_in_its_report(demo, page):
     for address in (f"{demo.url.rstrip('/')}/runs/{load}", report.as_uri()):
         page.goto(address)
         expect(page.get_by_role("rowheader")).to_have_text(["10/s", "20/s"])
-        for name in ("Latency", "Accuracy"):
+        for name in ("Latency from", "Accuracy, with"):
             expect(page.get_by_role("img", name=name)).to_contain_text("Offered requests a second")
 
 

@@ -9,7 +9,8 @@ import pytest
 from runner.core.outcome import Trace
 from runner.core.reply import Reply
 from runner.core.suite import Suite
-from runner.store import labels, runs
+from runner.store import browsing, labels, runs, trends
+from runner.store.browsing import Narrowing, Place
 from tests.support.dashboard import ended, judged_case, judged_result
 from tests.support.serving import serving
 from tests.support.stored import store_run
@@ -170,3 +171,27 @@ def test_a_wrong_address_gets_a_page_that_says_why(site, db):
         assert said in reply.text, path
     assert site.post("/start", data={"target": "t"}).status_code == 400
     assert site.post(f"/runs/{run}", data={"action": "delete"}).status_code == 400
+
+
+def test_pages_answer_while_a_run_holds_the_write_lock(site, db):
+    run = ended(db, attempts("P F")).id
+    with db.transaction():
+        for path in ("/", "/runs", f"/runs/{run}", f"/runs/{run}/cases/1", f"/compare?base={run}&candidate={run}"):
+            assert site.get(path, timeout=60).status_code == 200
+
+
+def test_the_queries_of_a_page_do_no_more_work_in_a_larger_run(db):
+    def instructions(cases):
+        results = attempts("P F " * (cases // 2), suite=f"s{cases}")
+        *_, run = (ended(db, results) for _ in range(2))
+        counted = []
+        db.set_progress_handler(lambda: counted.append(1), 10)
+        for status in (None, "PASS", "FAIL"):
+            for after in (Place(), Place(cases - 50, "t", 1)):
+                assert len(browsing.page(db, run, Narrowing(status=status), after, 10)) == 10
+        assert len(browsing.history(db, results[-1], 10)) == len(trends.readings(db, f"s{cases}", "t", 10)) == 2
+        assert trends.previous(db, run)
+        db.set_progress_handler(None, 0)
+        return len(counted)
+
+    assert 1.2 * instructions(100) > instructions(3000)
