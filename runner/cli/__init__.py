@@ -7,6 +7,7 @@ from importlib import import_module
 
 import typer
 
+from runner.cli._usage import Command, Group, mistake
 from runner.core.errors import EvalError
 from runner.core.text import printable
 
@@ -24,7 +25,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        application(sys.argv[1:2])(prog_name="evalrunner")
+        status = _invoke(sys.argv[1:])
+        sys.stdout.flush()
+        sys.exit(status)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -35,13 +38,32 @@ def main() -> None:
         sys.exit(2)  # also for a fault of ours: Python's own 1 would say that the agent failed
 
 
+def _invoke(arguments: list[str]) -> int:
+    """In place of typer's own `main`, which ends with status 1 on a closed pipe."""
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:2], "--help"]
+    group = typer.main.get_command(application(arguments[:1]))
+    if not arguments:
+        print(group.get_help(group.make_context("evalrunner", [])), file=sys.stderr)
+        return 2
+    try:
+        with group.make_context("evalrunner", arguments) as context:
+            group.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        raise EvalError(mistake(error)) from error
+    return 0
+
+
 def application(wanted: list[str]) -> typer.Typer:
     """With the wanted commands alone, or with all if those are unknown."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    app = typer.Typer(cls=Group, add_completion=False, rich_markup_mode=None, context_settings=settings)
     app.callback()(_about)
     known = {name: group for group, names in COMMANDS.items() for name in names}
     for name in [name for name in wanted if name in known] or known:
-        app.command(name, rich_help_panel=known[name])(import_module(f"runner.cli.{name}").command)
+        app.command(name, cls=Command, rich_help_panel=known[name])(import_module(f"runner.cli.{name}").command)
     return app
 
 
@@ -61,9 +83,13 @@ def _about(version: bool = typer.Option(False, "--version", callback=_version, h
 
 
 def _explain(error: BaseException) -> None:
+    import sqlite3
+
     if isinstance(error, BaseExceptionGroup):
         _explain(error.exceptions[0])
     elif isinstance(error, EvalError | OSError):
         print(printable(f"error: {error}"), file=sys.stderr)
+    elif isinstance(error, sqlite3.Error):
+        print(printable(f"error: cannot use the database: {error}"), file=sys.stderr)
     else:
         sys.excepthook(type(error), error, error.__traceback__)

@@ -14,8 +14,6 @@ from runner.reports import bundle
 from runner.store import runs
 from runner.store.database import connect
 
-_SELECT = "Selecting cases"
-
 
 def command(
     name: shared.RunName,
@@ -26,13 +24,15 @@ def command(
     ] = None,
     full: Annotated[bool, Option("--full", help="Shorten no long value.")] = False,
     suites: Annotated[
-        list[str] | None, Option("--suite", help="Only this suite. Repeatable.", rich_help_panel=_SELECT)
+        list[str] | None, Option("--suite", help="Only this suite. Repeatable.", rich_help_panel=shared.SELECT)
     ] = None,
     targets: Annotated[
-        list[str] | None, Option("--target", "-t", help="Only on this target. Repeatable.", rich_help_panel=_SELECT)
+        list[str] | None,
+        Option("--target", "-t", help="Only on this target. Repeatable.", rich_help_panel=shared.SELECT),
     ] = None,
     rules: Annotated[
-        list[str] | None, Option("--rule", help="Only with this violated rule. Repeatable.", rich_help_panel=_SELECT)
+        list[str] | None,
+        Option("--rule", help="Only with this violated rule. Repeatable.", rich_help_panel=shared.SELECT),
     ] = None,
     failure_classes: shared.FailureClasses = None,
     tags: shared.Tags = None,

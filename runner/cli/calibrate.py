@@ -25,7 +25,7 @@ _SHEETS = (".csv", ".tsv", ".txt")
 def command(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN or CSV]...", help="Labelled runs, or files of two verdicts.", show_default="latest"),
+        Argument(metavar="RUN|CSV", help="Labelled runs, or files of two verdicts.", show_default="latest"),
     ] = None,
     human: Annotated[str, Option(metavar="COLUMN", help="In a CSV, the column of people's verdicts.")] = "human",
     judge: Annotated[

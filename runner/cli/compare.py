@@ -28,22 +28,29 @@ def command(
         Argument(metavar="CANDIDATE", help="As BASE.", show_default="the base run's other targets"),
     ] = None,
     case: Annotated[
-        str | None, Option(metavar="[SUITE/]NAME", help="Show this case's two traces side by side instead.")
+        str | None, Option(metavar="NAME", help="Show the two traces of this NAME or SUITE/NAME side by side instead.")
     ] = None,
     db: shared.DbPath = shared.DB,
     format: Annotated[Literal["text", "markdown", "json"], Option(help="How to print the result.")] = "text",
     margin: Annotated[
-        float, Option(min=0, max=1, help="The difference in accuracy that does not matter.")
+        float, Option(metavar="SHARE", min=0, max=1, help="The difference in accuracy that does not matter.")
     ] = DEFAULT_MARGIN,
     baseline_rule: Annotated[
         BaselineRule | None,
         Option(
             help="Exit 1 on a broken case, when significantly worse, or unless shown to be within --margin.",
-            rich_help_panel="Gates",
+            rich_help_panel=shared.GATES,
         ),
     ] = None,
     max_degraded: Annotated[
-        float, Option(min=0, max=1, help="The share that may be DEGRADED under that rule.", rich_help_panel="Gates")
+        float,
+        Option(
+            metavar="SHARE",
+            min=0,
+            max=1,
+            help="The share, 0 to 1, that may be DEGRADED under that rule.",
+            rich_help_panel=shared.GATES,
+        ),
     ] = 0,
 ) -> None:
     """Pair runs or targets case by case, and say whether each candidate is better, worse or equivalent."""

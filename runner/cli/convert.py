@@ -13,9 +13,10 @@ from runner.loading.promptset import GENERAL_EXPECTATION, as_yaml, read_prompt_s
 
 
 def command(
-    file: Annotated[Path, Argument(help="An Omni prompt set, as JSON.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="An Omni prompt set, as JSON.")],
     out: Annotated[
-        Path | None, Option(help="The suite file to write; it must be new.", show_default="standard output")
+        Path | None,
+        Option(metavar="FILE", help="The suite file to write; it must be new.", show_default="standard output"),
     ] = None,
     format: Annotated[Literal["yaml", "json"], Option("--format", help="How to write the suite.")] = "yaml",
 ) -> None:

@@ -23,7 +23,9 @@ Format = Annotated[
 
 def command(
     run: shared.RunName,
-    out: Annotated[Path | None, Option(help="The file to write.", show_default="standard output")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", dir_okay=False, help="The file to write.", show_default="standard output")
+    ] = None,
     format: Format = None,
     suite: Annotated[str | None, Option(help="Only this suite.")] = None,
     target: Annotated[str | None, Option("--target", "-t", help="Only this target.")] = None,

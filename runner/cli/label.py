@@ -25,14 +25,17 @@ _MOST_PROBLEMS = 20
 
 def command(
     name: shared.RunName,
-    case: Annotated[str | None, Argument(metavar="[CASE]", help="The case's NAME or SUITE/NAME.")] = None,
-    verdict: Annotated[str | None, Argument(metavar="[VERDICT]", help="pass or fail.")] = None,
-    note: Annotated[str | None, Option(help="Why.")] = None,
+    case: Annotated[str | None, Argument(metavar="CASE", help="The case's NAME or SUITE/NAME.")] = None,
+    verdict: Annotated[str | None, Argument(metavar="VERDICT", help="pass or fail.")] = None,
+    note: Annotated[str | None, Option(metavar="TEXT", help="The reason for the verdict.")] = None,
     target: Annotated[str | None, Option("--target", "-t", help="On this target, if the run has several.")] = None,
     repeat: Annotated[int | None, Option(min=1, max=2**31, help="This repeat, if the run has several.")] = None,
     remove: Annotated[bool, Option("--remove", help="Take the label off CASE.")] = False,
     csv: Annotated[
-        Path | None, Option(help="Read labels from columns case and verdict, and any of suite, target, repeat, note.")
+        Path | None,
+        Option(
+            metavar="FILE", help="Read labels from columns case and verdict, and any of suite, target, repeat, note."
+        ),
     ] = None,
     db: shared.DbPath = shared.DB,
     format: shared.Format = "text",

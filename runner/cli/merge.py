@@ -12,13 +12,14 @@ from runner.cli._drive import report_and_exit
 
 
 def command(
-    shards: Annotated[list[Path], Argument(metavar="DB...", help="The databases that hold the shards.")],
+    shards: Annotated[list[Path], Argument(metavar="DB", help="The databases that hold the shards.")],
     db: shared.DbPath = shared.DB,
     labels: shared.Labels = None,
     baseline: shared.Baseline = None,
     out: shared.Out = None,
     format: shared.Format = "text",
+    log_format: shared.LogFormat = "text",
 ) -> None:
     """Join the shards of a sweep into one run in --db, with its reports and exit status."""
-    logs.configure()
+    logs.configure(as_json=log_format == "json")
     report_and_exit(merging.merge(shards, Options(db=db, out=out, labels=labels or (), baseline=baseline)), format)

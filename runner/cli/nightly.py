@@ -17,11 +17,13 @@ def command(
     paths: shared.Paths = None,
     config: shared.ConfigPath = shared.CONFIG,
     targets: Annotated[
-        list[str] | None, Option("--target", "-t", help="Repeatable.", show_default="all that are set up")
+        list[str] | None,
+        Option("--target", "-t", help="Ask this target. Repeatable.", show_default="all that are set up"),
     ] = None,
-    label: Annotated[str, Option(help="The label of this series of nights.")] = "nightly",
+    label: Annotated[str, Option(metavar="LABEL", help="The label of this series of nights.")] = "nightly",
     repeats: shared.Repeats = 1,
     judge: shared.Judge = None,
+    dry_run: shared.DryRun = False,
     db: shared.DbPath = shared.DB,
     out: shared.Out = None,
     format: shared.Format = "text",
@@ -54,6 +56,12 @@ def command(
         workers=workers,
     )
     logs.configure(as_json=log_format == "json")
-    finished = drive(partial(running.run, nightly.tonight(options, label)), log_format)
+    options = nightly.tonight(options, label)
+    if dry_run:
+        from runner.cli._dry_run import show_plan
+
+        show_plan(options, format, log_format)
+        return
+    finished = drive(partial(running.run, options), log_format)
     nightly.write_findings(finished)
     report_and_exit(finished, format)

@@ -14,8 +14,8 @@ from runner.store.database import connect
 
 def command(
     run: shared.RunName,
-    add: Annotated[list[str] | None, Option(metavar="LABEL", help="Repeatable.")] = None,
-    remove: Annotated[list[str] | None, Option(metavar="LABEL", help="Repeatable.")] = None,
+    add: Annotated[list[str] | None, Option(metavar="LABEL", help="Add this label. Repeatable.")] = None,
+    remove: Annotated[list[str] | None, Option(metavar="LABEL", help="Remove this label. Repeatable.")] = None,
     db: shared.DbPath = shared.DB,
     format: shared.Format = "text",
 ) -> None:

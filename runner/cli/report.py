@@ -28,10 +28,15 @@ def command(
         Literal["text", "json", "junit", "markdown", "html", "svg"],
         Option(help="How to print the report. svg is a load run's chart."),
     ] = "text",
-    out: Annotated[Path | None, Option(help="Also write report.json, junit.xml and summary.md to this folder.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", file_okay=False, help="Also write report.json, junit.xml and summary.md to this folder."),
+    ] = None,
     gate: Annotated[
         bool,
-        Option("--gate", help="Exit as the run's gates decide. Any flag below implies it.", rich_help_panel="Gates"),
+        Option(
+            "--gate", help="Exit as the run's gates decide. Any flag below implies it.", rich_help_panel=shared.GATES
+        ),
     ] = False,
     min_pass_rate: shared.MinPassRate = None,
     min_coverage: shared.MinCoverage = None,
@@ -40,10 +45,23 @@ def command(
     max_cost_per_case: shared.MaxCostPerCase = None,
     baseline: shared.Baseline = None,
     baseline_rule: Annotated[
-        BaselineRule | None, Option(help="Hold the run to its baseline by this rule.", rich_help_panel="Gates")
+        BaselineRule | None,
+        Option(
+            help="Hold the run to its baseline by this rule.",
+            show_default="the run's own",
+            rich_help_panel=shared.GATES,
+        ),
     ] = None,
     margin: Annotated[
-        float | None, Option(min=0, max=1, help="The difference that does not matter.", rich_help_panel="Gates")
+        float | None,
+        Option(
+            metavar="SHARE",
+            min=0,
+            max=1,
+            help="The difference in accuracy that does not matter.",
+            show_default="the run's own",
+            rich_help_panel=shared.GATES,
+        ),
     ] = None,
 ) -> None:
     """Print a run's report, whether or not it has finished. Exits 0 whatever it shows, unless given a gate."""

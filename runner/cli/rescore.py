@@ -16,7 +16,7 @@ from runner.core.run import Budget
 def command(
     run: shared.RunName,
     paths: Annotated[
-        list[Path] | None, Argument(metavar="[PATH]...", help="Today's suites.", show_default="those of the run")
+        list[Path] | None, Argument(metavar="PATH", help="Today's suites.", show_default="those of the run")
     ] = None,
     config: shared.ConfigPath = shared.CONFIG,
     degraded: Annotated[bool, Option("--degraded", help="Rescore only the DEGRADED results; copy the rest.")] = False,

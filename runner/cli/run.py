@@ -10,22 +10,24 @@ from runner.api import running
 from runner.api.options import Options
 from runner.cli import options as shared
 from runner.cli._drive import drive, report_and_exit
+from runner.cli.options import ELSEWHERE, GATES, SELECT
 from runner.core.errors import EvalError
 from runner.core.gates import Gates
 from runner.core.run import Budget
-
-SELECT, AWAY = "Selecting cases", "Running elsewhere"
 
 
 def command(
     paths: shared.Paths = None,
     config: shared.ConfigPath = shared.CONFIG,
     targets: Annotated[
-        list[str] | None, Option("--target", "-t", help="Repeatable.", show_default="defaultTargets, else all")
+        list[str] | None,
+        Option(
+            "--target", "-t", help="Ask this target. Repeatable.", show_default="the config's defaultTargets, else all"
+        ),
     ] = None,
     repeats: shared.Repeats = 1,
     judge: shared.Judge = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, its time and its cost; send nothing.")] = False,
+    dry_run: shared.DryRun = False,
     labels: shared.Labels = None,
     db: shared.DbPath = shared.DB,
     out: shared.Out = None,
@@ -55,7 +57,7 @@ def command(
     margin: shared.Margin = 0.05,
     confirm: shared.Confirm = 0,
     report_only: Annotated[
-        bool, Option("--no-fail-on-regression", help="Exit 0 if anything was scored.", rich_help_panel="Gates")
+        bool, Option("--no-fail-on-regression", help="Exit 0 if anything was scored.", rich_help_panel=GATES)
     ] = False,
     max_cost: shared.MaxCost = None,
     max_tokens: shared.MaxTokens = None,
@@ -65,14 +67,28 @@ def command(
     server: Annotated[
         str | None,
         Option(
-            "--server", "-s", metavar="URL", help="Have this evalrunner or Saiku run its suites.", rich_help_panel=AWAY
+            "--server",
+            "-s",
+            metavar="URL",
+            help="Have this evalrunner or Saiku run its suites.",
+            rich_help_panel=ELSEWHERE,
         ),
     ] = None,
-    username: Annotated[str, Option("--username", "-u", help="For --server.", rich_help_panel=AWAY)] = "admin",
+    username: Annotated[str, Option("--username", "-u", help="For --server.", rich_help_panel=ELSEWHERE)] = "admin",
     password: Annotated[
-        str | None, Option("--password", "-p", envvar="EVALRUNNER_PASSWORD", help="For --server.", rich_help_panel=AWAY)
+        str | None,
+        Option(
+            "--password",
+            "-p",
+            metavar="PASSWORD",
+            envvar="EVALRUNNER_PASSWORD",
+            help="For --server.",
+            rich_help_panel=ELSEWHERE,
+        ),
     ] = None,
-    timeout_minutes: Annotated[float, Option(min=0, help="How long to wait for --server.", rich_help_panel=AWAY)] = 15,
+    timeout_minutes: Annotated[
+        float, Option(min=0, help="How long to wait for --server.", rich_help_panel=ELSEWHERE)
+    ] = 15,
 ) -> None:
     """Run suites against targets, store the results and write the reports."""
     options = Options(
@@ -109,6 +125,11 @@ def command(
         cluster=cluster,
         workers=workers,
     )
+    if not (baseline or shard or server) and (baseline_rule, margin) != (
+        "broken",
+        0.05,
+    ):  # `merge` may give a shard one
+        raise EvalError("--baseline-rule and --margin have no effect without --baseline")
     if server:
         if dry_run or options != Options(fail_on_regression=not report_only):
             raise EvalError(

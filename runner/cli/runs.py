@@ -16,7 +16,7 @@ from runner.store.database import connect
 
 def command(
     status: Annotated[RunStatus | None, Option(help="Only with this status.")] = None,
-    label: Annotated[str | None, Option(help="Only with this label.")] = None,
+    label: Annotated[str | None, Option(metavar="LABEL", help="Only with this label.")] = None,
     suite: Annotated[str | None, Option(help="Only those that ran this suite.")] = None,
     target: Annotated[str | None, Option("--target", "-t", help="Only those that asked this target.")] = None,
     archived: Annotated[bool, Option("--archived", help="The archived runs, in place of the others.")] = False,

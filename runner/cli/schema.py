@@ -9,7 +9,7 @@ from runner.loading.schema import FileKind, file_schema
 
 
 def command(
-    kind: Annotated[FileKind, Argument(help="The kind of file.")] = "suite",
+    kind: Annotated[FileKind, Argument(metavar="KIND", help="suite, config or rubric.")] = "suite",
     format: Annotated[Literal["json"], Option("--format", help="A schema is always JSON.")] = "json",
 ) -> None:
     """Print the JSON Schema of a kind of file, by which an editor can complete and check it."""

@@ -16,7 +16,9 @@ def command(
     paths: shared.Paths = None,
     config: shared.ConfigPath = shared.CONFIG,
     db: shared.DbPath = shared.DB,
-    host: Annotated[str, Option(help="The address to listen on. Any but loopback needs a password.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs a password.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8080,
     allowed: Annotated[
         list[str] | None, Option("--allow-host", metavar="NAME", help="Answer to this host name too. Repeatable.")

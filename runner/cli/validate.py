@@ -15,7 +15,8 @@ from runner.core.text import count, one_line
 def command(
     paths: shared.Paths = None,
     config: Annotated[
-        Path | None, typer.Option("--config", "-c", help="The config file.", show_default=str(shared.CONFIG))
+        Path | None,
+        typer.Option("--config", "-c", metavar="FILE", help="The config file.", show_default=str(shared.CONFIG)),
     ] = None,
     target: Annotated[
         list[str] | None, typer.Option("--target", "-t", help="Check that this target can run them. Repeatable.")
