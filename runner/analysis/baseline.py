@@ -47,7 +47,7 @@ def _pin_run(db: Database, name: str, before: Run | None) -> str:
         if run.mode != "load" and (name == runs.LATEST or run.status == "completed"):
             return run.id
     try:
-        if runs.find(db, name).id == name:
+        if sides.find_run(db, name).id == name:
             return name
     except EvalError as error:
         raise NoBaseline(str(error)) from error

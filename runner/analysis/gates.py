@@ -116,8 +116,11 @@ def _pass_rate(db: Database, run: Run, each: EntrySummary, least: float) -> Iter
 def _skipped(each: EntrySummary) -> Iterator[Finding]:
     for reason, attempts in each.skips.items():
         if reason == JUDGE_MISSING:
-            advice = "add a judge to the config, or pass --no-judge to score on the other checks alone"
-            yield "noSkips", f"{count(attempts, 'attempt')} SKIPPED for lack of a judge; {advice}", UNTRUSTED
+            yield (
+                "noSkips",
+                f"{count(attempts, 'attempt')} SKIPPED for lack of a judge; add one, or pass --no-judge",
+                UNTRUSTED,
+            )
         elif reason != JUDGE_OFF:
             yield "noSkips", f"{count(attempts, 'attempt')} SKIPPED, which this target cannot be scored on", UNTRUSTED
 

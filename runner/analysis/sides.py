@@ -1,5 +1,6 @@
 """One side of a comparison: one target's results, from a stored run or from a report.json."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -134,12 +135,24 @@ def find(db: Database, ref: str) -> list[Side]:
 
         sides = read_sides(Path(name))
     else:
-        sides = of_run(db, runs.find(db, name))
+        sides = of_run(db, find_run(db, name))
     chosen = [side for side in sides if target in (None, side.target)]
     if not chosen:
         known = [side.target for side in sides]
         raise EvalError(f'{name} has no target "{target}", only {", ".join(known)}{suggest(target or "", known)}')
     return chosen
+
+
+def find_run(db: Database, name: str) -> Run:
+    """Says so where a folder of reports, or a target, was given in place of a run."""
+    try:
+        return runs.find(db, name)
+    except EvalError as error:
+        if os.path.isfile(report := Path(name, "report.json")):  # noqa: PTH113 (Path.is_file raises for a long name)
+            raise EvalError(f'there is no run "{name}"; did you mean "{report}"?') from error
+        if run := next(iter(runs.recent(db, target=name)), None):
+            raise EvalError(f'"{name}" is a target and no run; did you mean "{run.id}:{name}"?') from error
+        raise
 
 
 def can_serve(bases: Sequence[Side], targets: Sequence[str]) -> bool:

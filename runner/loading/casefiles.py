@@ -67,7 +67,7 @@ def read_cases(path: Path, findings: Findings) -> Items:
 
 def _table_cases(path: Path, findings: Findings) -> Items:
     known = (*field_names(Case), *_TOLERANCES)
-    table = Table(path, required=["name"], optional=known)
+    table = Table(path, required=["question"], optional=known)
     columns = [column for column in table.columns if column in known]
     for column in table.columns:
         if column not in known and not column.startswith("#"):
@@ -98,6 +98,8 @@ def _case_of(table: Table, record: Record, columns: list[str], findings: Finding
             case.put("tolerance", tolerance, line)
         else:
             case.put(column, value, line)
+    if "name" not in columns and "question" in case:  # unlike a row's number, its question survives sorting
+        case.put("name", " ".join(case["question"].split()), line)
     return case
 
 

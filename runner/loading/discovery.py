@@ -1,8 +1,10 @@
 """Which files a command's paths stand for."""
 
+import difflib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from runner.loading.casefiles import CASE_FILES
 from runner.loading.nodes import Findings
 
 _YAML = (".yaml", ".yml")
@@ -14,12 +16,26 @@ def suite_files(paths: Iterable[Path], config: Path | None, findings: Findings) 
     found: list[Path] = []
     config = config and config.resolve()
     for path in paths:
+        if why := _why_no_suite(path):
+            findings.about(path).error("UNREADABLE_FILE", 1, why)
+            continue
         files = _below(path) if path.is_dir() else [path]
         suites = [file for file in files if not _ends(file, _NO_SUITES) and file.resolve() != config]
         if not files:
             findings.about(path).error("UNREADABLE_FILE", 1, "this folder holds no *.yaml or *.yml file")
         found += suites
     return _distinct(found)
+
+
+def _why_no_suite(path: Path) -> str | None:
+    if not path.exists():
+        folder = path.parent if len(path.parts) > 1 else Path("suites")
+        near = {file.name.partition(".")[0]: file for file in folder.glob("*.y*ml")}
+        close = difflib.get_close_matches(path.name.partition(".")[0], near, n=1)
+        return "there is no such file or folder" + (f'; did you mean "{near[close[0]]}"?' if close else "")
+    if _ends(path, CASE_FILES):
+        return f"a file of cases needs a suite; write one beside it with `name: {path.stem}` and `cases: {path.name}`"
+    return None
 
 
 def rubric_files(paths: Iterable[Path], config_folder: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """The named entries of a config: targets, judges, warehouses and shared limits."""
 
+import re
 from typing import Any, get_args
 
 from runner.core.config import TargetConfig
@@ -17,6 +18,7 @@ TARGET_TYPES: dict[str, type[Spec]] = {
 }
 MODELS: dict[str, type[Spec]] = {"judges": JudgeConfig, "warehouses": WarehouseConfig, "limits": Limits}
 SECTIONS = ("targets", *MODELS)  # an entry names only entries of later sections
+_PROVIDERS = "openai|anthropic|claude|azure|gemini|llama|llm|chat"
 _LINKS = {"warehouse": "warehouses", "limits": "limits"}
 
 Sections = dict[str, dict[str, Mapping]]
@@ -42,7 +44,8 @@ def build_entry(section: str, node: Mapping, findings: Findings) -> Any:
     if given is None:
         return spot.refuse("MISSING_FIELD", f"is required{hint('', TARGET_TYPES)}")
     if isinstance(given, str):
-        return spot.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(given, TARGET_TYPES)}')
+        meant = "model" if re.search(_PROVIDERS, given, re.I) else given
+        return spot.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(meant, TARGET_TYPES)}')
     return spot.refuse("INVALID_VALUE", f"must be one word, and no variable{hint('', TARGET_TYPES)}")
 
 
@@ -78,7 +81,8 @@ def _entries(top: Mapping, section: str, findings: Findings) -> dict[str, Mappin
             entries[name] = entry.only(entry)
             entries[name].line = node.lines[name]  # what it lacks is reported at its name
         else:
-            Spot(findings, name, node.lines[name]).mismatch("a mapping of settings", entry)
+            example = {"targets": ", such as {type: http, url: ...}", "warehouses": ", such as {url: ...}"}
+            Spot(findings, name, node.lines[name]).mismatch(f"a mapping of settings{example.get(section, '')}", entry)
     return entries
 
 

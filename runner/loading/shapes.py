@@ -34,6 +34,18 @@ _OTHER_NAMES = {  # what other tools and people call our fields
     "referenceSql": "sql|(gold|expected)_?(sql|query)",
     "notes": "description|comments?|remarks?",
     "cases": "tests|questions|prompts",
+    "url": "endpoint|base_?url",
+    "baseUrl": "url|endpoint",
+    "answer": "text|output|response|reply|content|message",
+    "rows": "records|data|results?",
+}
+_HOMES = {  # where the fields belong that are often written one level too high
+    "defaults": "tolerance|orderMatters|matchColumns|expectedIntent",
+    "tolerance": "absolute|relative",
+    "limits": "concurrency|(requests|tokens)PerMinute",
+    "gates": "minPassRate|minCoverage|maxDegraded|maxLatencyP95|maxCostPerCase",
+    "budget": "maxCost|maxTokens|maxTime",
+    "params": "temperature|top_p|seed",
 }
 
 
@@ -113,8 +125,12 @@ def field_names(model: type[Spec]) -> Collection[str]:
 
 @lru_cache(maxsize=256)  # a generated suite repeats its mistake in every case
 def unknown_field(key: str, known: tuple[str, ...]) -> str:
-    meant = (name for name, others in _OTHER_NAMES.items() if re.fullmatch(others, key.replace(" ", ""), re.I))
-    return f'unknown field "{clip(key, 60)}"{hint(next((name for name in meant if name in known), key), known)}'
+    def look_up(table: dict[str, str]) -> str | None:
+        bare = key.replace(" ", "")
+        return next((name for name in known if name in table and re.fullmatch(table[name], bare, re.I)), None)
+
+    advice = f'; it goes under "{home}"' if (home := look_up(_HOMES)) else hint(look_up(_OTHER_NAMES) or key, known)
+    return f'unknown field "{clip(key, 60)}"{advice}'
 
 
 def hint(word: str, known: Collection[str]) -> str:

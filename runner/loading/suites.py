@@ -20,6 +20,7 @@ from runner.loading.yamlfile import Items, read_yaml
 __all__ = ["Catalog", "read_suites"]
 
 _INHERITED = (*SUITE_WIDE, "defaults")
+_ABSENCES = ("MISSING_FIELD", "NO_EXPECTATION")
 
 
 def read_suites(
@@ -79,7 +80,8 @@ class _SuiteReader:
         if top and isinstance(top.get("cases"), CaseReader) and len(top.only(_INHERITED)) > len(inherited):
             inherited, attempt = top.only(_INHERITED), Findings(findings.file)
             top = read_yaml(path, attempt, sink)
-        findings.problems += attempt.problems
+        # Where the file breaks off, what a case seems to lack may stand further down.
+        findings.problems += [each for each in attempt.problems if top is not None or each.code not in _ABSENCES]
         findings.warnings += attempt.warnings
         return top
 

@@ -122,7 +122,10 @@ def sentences(comparison: Comparison, family: int = 1) -> Iterator[str]:
         unpaired = f" ({comparison.unpaired:,} could not be paired)" if comparison.unpaired else ""
         cases = count(comparison.paired, "paired case")
         yield f"It rests on {cases}{unpaired} and {_TESTS[estimate.test]}{correction}."
-        yield f"The smallest gap that these cases would reliably detect is {estimate.detectable_gap * 100:.1f} points."
+        if (gap := estimate.detectable_gap) < 1:
+            yield f"The smallest gap that these cases would reliably detect is {gap * 100:.1f} points."
+        else:
+            yield "These cases are too few to detect any gap reliably."
     for role, side in (("base", comparison.base), ("candidate", comparison.candidate)):
         if not side.finished:
             yield f"The {role} run is unfinished."

@@ -39,7 +39,12 @@ class Report:
         if self.decision.breaches:
             return f"{count(len(self.decision.breaches), 'gate')} did not hold"
         gaps = sum(each.figures.totals.failed for each in self.summary.entries if each.suite.kind == "quality-gap")
-        return "every gate held" + (f"; quality-gap suites account for {count(gaps, 'failure')}" if gaps else "")
+        allowed = self.summary.totals.failed - gaps
+        return (
+            "every gate held"
+            + (f"; the gates allow {count(allowed, 'failure')}" if allowed else "")
+            + (f"; quality-gap suites account for {count(gaps, 'failure')}" if gaps else "")
+        )
 
     def lines(self, each: EntrySummary, *, passes: bool = True) -> Iterator[Line]:
         return stored.lines(self.db, self.run, each.entry, passes=passes)

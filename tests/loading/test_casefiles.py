@@ -43,7 +43,7 @@ def test_cases_from_json_lines(load_file):
     ("name", "content", "found"),
     [
         ("c.csv", "name,question,expectedIntnt\n", [("UNKNOWN_FIELD", 1)]),
-        ("c.csv", "question,maxSteps\nq,1\n", [("MISSING_FIELD", 1)]),
+        ("c.csv", "name,maxSteps\na,1\n", [("MISSING_FIELD", 1)]),
         ("c.csv", "name,question,maxSteps\na,q,\n\na,q,1\n", [("NO_EXPECTATION", 2), ("DUPLICATE_NAME", 4)]),
         ("c.csv", "name,question,expectedRows\na,q,[{a: 1\n", [("MALFORMED_YAML", 2)]),
         ("c.csv", "name,question,expectedRows\na,q,absent.csv\n", [("UNREADABLE_FILE", 2)]),
