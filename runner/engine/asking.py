@@ -11,7 +11,7 @@ from runner.core.outcome import Result
 from runner.core.reply import QueryRunner, Reply, Target
 from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
-from runner.engine.marking import Marker, degraded
+from runner.engine.marking import Marker, crash, degraded
 from runner.scoring.scorer import Reference
 
 log = structlog.get_logger()
@@ -35,11 +35,13 @@ class Asker:
         duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - attempt.meter.waited_ms)
         if isinstance(answer, Fault):
             return self._degraded(attempt, answer, duration_ms)
-        if self._price and answer.usage and answer.cost is None:
-            answer = replace(answer, cost=self._price.of(answer.usage))
-        if answer.duration_ms is not None:
-            duration_ms = answer.duration_ms
-        return await self._marker.mark(attempt, answer, duration_ms, reference)
+        try:
+            if self._price and answer.usage and answer.cost is None:
+                answer = replace(answer, cost=self._price.of(answer.usage))
+            own_ms = duration_ms if answer.duration_ms is None else answer.duration_ms
+            return await self._marker.mark(attempt, answer, own_ms, reference)
+        except Exception as error:
+            return self._degraded(attempt, crash(error), duration_ms)
 
     async def reference(self, case: Case, suite: Suite) -> Reference | None:
         if case.reference_sql or case.reference_query:
@@ -56,8 +58,8 @@ class Asker:
             return self._outage
         except Fault as fault:
             return fault
-        except Exception as error:  # our own fault, which must cost neither the agent a FAIL nor the run its results
-            return Fault(f"evalrunner could not handle the reply: {error!r}", "crash")
+        except Exception as error:
+            return crash(error)
 
     def _degraded(self, attempt: Attempt, fault: Fault, duration_ms: float) -> Result:
         usage = attempt.meter.usage  # calls that were paid for before the fault

@@ -72,6 +72,18 @@ def degraded(attempt: Attempt, fault: Fault, **figures: float | None) -> Result:
     )
 
 
+def crash(error: Exception) -> Fault:
+    """Our own fault, which must cost neither the agent a FAIL nor the run its other results."""
+    return Fault(f"evalrunner could not handle the reply: {error!r}", "crash")
+
+
+def unstorable(result: Result, error: ValueError) -> Result:
+    """What is kept of a result that is no JSON, as when a Python target's step holds itself: its figures."""
+    why = (Mismatch("target", str(crash(error))),)
+    texts = replace(result.outcome, mismatches=why, warnings=(), intent=None, model=None, answer=None)
+    return Result(replace(texts, status="DEGRADED", cause="target", reason="crash", score=None), Trace())
+
+
 def _digest(reply: Reply) -> int:
     if reply.rows is None:
         return zlib.crc32(jsonio.dumps(reply.answer or reply.refusal))

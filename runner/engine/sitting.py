@@ -11,6 +11,7 @@ from runner.core.outcome import Outcome, Result
 from runner.core.run import Run
 from runner.core.secrets import Secrets
 from runner.engine.budget import Lockstep, Purse
+from runner.engine.marking import unstorable
 from runner.engine.progress import Tally
 from runner.engine.stop import Stop
 from runner.store import runs, work
@@ -33,24 +34,27 @@ class Sitting:
     lockstep: Lockstep | None = None
 
     async def record(self, result: Result) -> None:
-        outcome = result.outcome
-        self.tallies[outcome.target].add(result)
+        outcome = self._store(result, judged=False)
         if self.run.mode != "rescore" and not outcome.replayed:
             self.purse.charge(outcome)
-        await self._store(result)
+        await self.writer.make_room()
 
     async def record_judged(self, before: Outcome, result: Result) -> None:
         """`before` holds what judges spent on earlier tries, which is counted already."""
-        after = result.outcome
-        self.tallies[after.target].add(result, judged=True)
+        after = self._store(result, judged=True)
         cost = (after.judge_cost or 0) - (before.judge_cost or 0)
         self.purse.spend(cost, (after.judge_tokens or 0) - (before.judge_tokens or 0))
-        await self._store(result)
+        await self.writer.make_room()
 
-    async def _store(self, result: Result) -> None:
+    def _store(self, result: Result, *, judged: bool) -> Outcome:
+        try:
+            self.writer.put(result)
+        except ValueError as error:
+            self.writer.put(result := unstorable(result, error))
+        self.tallies[result.outcome.target].add(result, judged=judged)
         if self.lockstep:
             self.lockstep.move()
-        await self.writer.put(result)
+        return result.outcome
 
 
 @asynccontextmanager

@@ -35,12 +35,15 @@ class Writer:
         self._closing = False
         self.failed = False
 
-    async def put(self, result: Result) -> None:
-        """Take the result at once, so that cancellation cannot lose it; then wait if the batch is full."""
+    def put(self, result: Result) -> None:
+        """Take it at once, so that cancellation cannot lose it. Raise ValueError if it cannot be written as JSON."""
         row = rows.encode(self._run_key, result, self._secrets)
         self._batch.append(row)
         self._bytes += len(row[-1])
         self._wanted.set()
+
+    async def make_room(self) -> None:
+        """Call this after `put`, so that memory stays bounded while the database is slow."""
         if self._is_full():
             await self.flush()
 

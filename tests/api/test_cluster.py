@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 
 import pytest
@@ -140,3 +141,26 @@ def test_losing_the_scheduler_leaves_the_run_resumable(cli, tmp_path, db):
         agent.handler = echo
         assert cli("resume", "latest").returncode == 0
     assert report(cli)["totals"]["passed"] == 400
+
+
+def test_ctrl_c_on_a_terminal_lets_local_workers_finish_what_is_in_flight(cli, tmp_path):
+    async def interrupt_then_answer(request):
+        os.killpg(process.pid, signal.SIGINT)
+        while "stopping" not in process.stderr.readline():
+            pass
+        return echo(request)
+
+    with Server(interrupt_then_answer) as agent:
+        write_config(tmp_path, {"a": (agent, {"limits": {"concurrency": 1}})})
+        write_suite(tmp_path, 5)
+        with started(tmp_path, "run", "--workers", 1, start_new_session=True) as process:
+            assert process.wait(90) == 130
+            assert "Traceback" not in process.stderr.read()
+    assert len(agent.requests) == report(cli)["totals"]["passed"] == 1
+
+
+def test_a_misspelt_address_is_one_line(cli, tmp_path):
+    write_config(tmp_path, {"a": {"type": "demo"}})
+    write_suite(tmp_path, 1)
+    done = cli("run", "--cluster", "tcp://127.0.0.1:port")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)

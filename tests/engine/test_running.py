@@ -225,3 +225,25 @@ def test_a_short_password_does_not_corrupt_rows(cli, tmp_path):
         write_suite(tmp_path, [case(0, expectedRows=[{"role": "admin"}])])
         assert cli("run").returncode == 0
     assert report(cli)["suites"][0]["outcomes"][0]["answer"] == "item 0. admin"
+
+
+ODD_AGENT = """
+import runner
+
+def ask(request):
+    itself = []
+    itself.append(itself)
+    if request["case"] == "case-0":
+        raise ValueError("\\ud83d")
+    odd = {"case-1": {"answer": "\\ud83d"}, "case-2": runner.Reply(answer="?", steps=(runner.Step("t", itself),))}
+    return odd.get(request["case"], request["question"])
+"""
+
+
+def test_a_reply_that_cannot_be_stored_costs_no_other_result(cli, tmp_path):
+    (tmp_path / "odd.py").write_text(ODD_AGENT)
+    write_config(tmp_path, {"a": {"type": "python", "function": "odd:ask"}})
+    write_suite(tmp_path, 5)
+    done = cli("run")
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert [verdict[4] for verdict in verdicts(report(cli))] == ["DEGRADED"] * 3 + ["PASS"] * 2

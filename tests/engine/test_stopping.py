@@ -143,7 +143,7 @@ def test_signals_at_random_moments_lose_and_double_nothing(cli, db, tmp_path, se
         write_config(tmp_path, {"a": agent, "b": agent})
         write_suite(tmp_path, 600)
         for command in (["run"], *[["resume", "latest"]] * 4):
-            before = {row for row in db.execute("SELECT target, case_id, finished_at FROM results")}
+            before = set(db.execute("SELECT target, case_id, finished_at FROM results"))
             with started(tmp_path, *command) as process:
                 wanted = len(agent.requests) + draw.randrange(1, 100)
                 until(lambda: len(agent.requests) >= wanted or process.poll() is not None)  # noqa: B023

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import anyio
 import structlog
 from distributed import Client, KilledWorker, LocalCluster
+from distributed.comm.addressing import get_address_host_port
 from distributed.utils import silence_logging_cmgr
 
 from runner.api.cluster import worker
@@ -77,10 +78,12 @@ async def open_crew(options: Options, order: worker.Order, stop: Stop) -> AsyncI
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # what matters is reported in our own words
         scheduler = options.cluster or await stack.enter_async_context(_local(options.workers or 1))
         try:
+            if options.cluster:
+                get_address_host_port(options.cluster)  # a Client that fails on this cannot be closed
             client = await stack.enter_async_context(Client(scheduler, asynchronous=True, timeout=PATIENCE / 3))
             await client.wait_for_workers(1, timeout=PATIENCE)
         except (OSError, ValueError) as error:
-            raise EvalError(f"cannot use the cluster at {options.cluster}: {error}") from error
+            raise EvalError(f"cannot use the cluster at {options.cluster or '127.0.0.1'}: {error}") from error
         addresses = sorted(await _present(client))
         crew = Crew(client, order.id, addresses, stop)
         stack.push_async_callback(_dismiss, client, order.id)
@@ -105,6 +108,7 @@ def _local(workers: int) -> LocalCluster:
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
         memory_limit=0,
+        preload=[worker.__name__],
         silence_logs=logging.CRITICAL,
         asynchronous=True,
     )

@@ -1,5 +1,6 @@
 """What runs on a worker. It fills in the config from its own environment, and masks its secrets before it replies."""
 
+import signal
 import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager
@@ -16,7 +17,9 @@ from runner.core.config.common import Limits
 from runner.core.outcome import Result
 from runner.core.reply import Meter
 from runner.core.run import Plan
+from runner.core.secrets import Secrets
 from runner.engine.attempt import Attempt
+from runner.engine.marking import unstorable
 from runner.engine.rig import Rig, open_rig
 from runner.engine.settings import divide
 from runner.loading.config import ConfigFile
@@ -87,8 +90,7 @@ class Station(WorkerPlugin):
 
         async def examine_one(place: int, attempt: Attempt) -> None:
             result = await rig.lanes[attempt.target].examiner.examine(replace(attempt, meter=Meter()))
-            secrets = rig.config.secrets
-            results[place] = rows.decode(rows.encode(0, result, secrets)) if secrets else result
+            results[place] = _masked(result, rig.config.secrets) if rig.config.secrets else result
 
         with logs.masking(rig.config.secrets):
             async with anyio.create_task_group() as tasks:
@@ -97,6 +99,13 @@ class Station(WorkerPlugin):
                     tasks.start_soon(examine_one, place, attempt)
         self._scopes.remove(tasks.cancel_scope)
         return [result for _, result in sorted(results.items())]
+
+
+def _masked(result: Result, secrets: Secrets) -> Result:
+    try:
+        return rows.decode(rows.encode(0, result, secrets))
+    except ValueError as error:
+        return rows.decode(rows.encode(0, unstorable(result, error), secrets))
 
 
 def _here(file: ConfigFile) -> ConfigFile:
@@ -110,3 +119,8 @@ def examine(order_id: str, attempts: list[Attempt]) -> list[Result]:
     station = get_worker().plugins[order_id]
     assert isinstance(station, Station)
     return station.examine(attempts)
+
+
+def dask_setup(worker: Worker) -> None:
+    """For local workers. A terminal sends Ctrl-C to them too, but it is the coordinator that winds the run down."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
