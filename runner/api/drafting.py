@@ -66,6 +66,7 @@ def draft(options: Options) -> Iterator[Draft]:
             margin=options.margin,
             confirm=options.confirm,
             budget=overlay(file.budget, options.budget),
+            config_budget=file.budget,
         )
         require_prices(plan.budget, config)
         if options.shard:

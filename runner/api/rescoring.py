@@ -57,8 +57,9 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
             "no_judge": no_judge,
             "gates": overlay(source.plan.gates, file.gates),
             "budget": overlay(file.budget, options.budget),
+            "config_budget": file.budget,
         }
-        again = {"source": source.id, "only_degraded": degraded, "confirm": 0, "shard": None}
+        again = {"source": source.id, "only_degraded": degraded, "shard": None}
         plan = source.plan.model_copy(update=today | again)
         require_prices(plan.budget, config)
         yield Draft(plan, file, config, chosen)

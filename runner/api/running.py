@@ -82,6 +82,7 @@ def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
     now = (then if plan.source else {}) | answering(config.public, prompts_of(config))
     if changed := [name for name in then | now if then.get(name) != now.get(name)]:
         raise EvalError(f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or run anew")
-    budget = overlay(overlay(plan.budget, file.budget), options.budget)
+    edited = {name: cap for name, cap in file.budget if cap != getattr(plan.config_budget, name)}
+    budget = overlay(plan.budget.model_copy(update=edited), options.budget)
     require_prices(budget, config)
-    return file, config, plan.model_copy(update={"budget": budget})
+    return file, config, plan.model_copy(update={"budget": budget, "config_budget": file.budget})

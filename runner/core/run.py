@@ -49,6 +49,7 @@ class Plan(Spec):
     confirm: int = 0
 
     budget: Budget = Budget()
+    config_budget: Budget = Budget()  # before flags, so that a resumed run can tell which caps were edited since
     shard: Shard | None = None
     source: str | None = None  # the run whose replies a rescore reads
     only_degraded: bool = False

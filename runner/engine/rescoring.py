@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from runner.core.outcome import Mismatch, Result, Trace
+from runner.core.outcome import Mismatch, Outcome, Result, Trace
 from runner.core.reply import Meter
 from runner.core.run import Run
 from runner.core.suite import Case
@@ -11,6 +11,8 @@ from runner.engine.marking import Marker
 from runner.scoring.scorer import Reference
 from runner.store import work
 from runner.store.access import Store
+
+_TODAYS_ROWS = "the reference ran at the rescore, so the data may have changed since the reply"
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,11 @@ class Rescorer:
         key = (attempt.suite.name, attempt.case.name, attempt.target, attempt.repeat)
         earlier, body = await self.store.call(work.earlier, self.source, *key)
         if earlier is None:
-            return _skipped(attempt, f"run {self.source.id} did not get to this case")
+            return _skipped(attempt, f"run {self.source.id} did not make this attempt")
         was, reply, asked = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
         settled = was.status != "DEGRADED" and not earlier.awaits_judge
-        if was.cause == "target" or (settled and self.marker.plan.only_degraded):
+        moved = _data_moved(was) and _truth(asked) == _truth(attempt.case)
+        if was.cause == "target" or moved or (settled and self.marker.plan.only_degraded):
             return replace(earlier, outcome=replace(was, case_id=attempt.case_id), awaits_judge=False)
         if reply is None:
             return _skipped(attempt, f"run {self.source.id} holds no reply: it was pruned or skipped")
@@ -35,8 +38,10 @@ class Rescorer:
         attempt.meter = Meter(calls=was.calls, waited_ms=was.waited_ms)
         reference = await self._reference(attempt, asked, earlier.trace)
         marked = await self.marker.mark(attempt, reply, was.duration_ms or 0, reference)
+        doubtful = reference and reference.source and marked.outcome.status == "FAIL"
+        warnings = marked.outcome.warnings + ((_TODAYS_ROWS,) if doubtful else ())
         # A judge reads "today" from this time, so it must stay that of the reply.
-        return replace(marked, outcome=replace(marked.outcome, finished_at=was.finished_at))
+        return replace(marked, outcome=replace(marked.outcome, finished_at=was.finished_at, warnings=warnings))
 
     async def _reference(self, attempt: Attempt, asked: Case, trace: Trace) -> Reference | None:
         """The rows of that day where the reference is the same: today's data would blame the agent for moving on."""
@@ -46,6 +51,12 @@ class Rescorer:
         if trace.reference_rows is not None and _truth(asked) == _truth(case):
             return Reference(rows=trace.reference_rows)
         return await self.marker.scorer.reference(case, attempt.suite.cube, None)
+
+
+def _data_moved(was: Outcome) -> bool:
+    """While the agent answered. No rows of any later day can then say whether it was right."""
+    paths = {mismatch.path for mismatch in was.mismatches}
+    return was.cause == "reference" and was.reason == "reply" and bool(paths & {"referenceSql", "referenceQuery"})
 
 
 def _question(case: Case) -> object:

@@ -58,3 +58,35 @@ def test_degraded_rescores_just_those(cli, tmp_path, shop):
     write_suite(tmp_path, [case(0, referenceSql="SELECT total FROM sales"), case(1, expectedAnswerContains=["x"])])
     assert cli("rescore", "latest", "--degraded").returncode == 0
     assert statuses(cli) == {"case-0": "PASS", "case-1": "PASS"}
+
+
+def test_a_reply_given_while_the_data_moved_stays_without_a_verdict(cli, tmp_path, shop):
+    def answer_between_two_loads(request):
+        shop(7)
+        return {"rows": [{"total": 6}]}
+
+    with Server(answer_between_two_loads) as agent:
+        write_config(tmp_path, {"a": agent}, warehouses={"shop": {"url": "sqlite:///shop.db"}})
+        write_suite(tmp_path, [{"name": "c", "question": "?", "referenceSql": "SELECT total FROM sales"}])
+        assert cli("run").returncode == 2
+    assert cli("rescore", "latest").returncode == 2
+    assert statuses(cli) == {"c": "DEGRADED"}
+
+
+def test_a_failure_against_todays_rows_says_so(cli, tmp_path, shop):
+    write_suite(tmp_path, [case(0, referenceSql="SELECT typo FROM sales")])
+    cli("run")
+    shop(6)
+    write_suite(tmp_path, [case(0, referenceSql="SELECT total FROM sales")])
+    assert "data may have changed" in cli("rescore", "latest").stdout
+
+
+def test_a_case_that_was_shown_to_be_flaky_stays_excused_and_a_new_failure_does_not(cli, tmp_path):
+    with Server(lambda request: {"answer": "no"} if request.number == 1 else echo(request)) as agent:
+        write_config(tmp_path, {"a": (agent, {"limits": {"concurrency": 1}})})
+        write_suite(tmp_path, 2)
+        assert cli("run", "--confirm", 3).returncode == 0
+    assert cli("rescore", "latest").returncode == 0
+    write_suite(tmp_path, [case(0), case(1, expectedAnswerContains=["x"])])
+    assert cli("rescore", "latest").returncode == 1
+    assert report(cli)["totals"] == {"total": 2, "passed": 0, "failed": 2, "degraded": 0, "skipped": 0}

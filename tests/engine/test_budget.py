@@ -85,3 +85,14 @@ def test_replies_that_a_budget_cannot_count_get_one_warning(cli, tmp_path):
         write_suite(tmp_path, 5)
         assert cli("run", "--max-tokens", 100).stderr.count("gave no usage") == 1
         assert "gave no usage" not in cli("run").stderr
+
+
+def test_a_flags_cap_outlasts_a_resume_until_the_configs_own_is_edited(cli, tmp_path):
+    with Server(spender()) as agent:
+        write_config(tmp_path, {"a": (agent, PRICED)}, budget={"maxCost": 50})
+        write_suite(tmp_path, 30)
+        assert cli("run", "--max-cost", 1).returncode == 2
+        spent = len(agent.requests)
+        assert (cli("resume", "latest").returncode, len(agent.requests)) == (2, spent)
+        write_config(tmp_path, {"a": (agent, PRICED)}, budget={"maxCost": 60})
+        assert cli("resume", "latest").returncode == 0
