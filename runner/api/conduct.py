@@ -19,7 +19,7 @@ from runner.api.drafting import Draft
 from runner.api.embedded import with_demo
 from runner.core.clock import now_ms
 from runner.core.config import Config
-from runner.core.errors import EvalError
+from runner.core.errors import EvalError, ungrouped
 from runner.core.run import Mode, Plan, Run
 from runner.engine.loop import has_work_left
 from runner.engine.rig import Rig, open_rig
@@ -55,9 +55,10 @@ class Finished:
 async def open_store(path: Path, *, create: bool = False) -> AsyncIterator[Store]:
     with closing(await to_thread.run_sync(lambda: connect(path, create=create))) as db:
         try:
-            yield Store(db)
+            with ungrouped():
+                yield Store(db)
         except sqlite3.Error as error:
-            raise EvalError(f"cannot use {path}: {error}. What is stored is safe, and can be resumed") from error
+            raise EvalError(f"cannot use {path}: {error}; a run that had begun can be resumed") from error
 
 
 @asynccontextmanager

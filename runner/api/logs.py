@@ -18,10 +18,18 @@ def configure(*, as_json: bool = False) -> None:
     stamp = structlog.processors.TimeStamper(fmt="iso")
     render: list[Processor] = [stamp, structlog.processors.JSONRenderer()] if as_json else [_as_text]
     structlog.configure(
-        processors=[structlog.processors.add_log_level, _mask, *render],
+        processors=[structlog.processors.add_log_level, _plain, _mask, *render],
         wrapper_class=structlog.make_filtering_bound_logger("info"),
         logger_factory=lambda: structlog.PrintLogger(sys.stderr),  # looked up late: the live display replaces it
     )
+
+
+def share() -> None:
+    """Within someone's program. If that has its own logging, keep it, and put the masking of secrets before it."""
+    if not structlog.is_configured():
+        configure()
+    elif _mask not in (theirs := structlog.get_config()["processors"]):
+        structlog.configure(processors=[_mask, *theirs])
 
 
 @contextmanager
@@ -33,9 +41,12 @@ def masking(secrets: Secrets) -> Iterator[None]:
         _secrets.reset(token)
 
 
+def _plain(logger: object, method: str, event: EventDict) -> EventDict:
+    return {key: value if isinstance(value, int | float | None) else str(value) for key, value in event.items()}
+
+
 def _mask(logger: object, method: str, event: EventDict) -> EventDict:
-    plain = {key: value if isinstance(value, int | float | None) else str(value) for key, value in event.items()}
-    return dict(_secrets.get().mask(plain))
+    return {key: _secrets.get().mask(value) if isinstance(value, str) else value for key, value in event.items()}
 
 
 def _as_text(logger: object, method: str, event: EventDict) -> str:

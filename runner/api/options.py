@@ -49,7 +49,10 @@ class Options(Filters):
                 object.__setattr__(self, name, (value,))
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EvalError("a shard is I/N, with I from 1 to N")
-        if self.repeats < 1 or self.confirm < 0 or not 0 <= self.margin <= 1:
-            raise EvalError("repeats must be at least 1, confirm at least 0, and margin from 0 to 1")
+        for name, least in (("repeats", 1), ("sample", 1), ("workers", 1), ("confirm", 0)):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise EvalError(f"{name} must be at least {least}")
+        if not 0 <= self.margin <= 1:
+            raise EvalError("margin must be from 0 to 1")
         if self.cluster and self.workers:
             raise EvalError("give a cluster or a number of local workers, not both")

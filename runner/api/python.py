@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import anyio
-import structlog
 from anyio import to_thread
 
 from runner.api import logs, report, running
 from runner.api.conduct import Control
 from runner.api.options import DB, Options
 from runner.api.report import Report
+from runner.core.errors import ungrouped
 
 
 def run(options: Options | None = None) -> Report:
@@ -19,9 +19,9 @@ def run(options: Options | None = None) -> Report:
 
 async def run_async(options: Options | None = None) -> Report:
     """As `run`, on asyncio. Cancelling it keeps every stored result, and leaves the run resumable."""
-    if not structlog.is_configured():
-        logs.configure()
-    finished = await running.run(options or Options(), Control())
+    logs.share()
+    with ungrouped():
+        finished = await running.run(options or Options(), Control())
     return await to_thread.run_sync(report.read, finished.run.id, finished.db)
 
 

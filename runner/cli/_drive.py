@@ -1,21 +1,18 @@
 """What the commands that run something share: the event loop, signals, live progress and the closing report."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
-from importlib.util import find_spec
 from typing import NoReturn, TypeVar
 
-import anyio
 import structlog
 import typer
 
 from runner import reports
-from runner.api import logs
+from runner.api import process
 from runner.api.conduct import Control, Finished
 from runner.engine.sitting import GRACE, Sitting
 from runner.engine.stop import Stop
@@ -28,11 +25,6 @@ log = structlog.get_logger()
 
 
 def drive(work: Callable[[Control], Awaitable[T]], log_format: str) -> T:
-    logs.configure(as_json=log_format == "json")
-    # With thousands of tasks alive, the collector's default pace would spend its time walking them.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-
     async def main() -> T:
         with ExitStack() as display:
 
@@ -47,7 +39,7 @@ def drive(work: Callable[[Control], Awaitable[T]], log_format: str) -> T:
 
     for number in SIGNALS:
         signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep
-    return anyio.run(main, backend_options={"use_uvloop": find_spec("uvloop") is not None})
+    return process.run(main, json_logs=log_format == "json")
 
 
 def report_and_exit(finished: Finished, format: str) -> NoReturn:

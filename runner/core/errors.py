@@ -6,7 +6,8 @@ Fault                one attempt has no verdict and is DEGRADED
   Outage             nor can any further attempt at that target or judge
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,3 +52,15 @@ class Fault(Exception):
 
 class Outage(Fault):
     """Bad credentials, a dead quota or a server that is plainly down: asking again would only repeat it."""
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Task groups wrap whatever is raised in them. Raise the first error itself, so that `except` can name it."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error: Exception = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from error.__cause__

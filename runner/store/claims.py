@@ -22,6 +22,8 @@ def claim(db: Database, run_id: str) -> sqlite3.Connection:
         lock.execute("BEGIN EXCLUSIVE")
     except sqlite3.OperationalError as error:
         lock.close()
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
         raise EvalError(f"run {run_id} is still running in another process; wait for it, or cancel it") from error
     return lock
 

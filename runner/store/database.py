@@ -54,7 +54,7 @@ def _version(db: Database) -> int:
     application, version, tables = db.execute(query).fetchone()
     if version > len(MIGRATIONS) and application == APPLICATION_ID:
         refusal = "was written by a newer version of evalrunner; upgrade to open it"
-    elif tables and application != APPLICATION_ID:
+    elif (tables or version) and application != APPLICATION_ID:
         refusal = "is not an evalrunner database; give another --db"
     else:
         return int(version)

@@ -5,20 +5,17 @@ When its input ends, because the server has stopped or died, it leaves the run i
 """
 
 import asyncio
-import gc
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
-import anyio
 import structlog
 
-from runner.api import logs, running
+from runner.api import process, running
 from runner.api.conduct import Control
 from runner.api.options import Options
 from runner.core.errors import EvalError, InvalidFiles, Problem
@@ -42,15 +39,9 @@ def main() -> None:
             with suppress(BrokenPipeError), channel:
                 print(receipt.model_dump_json(), file=channel)
 
-    logs.configure(as_json=order.json_logs)
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
     try:
-        anyio.run(_work, order, answer, backend_options={"use_uvloop": find_spec("uvloop") is not None})
-    except* (EvalError, OSError) as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        process.run(lambda: _work(order, answer), json_logs=order.json_logs)
+    except (EvalError, OSError) as error:
         log.error(str(error))
         answer(Receipt(error=str(error)))
 

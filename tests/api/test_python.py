@@ -1,9 +1,10 @@
 import anyio
 import pytest
+import structlog
 
 import runner
 from tests.support.project import echo, number, write_config, write_suite
-from tests.support.server import HANG, Server
+from tests.support.server import HANG, Response, Server
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def test_run_and_read(agent, capsys):
     assert capsys.readouterr().out == ""
 
 
-@pytest.mark.parametrize("options", [{"targets": ["absent"]}, {"repeats": 0}, {"labels": ["a:b"]}, {"sample": -1}])
+@pytest.mark.parametrize("options", [{"targets": ["absent"]}, {"repeats": 0}, {"labels": ["a:b"]}, {"workers": 0}])
 def test_what_the_user_can_mend_is_an_eval_error(agent, options):
     with pytest.raises(runner.EvalError):
         runner.run(runner.Options(**options))
@@ -50,3 +51,20 @@ async def test_a_cancelled_task_keeps_its_results_and_can_be_resumed(agent, cli,
         tasks.cancel_scope.cancel()
     assert (runner.read().status, runner.read().totals.passed) == ("interrupted", 2)
     assert cli("resume", "latest").returncode == 0
+
+
+def test_an_error_is_an_eval_error_from_however_deep(agent):
+    with pytest.raises(runner.EvalError, match="label"):
+        runner.run(runner.Options(labels="a:b", workers=1))
+
+
+def test_secrets_are_masked_in_a_programs_own_logging(agent, tmp_path):
+    agent.handler = lambda request: Response("bad key sk-very-secret", 401)
+    write_config(tmp_path, {"agent": (agent, {"headers": {"Authorization": "Bearer sk-very-secret"}})})
+    structlog.configure(processors=[captured := structlog.testing.LogCapture()])
+    try:
+        runner.run()
+    finally:
+        structlog.reset_defaults()
+    assert "bad key ***" in str(captured.entries)
+    assert "sk-very-secret" not in str(captured.entries)
