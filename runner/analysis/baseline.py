@@ -67,8 +67,8 @@ def hold_run(db: Database, run: Run, ref: str) -> tuple[list[Breach], list[str]]
 def hold_candidates(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float, allowed: float) -> Decision:
     """For `compare`, which has no other gates to see that a candidate was fully scored."""
     breaches, notes = _hold(pairs, rule, margin)
-    for _, candidate in pairs:
-        breaches += _unscored(candidate, allowed)
+    for base, candidate in pairs:
+        breaches += [*_unscored(candidate, allowed), *_skipped(base, candidate)]
     return Decision(min((breach.exit_code for breach in breaches), default=0), tuple(breaches), tuple(notes))
 
 
@@ -81,6 +81,18 @@ def _unscored(candidate: Side, allowed: float) -> Iterator[Breach]:
     elif statuses["DEGRADED"] / statuses.total() > allowed:
         message = wording.too_many_degraded(statuses["DEGRADED"], statuses.total(), allowed)
         yield Breach("maxDegraded", message, UNTRUSTED, target=candidate.target)
+
+
+def _skipped(base: Side, candidate: Side) -> Iterator[Breach]:
+    """A case that the base was scored on, and the candidate was not, may well be broken."""
+    skipped, names = wording.some(
+        f"{pair.suite}/{pair.case}"
+        for pair in walk(base, candidate)
+        if pair.kind == "skipped" and pair.base and pair.base.tally.scored and pair.suite not in candidate.gap_suites
+    )
+    if skipped:
+        message = f"{count(skipped, 'case')} SKIPPED here but scored in the base: {names}"
+        yield Breach("noSkips", message, UNTRUSTED, target=candidate.target)
 
 
 def _hold(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float) -> tuple[list[Breach], list[str]]:

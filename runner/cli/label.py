@@ -42,7 +42,8 @@ def command(
 ) -> None:
     """Record your own verdict on a result, to calibrate a judge against. With RUN alone, list the verdicts."""
     if bool(case) != bool(verdict) + remove or (csv and case) or (note and not verdict):
-        raise EvalError("give CASE with pass or fail, or CASE with --remove, or --csv FILE, or RUN alone")
+        usage = "give CASE with pass or fail, or CASE with --remove, or --csv FILE, or RUN alone"
+        raise EvalError(f"{usage}; to label the run itself, use `evalrunner relabel`")
     with closing(connect(db)) as store:
         run = runs.find(store, name)
         if csv:

@@ -121,9 +121,17 @@ class ConfigFile:
             raise EvalError(f'{self.label} has no {noun} named "{name}"{hint(name, dict.fromkeys(known))}')
 
 
+class _NoConfig(InvalidFiles):
+    """`validate` lists it with the other errors. Elsewhere it is told without a code and a line."""
+
+    def __str__(self) -> str:
+        return self.problems[0].message
+
+
 def read_config(path: Path) -> ConfigFile:
     if not path.exists():
-        raise EvalError(f"there is no config file at {path}; run `evalrunner init` to write one, or name yours with -c")
+        message = f"there is no config file at {path}; run `evalrunner init` to write one, or name yours with -c"
+        raise _NoConfig([Problem("UNREADABLE_FILE", str(path), 1, message)])
     findings = Findings(str(path))
     top = read_yaml(path, findings)
     if top is None:

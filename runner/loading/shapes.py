@@ -26,6 +26,7 @@ S = TypeVar("S", bound=Spec)
 BAD: Any = object()  # stands for a value that cannot be used, and needs no further message
 
 _UNKNOWN_NOTATION = Notation(decimal_mark=None, day_first=None)
+_PERCENT = re.compile(r"(\d+(?:\.\d+|,\d\d?)?)\s*%")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _OTHER_NAMES = {  # what other tools and people call our fields
     "name": "id|case|title",
@@ -221,6 +222,8 @@ def _text(value: Any, spot: Spot) -> Any:
 
 def _number(value: Any, spot: Spot) -> Any:
     read = untyped(value)
+    if spot.name == "relative" and (percent := _PERCENT.fullmatch(str(read))):  # as a spreadsheet saves a share
+        return float(f"{percent[1].replace(',', '.')}e-2")
     return spot.refuse("TYPE_MISMATCH", "must be a number") if isinstance(read, bool) else read
 
 

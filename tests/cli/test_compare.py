@@ -117,3 +117,13 @@ def test_no_replayed_trial_of_one_model_is_better_or_worse_than_another(cli, sha
         assert (done.returncode, found["paired"], found["verdict"]) == (0, 50, "inconclusive")
         assert 11 <= len(found["broken"]) + len(found["fixed"]) <= 19
         assert found["pValue"] >= 0.77
+
+
+@pytest.mark.parametrize(("before", "status"), [("PASS", 2), ("SKIPPED", 0)])
+def test_a_gate_does_not_hold_on_a_case_that_only_the_candidate_skipped(cli, tmp_path, before, status):
+    for name, second in (("base", before), ("candidate", "SKIPPED")):
+        outcomes = [{"caseName": "a", "status": "PASS"}, {"caseName": "b", "status": second}]
+        suite = {"suiteName": "s", "target": "t", "kind": "regression", "outcomes": outcomes}
+        report = {"schemaVersion": 1, "runId": name, "status": "completed", "suites": [suite]}
+        (tmp_path / f"{name}.json").write_text(json.dumps(report))
+    assert cli("compare", "base.json", "candidate.json", "--baseline-rule", "broken").returncode == status

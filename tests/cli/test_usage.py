@@ -71,6 +71,12 @@ def test_a_folder_or_target_in_place_of_a_run_is_put_right(cli, project):
     assert "too few to detect any gap" in cli("compare", "latest", "latest").stdout
 
 
+def test_an_absent_config_is_listed_like_any_other_error(cli, project):
+    (error,) = json.loads(cli("validate", "-c", "absent.yaml", "--format", "json").stdout)["errors"]
+    assert (error["code"], error["file"]) == ("UNREADABLE_FILE", "absent.yaml")
+    assert cli("run", "-c", "absent.yaml").stderr.startswith("error: there is no config file at absent.yaml;")
+
+
 def test_a_damaged_database_gives_no_traceback(cli, project):
     cli("run")
     with (project / "results" / "evals.db").open("r+b") as file:

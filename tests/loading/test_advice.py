@@ -39,3 +39,11 @@ def test_a_sheet_of_questions_alone_runs_once_it_has_a_suite(cli, tmp_path):
     (suite,) = json.loads(cli("run", "q.yaml", "--format", "json").stdout)["suites"]
     outcomes = [(each["caseName"], each["status"]) for each in suite["outcomes"]]
     assert outcomes == [("Will it rain?", "PASS"), ("Revenue by region", "PASS")]
+
+
+@pytest.mark.parametrize(("cell", "share"), [("1%", 0.01), ("0,7 %", 0.007), ("0.01", 0.01)])
+def test_a_relative_tolerance_may_be_a_percentage(tmp_path, cell, share):
+    (tmp_path / "s.yaml").write_text("name: s\ncases: s.csv\n")
+    (tmp_path / "s.csv").write_text(f"question;expectedRows;tolerance.relative\nq;[];{cell}\n")
+    with read_suites([tmp_path], None) as catalog:
+        assert [json.loads(record.body)["tolerance"]["relative"] for record in catalog] == [share]
