@@ -17,6 +17,7 @@ from runner.analysis.summary import Summary, figures, summarize
 from runner.api import logs
 from runner.api.drafting import Draft
 from runner.api.embedded import with_demo
+from runner.api.options import RESULTS
 from runner.core.clock import now_ms
 from runner.core.config import Config
 from runner.core.errors import EvalError, ungrouped
@@ -110,7 +111,7 @@ def publish(db: Database, run: Run, out: Path | str | None) -> Finished:
     run = replace(run, decision=decision)
     synopsis.keep(Report(db, run, summary, decision))
     runs.finish(db, run, figures(summary))
-    folder = Path(out) if out else db.path.parent / run.id
+    folder = Path(out) if out else RESULTS / run.id
     try:
         reports.write_all(db, run, summary, folder)
     except OSError as error:

@@ -113,11 +113,15 @@ def prompts_of(config: Config) -> dict[str, dict[str, str]]:
 
 def _select(catalog: Catalog, options: Options) -> Selection:
     cases = Selection(catalog).where(*options.tests(catalog.suites))
+    if not any(cases) and (miss := next(options.misses(catalog), None)):
+        raise EvalError(f"no case is selected: {miss}")
     if options.failed_in:
         name, _, target = options.failed_in.partition(":")
         with closing(connect(Path(options.db))) as db:
             outcomes = results.outcomes(db, runs.find(db, name), target=target or None, status="FAIL")
             failed = {(outcome.suite, outcome.case) for outcome in outcomes}
+        if not failed:
+            raise EvalError(f"no case is selected: none failed in {options.failed_in}")
         cases = cases.where(lambda case: (case.suite, case.name) in failed)
     return cases if options.sample is None else cases.sample(options.sample, options.seed)
 

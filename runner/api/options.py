@@ -10,7 +10,8 @@ from runner.core.run import Budget
 from runner.engine.selection import Filters
 
 CONFIG = Path("evals.yaml")
-DB = Path("results/evals.db")
+RESULTS = Path("results")
+DB = RESULTS / "evals.db"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,7 @@ class Options(Filters):
     confirm: int = 0
 
     db: Path | str = DB
-    out: Path | str | None = None  # default: a folder beside the database, named by the run's id
+    out: Path | str | None = None  # default: results/<run id>/
     labels: Sequence[str] = ()
 
     cluster: str | None = None  # the address of a dask.distributed scheduler

@@ -1,14 +1,15 @@
 """Which of the cases that were read a run takes."""
 
+import fnmatch
 import hashlib
 import heapq
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from runner.core.run import CaseRecord
 from runner.core.suite import Kind, Suite
+from runner.core.text import suggest
 
 Test = Callable[[CaseRecord], bool]
 
@@ -33,6 +34,23 @@ class Filters:
             yield lambda case: case.suite in of_kind
         if names:
             yield lambda case: _is_named(case, names)
+
+    def misses(self, records: Iterable[CaseRecord]) -> Iterator[str]:
+        """For when nothing is selected: each value that fits no case even alone."""
+        tags, classes, names = set[str](), set[str](), set[str]()
+        for case in records:
+            tags.update(case.tags)
+            classes.add(case.failure_class or "")
+            names.update((case.name, f"{case.suite}/{case.name}"))
+        for noun, wanted, known in (
+            ("tag", self.tags, tags),
+            ("failure class", self.failure_classes, classes),
+            ("name", self.cases, names),
+        ):
+            folded = _folded(known)
+            for value in wanted:
+                if value.casefold() not in folded and not fnmatch.filter(folded, value.casefold()):
+                    yield f'none has the {noun} "{value}"{suggest(value, known)}'
 
 
 @dataclass(frozen=True)
@@ -84,7 +102,7 @@ def _hash(case: CaseRecord, salt: str) -> int:
 
 def _is_named(case: CaseRecord, patterns: Collection[str]) -> bool:
     names = (case.name.casefold(), f"{case.suite}/{case.name}".casefold())
-    return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+    return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
 def _folded(words: Iterable[str]) -> set[str]:

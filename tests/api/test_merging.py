@@ -24,11 +24,12 @@ def shard(cli, index, count, name=None, *flags):
     return name or f"{index}.db"
 
 
-def test_merged_shards_are_the_run_of_one_machine_however_often_they_are_merged(cli, agent):
+def test_merged_shards_are_the_run_of_one_machine_however_often_they_are_merged(cli, tmp_path, agent):
     shards = [shard(cli, index, 3, None, "--repeats", 2) for index in (3, 1, 2)]
     assert len(agent.requests) == 41 * 2 * 2
     assert cli("run", "--repeats", 2, "--db", "whole.db").returncode == 1
     whole = report(cli, "latest", "--db", "whole.db")
+    assert (tmp_path / "results" / whole["runId"] / "report.json").exists()
 
     for order in (shards, shards[::-1]):
         assert cli("merge", *order).returncode == 1
@@ -63,7 +64,7 @@ def test_what_is_not_one_whole_sweep_is_refused_by_name(cli, tmp_path, agent):
     assert "cut.db) is interrupted" in refusal(first, cut)
     assert all(words in refusal(first, other) for words in ("other.db", "unrelated"))
     assert "whole.db holds no shard" in refusal(first, "whole.db")
-    assert not (tmp_path / "results").exists()
+    assert not (tmp_path / "results/evals.db").exists()
 
 
 def test_shards_divide_the_limits_that_were_declared():

@@ -247,3 +247,11 @@ def test_a_reply_that_cannot_be_stored_costs_no_other_result(cli, tmp_path):
     done = cli("run")
     assert (done.returncode, "Traceback" in done.stderr) == (2, False)
     assert [verdict[4] for verdict in verdicts(report(cli))] == ["DEGRADED"] * 3 + ["PASS"] * 2
+
+
+def test_a_filter_that_fits_no_case_is_named(cli, tmp_path):
+    write_config(tmp_path, {"a": {"type": "demo"}})
+    write_suite(tmp_path, [case(0, tags=["dates"]), case(1)])
+    assert 'none has the tag "date"; did you mean "dates"?' in cli("run", "--tag", "date").stderr
+    assert 'none has the name "case0"' in cli("run", "--tag", "dates", "--case", "case0").stderr
+    assert "check the paths and filters" in cli("run", "--tag", "dates", "--case", "*-1").stderr
