@@ -12,6 +12,7 @@ from runner.core.suite import Tolerance
 
 _EXACTLY = Context(prec=400, traps=[])
 _LARGEST_EXACT_FLOAT = 2**53
+_LARGE = 10**8  # below this, NOISE cannot reach from one whole number to the next
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?)?")
 _SPACES = " \u00a0\u202f\u2009"
 _NUMBER = re.compile(
@@ -70,7 +71,7 @@ NOISE = Margin(relative=Decimal("1e-9"))  # what summing floats in another order
 
 
 def read_cell(value: Any, whole_exact: bool = False) -> Cell:
-    """With `whole_exact`, two whole numbers are the same only when they are equal, whatever the tolerance."""
+    """With `whole_exact`, two whole numbers are the same under `NOISE` only when they are equal."""
     if isinstance(value, str):
         cell = _read_text(value.strip())
     elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
@@ -78,7 +79,7 @@ def read_cell(value: Any, whole_exact: bool = False) -> Cell:
         cell = Cell(number if number.is_finite() else str(number))
     else:
         cell = _read_text(as_text(value).strip())
-    if whole_exact and not cell.identity and _is_whole(cell.value, value):
+    if whole_exact and not cell.identity and _is_large_and_whole(cell.value, value):
         return Cell(cell.value, f"{_EXACTLY.plus(Decimal(cell.value)):.0f}")
     return cell
 
@@ -89,10 +90,11 @@ def as_text(value: Any) -> str:
     return jsonio.dumps(value).decode() if isinstance(value, bool | list | tuple | dict) else str(value)
 
 
-def _is_whole(number: Decimal | str, written: Any) -> bool:
+def _is_large_and_whole(number: Decimal | str, written: Any) -> bool:
+    """A small number needs no identity, and with one the month 3 would differ from the label "03"."""
     if isinstance(number, str) or (isinstance(written, float) and abs(written) > _LARGEST_EXACT_FLOAT):
         return False
-    return number == number.to_integral_value()
+    return number.copy_abs() >= _LARGE and number == number.to_integral_value()
 
 
 def _read_text(text: str) -> Cell:

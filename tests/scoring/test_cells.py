@@ -84,6 +84,10 @@ def test_different_values(expected, actual):
         (1e12, 1e12 + 0.001, True),
         (1e17, 1e17 + 16, True),
         (0, -0.0, True),
+        (10**9, 10**9 - 1, False),
+        ("03", 3, True),
+        (3, "03", True),
+        ("03", "3", False),
     ],
 )
 def test_whole_numbers_can_be_kept_exact(expected, actual, matches):
