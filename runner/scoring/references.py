@@ -48,6 +48,8 @@ class Source:
         self._lock = anyio.Lock(fast_acquire=True)
 
     async def fresh(self) -> Reference:
+        if anyio.current_time() < self._expires:  # without the lock, which a second look at a wrong answer may hold
+            return self.latest
         async with self._lock:
             return self.latest if anyio.current_time() < self._expires else await self._run()
 

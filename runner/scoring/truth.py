@@ -8,10 +8,11 @@ from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
+from runner.core.text import clip
 from runner.scoring.messages import explain, row_count
 from runner.scoring.references import Reference, Source
 from runner.scoring.rows import Comparison
-from runner.scoring.rules import Rules, uses_sql
+from runner.scoring.rules import Rules, namesakes, uses_sql
 from runner.scoring.ties import Ties
 from runner.scoring.verdict import PASSED, Verdict, degraded, judged, skipped
 
@@ -51,9 +52,12 @@ async def _second_look(case: Case, rows: list[Row], source: Source, reply: Reply
     if latest.rows is None:
         return _without_rows(case, latest)
     ties = await source.ties()
-    if latest.rows == rows or await _accepted(case, latest.rows, ties, Reply(rows=rows)):
-        return await _among_ties(case, latest.rows, ties, reply)
-    if verdict := await _accepted(case, latest.rows, ties, reply):
+    if latest.rows == rows:
+        return await _among_ties(case, rows, ties, reply)
+    verdict = await _accepted(case, latest.rows, ties, reply)
+    if await _accepted(case, latest.rows, ties, Reply(rows=rows)):  # it moved only as far as the case allows
+        return verdict
+    if verdict:
         return Verdict(warnings=(f"{_CHANGED}; the reply matches the new one",)) + verdict
     return degraded(_path(case), Fault(f"{_CHANGED}, and the reply matches neither; asOf pins relative dates"))
 
@@ -73,7 +77,16 @@ async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Rep
 
 
 async def _against_live_rows(case: Case, rows: list[Row], reply: Reply) -> Verdict:
-    return Verdict(warnings=() if rows else (_EMPTY,), reference_rows=rows) + await against_rows(case, rows, reply)
+    return Verdict(warnings=_doubts(case, rows), reference_rows=rows) + await against_rows(case, rows, reply)
+
+
+def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:
+    """What is wrong with a case that shows only once its reference has run."""
+    if not rows:
+        return (_EMPTY,)
+    if case.tolerance and case.exact_columns and not any(namesakes(n, list(rows[0]), {}) for n in case.exact_columns):
+        return (f"exactColumns names none of the reference's columns ({clip(', '.join(rows[0]))})",)
+    return ()
 
 
 def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:

@@ -210,3 +210,35 @@ async def test_a_reference_query_runs_on_its_own_target_and_comes_before_expecte
         reference = await shop.scorer.reference(asked, None, runner)
         statuses.append((await shop.scorer.score(asked, Reply(rows=shops("AB")), 1, reference)).status)
     assert statuses == ["PASS", "FAIL", "DEGRADED", "DEGRADED", "SKIPPED"]
+
+
+@pytest.mark.parametrize(("total", "status"), [(192, "PASS"), (189, "PASS"), (193, "FAIL")])
+async def test_a_reply_may_match_either_result_of_a_reference_that_moved_within_tolerance(shop, total, status):
+    verdict = await shop.score(SUM, [{"total": total}], "INSERT INTO sales VALUES ('E', 1)", tolerance={"absolute": 1})
+    assert verdict.status == status
+
+
+async def test_a_fresh_result_does_not_wait_for_a_second_look():
+    running = anyio.Event()
+
+    async def fetch():
+        if source.latest.rows:
+            running.set()
+            await anyio.sleep_forever()
+        return shops("A")
+
+    source = references.Source(fetch, 300)
+    await source.fresh()
+    await anyio.sleep(0.01)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(source.again)
+        with anyio.fail_after(30):
+            await running.wait()
+            assert (await source.fresh()).rows == shops("A")
+        tasks.cancel_scope.cancel()
+
+
+@pytest.mark.parametrize(("column", "warned"), [("Total", False), ("totl", True)])
+async def test_exact_columns_that_the_reference_lacks_get_a_warning(shop, column, warned):
+    verdict = await shop.score(SUM, [{"total": 190}], tolerance={"absolute": 1}, exactColumns=[column])
+    assert verdict.warnings == ("exactColumns names none of the reference's columns (total)",) * warned
