@@ -44,7 +44,8 @@ def _is_meaningful(quote: str, text: str) -> bool:
     if words and len(text) - len(quote) < PHRASE and words == re.findall(r"[^\W_]+", text.casefold()):
         return True  # all that was said, such as the answer "7."
     letters = sum(map(len, words))
-    if letters < 2 or (_FILLER.issuperset(words) and not quote.isupper()):  # "IT" and "OR" are places
+    is_value = any(f"{mark}{quote.strip(mark)}{mark}" in text for mark in "'\"")  # 'IT' and "OR" are places
+    if letters < 2 or (_FILLER.issuperset(words) and not is_value):
         return False
     start = f"(?<![{_SPACED}])" if re.match(f"[{_SPACED}]", quote[0]) else ""
     end = f"(?![{_SPACED}])" if re.match(f"[{_SPACED}]", quote[-1]) else ""
