@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sqlglot import Dialect, TokenType
 from sqlglot.errors import TokenError
@@ -18,7 +19,8 @@ _WRITES |= {"execute", "call", "commit", "copy"}
 _FORBIDDEN = re.compile(
     r"""\b(?: pg_read_\w*file\w* | pg_ls_\w+ | pg_stat_file | pg_(?:hba_file_rules|ident_file_mappings|file_settings)
             | lo_import | lo_export | pg_terminate_backend | pg_cancel_backend | set_config | dblink\w*
-            | query_to_xml\w* | ts_stat | ts_rewrite | crosstab\d? | connectby | xpath_table
+            | query_to_xml\w* | ts_stat | ts_rewrite | connectby | xpath_table
+            | crosstab\d | crosstab(?="?\s*(?:\(|/\*|--))  # only where it may be called, as it is a plain word too
             | load_file | openrowset | opendatasource | utl_file | bfilename
         )\b | \bu&" """,
     re.IGNORECASE | re.VERBOSE,
@@ -57,7 +59,12 @@ class Statement:
         words = self.words
         if ";" in words:
             raise SqlError("only one statement can be run at a time", "request")
-        if words[0] not in _OPENINGS or (self.dialect not in _ENFORCED and _WRITES.intersection(words)):
+        if words[0] not in _OPENINGS or (self.dialect not in _ENFORCED and _may_write(words)):
             raise SqlError("the warehouse is read-only: only a query, such as SELECT, can be run", "request")
         if self.dialect not in ("sqlite", "duckdb") and (found := _FORBIDDEN.search(self.text)):
             raise SqlError(f"{found[0]} is not allowed: a query may read tables and nothing else", "request")
+
+
+def _may_write(words: list[str]) -> bool:
+    """`TRUNCATE(x, 2)` is a function on numbers."""
+    return any(word in _WRITES and (word, after) != ("truncate", "(") for word, after in pairwise([*words, ""]))

@@ -37,6 +37,9 @@ def test_the_order_that_a_query_asks_for(sql, ordered, columns):
     [
         ("mssql", "SELECT 1 DROP TABLE t"),
         ("mysql", "SELECT * FROM t INTO OUTFILE 'x'"),
+        ("mssql", "SELECT 1 TRUNCATE TABLE t"),
+        ("postgresql", "SELECT * FROM crosstab ('SELECT 1') AS t(a int)"),
+        ("postgresql", "SELECT * FROM \"crosstab\"/**/('SELECT 1') AS t(a int)"),
         ("mysql", "SELECT LOAD_FILE('x')"),
         ("snowflake", "WITH s AS (SELECT 1) DELETE FROM t"),
         ("postgresql", "SELECT set_config('role', 'none', true)"),
@@ -47,6 +50,17 @@ def test_the_order_that_a_query_asks_for(sql, ordered, columns):
 def test_what_the_database_would_allow_is_refused(dialect, sql):
     with pytest.raises(SqlError):
         Statement.read(sql, dialect).require_read_only()
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("postgresql", "-- a crosstab of shops\nSELECT shop FROM t WHERE kind = 'crosstab'"),
+        ("mysql", "SELECT TRUNCATE(amount, 2) FROM t"),
+    ],
+)
+def test_an_ordinary_query_is_not_refused_for_a_word(dialect, sql):
+    Statement.read(sql, dialect).require_read_only()
 
 
 @pytest.mark.parametrize("dialect", ["mysql", "unheard-of"])
