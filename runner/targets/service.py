@@ -4,7 +4,7 @@ from functools import partial
 from typing import TypeVar
 
 import anyio
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from runner.core.errors import Fault, Outage
@@ -17,6 +17,11 @@ class Wire(BaseModel):
     """The fields that we read of a service's JSON. It may have any others."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="allow", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: object) -> object:
+        return {name: value for name, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 W = TypeVar("W", bound=Wire)

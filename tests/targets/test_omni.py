@@ -10,6 +10,7 @@ from runner.core.errors import Fault, Outage
 from runner.core.reply import Ask, Job, Usage
 from runner.core.suite import Turn
 from runner.targets.omni.queries import MAX_ROWS
+from runner.targets.omni.trace import JobResult
 from tests.support.omni import BLOCKED, BRANCH, KEY, MODEL, Omni, error, lines, query_action, trace
 from tests.support.server import HANG, RESET, Response, Server
 from tests.support.targets import opened
@@ -290,3 +291,22 @@ async def test_a_broken_reference_does_not_stop_the_target(stand_in, says):
         with pytest.raises(Fault, match=says):
             await target.run_query(QUERY, None)
         assert (await target.ask(question())).rows == ROWS
+
+
+@pytest.mark.parametrize(
+    ("csv", "count", "values"),
+    [("N\n1\n\n", 1, [1]), ("N\n1\n\n", 2, [1, None]), ("\ufeffN\r\n1\r\n", 1, [1])],
+)
+def test_a_blank_line_or_a_byte_order_mark_is_not_a_wrong_answer(csv, count, values):
+    assert JobResult.model_validate(trace(query_action(csv, count))).reply().rows == [{"N": each} for each in values]
+
+
+def test_a_null_field_is_an_absent_one():
+    action = query_action("N\n1", 1, truncated=None) | {"isError": None}
+    assert JobResult.model_validate(trace(action)).reply().rows == [{"N": 1}]
+
+
+async def test_a_plan_in_an_unknown_form_leaves_the_columns_to_be_counted():
+    assert await reference(Omni(rows=[{"N": 1}], plan=[Response([])])) == [{"N": 1}]
+    with pytest.raises(Fault, match="2 fields, but gave 1 column"):
+        await reference(Omni(rows=[{"N": 1}], plan=[Response([])]), {"fields": ["orders.n", "orders.x"]})

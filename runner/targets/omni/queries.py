@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from runner.core.config.services import OmniConfig
 from runner.core.errors import Fault
 from runner.core.suite import Row
-from runner.core.text import clip
+from runner.core.text import clip, count
 from runner.net.client import Client, Request
 from runner.net.response import Response
 from runner.targets.omni.errors import check
@@ -52,8 +52,10 @@ class Queries:
 
     async def reference(self, query: dict[str, Any]) -> list[Row]:
         # Omni drops a field that it does not know, and says so only in a plan. The rows would then check too little.
-        await self._await(await self._client.call(self._request(query, planOnly=True), _read_lines))
+        is_planned = await self._plan(query)
         rows = await self.rows(query)
+        if not is_planned and rows and len(rows[0]) < (fields := len(query.get("fields") or ())):
+            raise Fault(f"the query names {fields} fields, but gave {count(len(rows[0]), 'column')}", "request")
         if "limit" not in query and len(rows) >= MAX_ROWS:
             raise Fault(f"the query gives {MAX_ROWS:,} rows or more; narrow it, or set its limit", "request")
         return rows
@@ -67,6 +69,16 @@ class Queries:
                 return found
             await self._await(found.remaining_job_ids)
         raise Fault("the query finished, but Omni did not keep its rows", "timeout")
+
+    async def _plan(self, query: dict[str, Any]) -> bool:
+        """Raise `Fault` if the plan shows a failure. False if it cannot be read, since no spec gives its true form."""
+        try:
+            await self._await(await self._client.call(self._request(query, planOnly=True), _read_lines))
+        except Fault as fault:
+            if fault.kind != "reply":
+                raise
+            return False
+        return True
 
     def _request(self, query: dict[str, Any], **options: object) -> Request:
         defaults = {"modelId": self._settings.model_id, "limit": MAX_ROWS, "version": _VERSION}

@@ -48,10 +48,10 @@ class QueryResult(Wire):
             raise Fault("the last query's result has no csvResult")
         csv.field_size_limit(MAX_CELL)
         try:
-            header, *records = csv.reader(io.StringIO(self.csv_result, newline=""))
-            records = [
-                record or [""] for record in records if record or len(header) == 1
-            ]  # a lone null is a blank line
+            header, *records = csv.reader(io.StringIO(self.csv_result.removeprefix("\ufeff"), newline=""))
+            # In a table of one column a blank line is a null, unless Omni's count of rows has no place for it.
+            keep_blank = len(header) == 1 and self.total_row_count != sum(map(bool, records))
+            records = [record or [""] for record in records if record or keep_blank]
             if self.csv_result_was_truncated:
                 records = [record for record in records if not _DIVIDER.fullmatch(record[0])]
             cells = [[_cell(text) for text in record] for record in records]
