@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 import structlog
+from anyio.lowlevel import checkpoint_if_cancelled
 
 from runner.core.config.price import Price
 from runner.core.errors import Fault, Outage
@@ -30,6 +31,8 @@ class Asker:
             return degraded(attempt, self._outage)
         # Before the agent, so that running it again after a mismatch shows whether the data moved meanwhile.
         reference = await self.reference(attempt.case, attempt.suite)
+        if reference:
+            await checkpoint_if_cancelled()  # the run may have stopped while that ran
         started = time.perf_counter()
         answer = await self._ask(attempt)
         duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - attempt.meter.waited_ms)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint_if_cancelled
 
 from runner.core.outcome import Result
 from runner.engine.attempt import Attempt
@@ -41,6 +42,7 @@ class Batcher:
 
     async def examine(self, attempt: Attempt) -> Result:
         async with self._slots:
+            await checkpoint_if_cancelled()  # a slot that came free as the run stopped must not start a request
             if not self._filling or len(self._filling.attempts) >= self._size:
                 self._filling = _Batch()
                 self._tasks.start_soon(self._dispatch, self._filling)

@@ -46,6 +46,8 @@ async def _work(sitting: Sitting, feed: Feed[Attempt], examiner: Examiner) -> No
         while not sitting.stop.status and (attempt := await feed.take()):
             if sitting.lockstep:
                 await sitting.lockstep.begin(attempt.target)
+            if sitting.stop.status:  # a worker that was already waking is not cancelled until it has sent its request
+                return
             seat.meter = attempt.meter
             result = await examiner.examine(attempt)
             seat.meter = None
