@@ -46,6 +46,12 @@ def to_reply(data: object) -> Reply:
     return reply
 
 
+def milliseconds(name: str, value: Any) -> float | None:
+    if value is not None and not (type(value) in (int, float) and 0 <= value < 1e12):
+        raise Fault(f'"{name}" should be a number of milliseconds')
+    return None if value is None else float(value)
+
+
 # Each reader raises ValueError with what it wanted.
 
 
@@ -115,8 +121,8 @@ def _cost(value: object) -> float:
 _COUNTS = {
     **dict.fromkeys(("inputTokens", "input_tokens", "prompt_tokens"), "input_tokens"),
     **dict.fromkeys(("outputTokens", "output_tokens", "completion_tokens"), "output_tokens"),
-    "cachedTokens": "cached_tokens",
-    "cacheWriteTokens": "cache_write_tokens",
+    **dict.fromkeys(("cachedTokens", "cached_tokens"), "cached_tokens"),
+    **dict.fromkeys(("cacheWriteTokens", "cache_write_tokens"), "cache_write_tokens"),
 }
 _READERS: dict[str, Callable[[object], Any]] = {
     "intent": _text,

@@ -3,17 +3,18 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from dataclasses import replace
 
 import anyio
 
 from runner.core.config.local import PythonConfig
 from runner.core.errors import Fault
-from runner.core.reply import Ask, Reply
+from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.text import clip
 from runner.loading import usercode
 from runner.net.limiter import Lane, Limiter
 from runner.targets.kit import Kit
-from runner.targets.protocol import to_reply, to_request
+from runner.targets.protocol import milliseconds, to_reply, to_request
 from runner.warehouse.table import plain
 
 
@@ -43,8 +44,31 @@ class PythonTarget:
 
 def _reply(name: str, result: object) -> Reply:
     if isinstance(result, Reply):
-        return result
+        return _checked(result)
     fields = plain({"answer": result} if isinstance(result, str) else result)
     if not isinstance(fields, dict | list):
         raise Fault(f"{name} returned {clip(repr(result))}, not a dict, a list of rows or text")
     return to_reply({"rows": fields} if isinstance(fields, list) else fields)
+
+
+def _checked(reply: Reply) -> Reply:
+    """Nothing enforces a dataclass's types, so its fields are read as a dict's are."""
+    fields = _as_dict(reply)
+    if isinstance(reply.steps, list | tuple):
+        fields["steps"] = [_as_dict(step) if isinstance(step, Step) else step for step in reply.steps]
+    if isinstance(reply.usage, Usage):
+        fields["usage"] = _as_dict(reply.usage)
+    if reply.failure:  # which is something to score, even alone
+        fields["intent"] = reply.intent or reply.actual_intent
+    return replace(
+        to_reply(plain(fields)),
+        failure=str(reply.failure) if reply.failure else None,
+        rows_truncated=bool(reply.rows_truncated),
+        first_token_ms=milliseconds("first_token_ms", plain(reply.first_token_ms)),
+        duration_ms=milliseconds("duration_ms", plain(reply.duration_ms)),
+        replayed=bool(reply.replayed),
+    )
+
+
+def _as_dict(data: Reply | Step | Usage) -> dict[str, object]:
+    return {name: getattr(data, name) for name in data.__dataclass_fields__}

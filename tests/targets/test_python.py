@@ -96,3 +96,36 @@ def test_a_function_that_never_returns_is_degraded_and_does_not_hold_up_the_exit
     outcomes = json.loads(done.stdout)["suites"][0]["outcomes"]
     assert [(each["status"], each["reason"]) for each in outcomes] == [("PASS", None), ("DEGRADED", "timeout")]
     assert done.returncode == 2
+
+
+async def returning(folder, fields):
+    source = f"from runner.core.reply import *\ndef ask(request): return Reply({fields})"
+    async with agent(folder, source) as ask:
+        return await ask()
+
+
+@pytest.mark.parametrize(
+    ("fields", "reply"),
+    [
+        ("answer=5, duration_ms=7", Reply(answer="5", duration_ms=7)),
+        ("failure='gave up'", Reply(failure="gave up", intent="INSIGHT")),
+        ("rows=[], rows_truncated=True", Reply(rows=[], rows_truncated=True)),
+        ("steps=[Step('sql', 1)], usage=Usage(4, 3, 2, 1)", Reply(steps=(Step("sql", 1),), usage=Usage(4, 3, 2, 1))),
+    ],
+)
+async def test_a_reply_is_read_as_a_dict_is(tmp_path, fields, reply):
+    assert await returning(tmp_path, fields) == reply
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ("", "no answer"),
+        ("answer='ok', usage=Usage(10**30, 1)", "counts of tokens"),
+        ("answer='ok', model=5", '"model" should be text'),
+        ("answer='ok', duration_ms='slow'", "milliseconds"),
+    ],
+)
+async def test_a_reply_of_the_wrong_shape_is_a_fault(tmp_path, fields, says):
+    with pytest.raises(Fault, match=says):
+        await returning(tmp_path, fields)

@@ -7,7 +7,7 @@ from typing import Any
 from runner.core import jsonio
 from runner.core.errors import Fault
 from runner.core.reply import Reply
-from runner.targets.protocol import to_reply
+from runner.targets.protocol import milliseconds, to_reply
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,16 +23,13 @@ class Recording:
 
 def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:
     """Raise `Fault` if a field has the wrong shape, or if there is nothing to score."""
-    duration = fields.get("durationMs")
-    if duration is not None and not (type(duration) in (int, float) and 0 <= duration < 1e12):
-        raise Fault('"durationMs" should be a number of milliseconds')
     reply = to_reply(fields)
     return replace(
         reply,
         rows=_rows_from(reply, rows_from) if reply.rows is None and rows_from else reply.rows,
         failure=str(fields["failure"]) if fields.get("failure") else None,
         rows_truncated=bool(fields.get("rowsTruncated")),
-        duration_ms=duration,
+        duration_ms=milliseconds("durationMs", fields.get("durationMs")),
         replayed=True,
     )
 
