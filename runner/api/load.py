@@ -35,7 +35,8 @@ async def run(options: Options, load: Load, control: Control) -> Finished:
             async with sit(store, begun, rig, control) as sitting:
                 await work_through_stages(sitting, rig)
             stop = control.stop
-            reason = stop.reason and stop.reason.partition("; resume ")[0]  # a load run cannot be resumed
+            # The reason may quote the target. Its advice is dropped, since a load run cannot be resumed.
+            reason = stop.reason and rig.config.secrets.mask(stop.reason).partition("; resume ")[0]
             ended = replace(sitting.run, status=stop.status or "completed", stop_reason=reason, finished_at=now_ms())
             return await store.call(publish, ended, options.out)
 

@@ -44,6 +44,16 @@ def test_bad_credentials_end_the_run(load):
     assert len(server.requests) < 50
 
 
+def test_a_key_that_the_target_echoes_stays_out_of_the_reason_for_stopping(load, tmp_path):
+    key = "sk-0123456789abcdef"
+    with Server(lambda request: Response(f"bad key {key}", 401)) as server:
+        done = load(server, "--rate 20 --duration 30", headers={"Authorization": f"Bearer {key}"})
+    assert "bad key ***" in done.report["stopReason"]
+    assert key not in done.stdout + done.stderr
+    for file in (*tmp_path.glob("out/*"), *tmp_path.glob("results/evals.db*")):
+        assert key.encode() not in file.read_bytes()
+
+
 def test_a_budget_ends_the_run_and_unjudged_replies_keep_their_timings(load):
     cases = [case(n, expectation="Names the item") for n in range(5)]
     with Server(lambda request: echo(request, usage={"inputTokens": 100})) as server, Server(echo) as judge:
