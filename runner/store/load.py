@@ -74,7 +74,7 @@ def _stretch(db: Database, key: tuple[int, int], moment: str, which: str) -> flo
     Only the middle 80% count. A backlog stretches them all, while a few slow answers are no sign of one.
     """
     [count] = db.execute(f"SELECT count(*) {_STAGE} AND {which}", key).fetchone()
-    if count < 2:
+    if count < 2 or not _trends(db, key, f"{moment} - ({_DUE})", which):
         return 0
     first, last = count // 10, count - 1 - count // 10
 
@@ -83,6 +83,15 @@ def _stretch(db: Database, key: tuple[int, int], moment: str, which: str) -> flo
         return float(db.execute(query, (*key, first, last - first + 1)).fetchone()[0]) / 1000
 
     return float((span(moment) - span(_DUE)) * count / (last - first))
+
+
+def _trends(db: Database, key: tuple[int, int], delay: str, which: str) -> bool:
+    """Whether a delay changes over the stage, by three standard errors. Answers that only vary spread wider too."""
+    pairs = f"(SELECT {_DUE} AS x, {delay} AS y {_STAGE} AND {which})"
+    count, *means = db.execute(f"SELECT count(*), avg(x), avg(y) FROM {pairs}", key).fetchone()
+    query = f"SELECT total(x * x), total(y * y), total(x * y) FROM (SELECT x - ? AS x, y - ? AS y FROM {pairs})"
+    xx, yy, xy = db.execute(query, (*means, *key)).fetchone()
+    return bool(xy**2 * (count - 2) >= 9 * (xx * yy - xy**2))
 
 
 def first_fault(db: Database, run: Run) -> str | None:

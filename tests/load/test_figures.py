@@ -30,10 +30,17 @@ def stored(db, how, rates=(5,), *, cases=20, load=None, **plan):
     return store_run(db, results, mode="load", load=settings.model_dump(mode="json"), **plan)
 
 
-def test_answers_that_take_long_and_vary_are_no_backlog(db):
+@pytest.mark.parametrize("seed", range(5))
+def test_answers_that_take_long_and_vary_are_no_backlog(db, seed):
+    dice = Random(seed)
+    [stage] = measure_all(db, stored(db, lambda rate, n: {"duration_ms": dice.uniform(5000, 60_000)}))
+    assert stage.achieved_rate == 5
+
+
+def test_a_backlog_is_found_among_answers_that_vary(db):
     dice = Random(0)
-    [stage] = measure_all(db, stored(db, lambda rate, n: {"duration_ms": dice.uniform(5000, 30_000)}))
-    assert stage.achieved_rate == pytest.approx(5, rel=0.1)
+    [stage] = measure_all(db, stored(db, lambda rate, n: {"duration_ms": n * 300 + dice.uniform(5000, 30_000)}))
+    assert stage.achieved_rate == pytest.approx(2, rel=0.1)
 
 
 @pytest.mark.parametrize("where", ["duration_ms", "lag_ms"])
