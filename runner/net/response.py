@@ -64,8 +64,9 @@ class Response:
         body = await self.body()
         try:
             return jsonio.loads(body.removeprefix(BOM_UTF8))
-        except ValueError:
-            raise Fault(f"the reply is not JSON: {self.excerpt}") from None
+        except ValueError as error:
+            why = f" ({error})" if self.excerpt.startswith("{") else ""  # it looks sound as far as it is shown
+            raise Fault(f"the reply is not JSON{why}: {self.excerpt}") from None
 
     async def events(self) -> AsyncIterator[Event]:
         if not self.ok:

@@ -22,6 +22,7 @@ from runner.net.headers import basic
 # Seconds. Shorter than the keep-alive of common servers (gunicorn's is 2), so that no request races a closing socket.
 _KEEP_ALIVE = 1.5
 _MAX_REDIRECTS = 5
+_LONGEST_HEADER = 2**16  # bytes. A gateway's cookie or content policy can pass aiohttp's own 8,190.
 _OUR_HEADERS = {
     "User-Agent": "evalrunner",
     "Accept": "application/json, text/event-stream",
@@ -74,6 +75,7 @@ class Transport:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=tls or True),
             cookie_jar=aiohttp.DummyCookieJar(),  # a session cookie could carry one case's state into the next
+            max_field_size=_LONGEST_HEADER,
         )
         self._secrets = secrets
         self._proxies = getproxies() if use_proxy else {}

@@ -61,12 +61,14 @@ class HttpTarget:
             part = {name: value for name, value in self._extract(data).items() if value is not None}
             if first_token_ms is None and any(part.get(name) for name in ("delta", "answer", "rows", "refusal")):
                 first_token_ms = response.elapsed_ms
-            if isinstance(part.get("delta"), str):
+            if isinstance(part.get("delta"), str) and part["delta"]:
                 pieces.append(part["delta"])
             if isinstance(part.get("steps"), list):
                 steps += part.pop("steps")
             fields |= part
-        return {"answer": "".join(pieces) or None, "steps": steps, **fields}, first_token_ms
+        if pieces and not fields.get("answer"):  # a first or last event often holds an empty one
+            fields["answer"] = "".join(pieces)
+        return {"steps": steps, **fields}, first_token_ms
 
 
 def _event_data(name: str, text: str) -> dict[str, Any]:

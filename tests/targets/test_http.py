@@ -13,7 +13,7 @@ from runner.core.suite import Cube, Turn
 from runner.net.limiter import Limiter
 from runner.targets import open_target
 from runner.targets.kit import Kit
-from tests.support.server import Server, events, script
+from tests.support.server import Response, Server, events, script
 
 pytestmark = pytest.mark.anyio
 
@@ -124,6 +124,24 @@ async def test_a_stream_is_folded_into_one_reply():
     reply, _ = await exchange(stream)
     assert (reply.answer, reply.steps) == ("EMEA led.", (Step("a"), Step("b")))
     assert reply.first_token_ms > 0
+
+
+@pytest.mark.parametrize("place", [0, 2])
+async def test_an_empty_answer_in_a_stream_does_not_replace_its_pieces(place):
+    stream = [{"delta": "EM"}, {"delta": "EA"}]
+    stream.insert(place, {"answer": "", "model": "m1"})
+    reply, _ = await exchange(events(*stream))
+    assert reply.answer == "EMEA"
+
+
+async def test_a_long_header_is_read():
+    reply, _ = await exchange(Response('{"answer": "EMEA"}', headers={"Set-Cookie": "a=" + "x" * 20_000}))
+    assert reply.answer == "EMEA"
+
+
+async def test_json_that_breaks_beyond_what_is_shown_says_where():
+    with pytest.raises(Fault, match=r"not JSON \(.* line \d column \d+\)"):
+        await exchange(Response('{"answer": "' + "x" * 400 + '\n"}'))
 
 
 async def test_extract_rules_apply_to_each_event():
