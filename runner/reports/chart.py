@@ -7,8 +7,9 @@ from html import escape
 from typing import NamedTuple
 
 from runner.core.text import printable
+from runner.reports.labelling import Spot, spots
 
-# A series has its own shape and dash as well as its own colour.
+# A series has its own shape and dash as well as its own colour. When the colours run out, they pair up anew.
 _SHAPES = (
     "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
     "M-2.7-2.7h5.4v5.4h-5.4z",
@@ -17,7 +18,7 @@ _SHAPES = (
     "M0 3.6L3.6-2.8H-3.6z",
     "M-1.2-3.6h2.4v2.4h2.4v2.4h-2.4v2.4h-2.4v-2.4h-2.4v-2.4h2.4z",
 )
-STYLES = len(_SHAPES)
+COLOURS = 6
 _DASHES = ("none", "6 3", "2 3", "9 3 2 3", "12 4", "4 6")
 _MOST_MARKS = 16  # on a longer line, only the last point and the flagged ones keep their marks
 
@@ -33,6 +34,7 @@ STYLE = """
 .chart .band{fill:currentColor;opacity:.07}
 .chart .line{fill:none;stroke:currentColor;stroke-width:1.75;stroke-linejoin:round;vector-effect:non-scaling-stroke}
 .chart .whisker{stroke:currentColor;stroke-width:1.5;opacity:.5}
+.chart .leader{stroke:currentColor;opacity:.6}
 .chart .flag{fill:none;stroke:currentColor;stroke-width:1.5}
 .chart .quiet:not(:hover) path{opacity:0}
 """
@@ -80,6 +82,11 @@ class Axis:
         low = math.floor(min(powers))
         return cls([10.0**power for power in range(low, max(math.ceil(max(powers)), low + 1) + 1)], show, math.log10)
 
+    @classmethod
+    def shares(cls, lowest: float) -> "Axis":
+        """Fifths, up to 100%."""
+        return cls([fifth / 5 for fifth in range(min(int(5 * lowest), 4), 6)], "{:.0%}".format)
+
     def place(self, value: float) -> float:
         """From 0 to 100."""
         first, last = self.ticks[0], self.ticks[-1]
@@ -99,11 +106,12 @@ class Chart:
     x: Axis
     y: Axis
     x_title: str = ""
-    scatter: bool = False  # points are named where they stand, and not joined
+    scatter: bool = False  # each series is one point, named where it stands if there is room
 
     def svg(self, place: str = "") -> str:
         """Tick labels fall outside the element, so leave room around it."""
         parts = [*self._axes(), *(self._draw(series) for series in self.series if series.points)]
+        parts += self._names() if self.scatter else ()
         return f'<svg class="chart" role="img" aria-label="{_text(self.title)}" {place}>{"".join(parts)}</svg>'
 
     def _axes(self) -> Iterator[str]:
@@ -119,10 +127,10 @@ class Chart:
             yield f'<text x="50%" y="100%" dy="38" text-anchor="middle">{_text(self.x_title)}</text>'
 
     def _draw(self, series: Series) -> str:
-        joined = len(series.points) > 1 and not self.scatter
+        joined = len(series.points) > 1
         parts = [self._line(series)] if joined else [self._whisker(point) for point in series.points]
         parts += [self._mark(series, point) for point in series.points]
-        return f'<g class="s{series.style % len(_SHAPES)}">{"".join(parts)}</g>'
+        return f'<g class="s{series.style % COLOURS}">{"".join(parts)}</g>'
 
     def _line(self, series: Series) -> str:
         bounded = [(point.x, point.interval) for point in series.points if point.interval]
@@ -131,7 +139,7 @@ class Chart:
         return (
             f'<svg viewBox="0 0 100 100" preserveAspectRatio="none">'
             f'<polygon class="band" points="{self._corners(band)}"/>'
-            f'<polyline class="line" stroke-dasharray="{_DASHES[series.style % len(_DASHES)]}" points="{line}"/></svg>'
+            f'<polyline class="line" stroke-dasharray="{_DASHES[_form(series.style)]}" points="{line}"/></svg>'
         )
 
     def _whisker(self, point: Point) -> str:
@@ -146,13 +154,16 @@ class Chart:
         body = f'<title>{_text(note)}</title><circle r="8" fill="transparent"/>{_shape(series.style)}'
         if point.flagged:
             body += '<circle class="flag" r="7.5"/>'
-        if self.scatter:
-            side = 'x="-9" text-anchor="end"' if x > 60 else 'x="9"'
-            body += f'<text class="name" y="4" {side}>{_text(series.name)}</text>'
         if point.href:
             body = f'<a href="{_text(point.href)}" tabindex="-1">{body}</a>'
         shown = len(series.points) <= _MOST_MARKS or point.flagged or point is series.points[-1]
         return f'<svg class="{"mark" if shown else "quiet"}" x="{x}%" y="{self._down(point.y)}%">{body}</svg>'
+
+    def _names(self) -> Iterator[str]:
+        marks = [(self.x.place(each.points[0].x), self._down(each.points[0].y), each.name) for each in self.series]
+        for series, (x, y, name), spot in zip(self.series, marks, spots(marks), strict=True):
+            if spot:
+                yield f'<svg class="named s{series.style % COLOURS}" x="{x}%" y="{y}%">{_name(name, spot)}</svg>'
 
     def _corners(self, points: Iterable[tuple[float, float]]) -> str:
         return " ".join(f"{self.x.place(x)},{self._down(y)}" for x, y in points)
@@ -164,9 +175,9 @@ class Chart:
 def swatch(style: int, place: str = "") -> str:
     """A series' line and mark, for a legend."""
     return (
-        f'<svg class="swatch s{style % len(_SHAPES)}" viewBox="-12 -6 24 12" width="24" height="12" {place} '
+        f'<svg class="swatch s{style % COLOURS}" viewBox="-12 -6 24 12" width="24" height="12" {place} '
         f'aria-hidden="true"><path d="M-12 0h24" stroke="currentColor" stroke-width="1.5" '
-        f'stroke-dasharray="{_DASHES[style % len(_DASHES)]}"/>{_shape(style)}</svg>'
+        f'stroke-dasharray="{_DASHES[_form(style)]}"/>{_shape(style)}</svg>'
     )
 
 
@@ -190,8 +201,19 @@ def _panel(chart: Chart, top: int) -> str:
     return f'<g class="chart" transform="translate(0 {top})">{"".join(parts)}</g>'
 
 
+def _name(name: str, spot: Spot) -> str:
+    across, down = spot
+    leader = f'<line class="leader" x2="{0.8 * across:g}" y2="{down}"/>' if down else ""
+    anchor = "start" if across > 0 else "end"
+    return f'{leader}<text class="name" x="{across}" y="{down + 4}" text-anchor="{anchor}">{_text(name)}</text>'
+
+
+def _form(style: int) -> int:
+    return (style + style // COLOURS) % len(_SHAPES)
+
+
 def _shape(style: int) -> str:
-    return f'<path d="{_SHAPES[style % len(_SHAPES)]}" fill="currentColor"/>'
+    return f'<path d="{_SHAPES[_form(style)]}" fill="currentColor"/>'
 
 
 def _text(text: str) -> str:

@@ -6,14 +6,13 @@ from typing import Any
 
 from runner.analysis.intervals import Interval
 from runner.analysis.wording import UNKNOWN, percent, percent_range
-from runner.core.text import count, one_line
+from runner.core.text import clip, count, one_line
 from runner.reports.chart import Axis, Chart, Point, Series
 from runner.reports.layout import Table, aligned
 from runner.screening.result import Correlation, Round, Screening, Standing
 from runner.store.screenings import Recorded
 
 MISSING = "missing"
-MOST_NAMED = 5  # points of the scatter
 _METHODS = {"min-max": "by min-max", "rank": "by rank", "bounds": "between fixed bounds"}
 _POLICIES = {
     "worst": "A missing score counts as the worst, 0, so that it is never an advantage.",
@@ -158,16 +157,14 @@ def revision(found: Round) -> Iterator[str]:
 
 
 def scatter(found: Round) -> Chart:
-    """Among many points, names would run into each other, so ranks stand for them."""
-    series = []
+    series: list[Series] = []
     for model in found.models:
         if each := found.evidence.models.get(model.name):
             note = f"{model.name}: composite {_figure(model.composite)}, accuracy {percent(each.accuracy)}"
             point = Point(model.composite or 0, each.accuracy, each.interval, note, model.name in found.shortlist)
-            series.append(Series(model.name if len(found.evidence.models) <= MOST_NAMED else f"#{model.rank}", [point]))
+            series.append(Series(clip(model.name, 32), [point], len(series)))
     x = Axis((0, 0.25, 0.5, 0.75, 1), "{:g}".format)
-    lowest = min(each.interval[0] for each in found.evidence.models.values())
-    y = Axis([fifth / 5 for fifth in range(min(int(5 * lowest), 4), 6)], "{:.0%}".format)
+    y = Axis.shares(min(each.interval[0] for each in found.evidence.models.values()))
     return Chart("Internal accuracy against composite", series, x, y, "composite", scatter=True)
 
 

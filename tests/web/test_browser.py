@@ -112,6 +112,26 @@ def test_a_load_run_has_its_charts_on_its_page_and_in_its_report(demo, page):
             expect(page.get_by_role("img", name=name)).to_contain_text("Offered requests a second")
 
 
+def test_the_names_of_crowded_targets_cover_neither_each_other_nor_a_mark(tmp_path, page):
+    costs = [0.001, 0.001, 0.001, 0.0011, 0.0012, 0.003, 0.0031, 0.02]
+    with closing(connect(tmp_path / "results" / "evals.db", create=True)) as db:
+        ended(db, [judged_result(n % 4 > 0, target=f"some-model-{n}", cost=cost) for n, cost in enumerate(costs)])
+    report = tmp_path / "report.html"
+    report.write_text(evalrunner(tmp_path, "report", "latest", "--format", "html"))
+    page.goto(report.as_uri())
+    for width in (810, 1000, 1400):
+        page.set_viewport_size({"width": width, "height": 800})
+        names, marks = ([each.bounding_box() for each in page.locator(part).all()] for part in (".name", ".mark path"))
+        assert len(names) == len(costs)
+        assert not [(a, b) for n, a in enumerate(names) for b in names[:n] + marks if overlap(a, b)]
+    swatches = {(each.get_attribute("class"), each.inner_html()) for each in page.locator(".legend .swatch").all()}
+    assert len(swatches) == len(costs)
+
+
+def overlap(a, b):
+    return all(a[at] < b[at] + b[size] and b[at] < a[at] + a[size] for at, size in (("x", "width"), ("y", "height")))
+
+
 def test_the_keyboard_skips_to_the_content_and_the_theme_follows_the_system(demo, page):
     page.goto(demo.url)
     backgrounds = set()

@@ -75,6 +75,12 @@ def test_the_gaps_page_holds_the_gap_suites_alone(site, db):
     assert "case-0" not in text
 
 
+def test_a_gap_is_listed_once_and_is_open_while_any_repeat_fails(site, db):
+    ended(db, attempts("PP PF FF"), suites=[Suite(name="s", kind="quality-gap")])
+    listed = re.findall(r"\w+ case-\d", words(site.get("/gaps")))
+    assert listed == ["passes case-0", "open case-1", "open case-2"]
+
+
 def test_paging_reaches_every_suite_run_and_result_once(site, db):
     def walk(path, pattern, onward):
         found = []

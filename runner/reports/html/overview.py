@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from runner.analysis.wording import money, percent, percent_range
 from runner.core.text import clip
-from runner.reports.chart import SHARE, Axis, Chart, Point, Series
+from runner.reports.chart import Axis, Chart, Point, Series
 from runner.reports.load_json import charts
 from runner.reports.synopsis import Synopsis
 from runner.store.browsing import NO_CLASS
@@ -51,10 +51,17 @@ def cost_chart(targets: Sequence[tuple[str, Figures]]) -> Chart | None:
     if len(known) < 2:
         return None
     series = [Series(clip(name, 32), [_point(name, f)], style) for style, (name, f) in enumerate(known)]
-    x = Axis.over(
-        [figures["costPerCase"] for _, figures in known], lambda dollars: f"${dollars:,.6f}".rstrip("0").rstrip(".")
-    )
-    return Chart("Accuracy against cost", series, x, SHARE, "Cost a case", scatter=True)
+    costs = [figures["costPerCase"] for _, figures in known]
+    y = Axis.shares(min(figures["accuracyInterval"][0] for _, figures in known))
+    if 0 < 10 * min(costs) < max(costs):  # one dear model would squeeze the others into a corner
+        x, x_title = Axis.logarithmic(costs, _dollars), "Cost a case, on a log scale"
+    else:
+        x, x_title = Axis.over(costs, _dollars), "Cost a case"
+    return Chart("Accuracy against cost", series, x, y, x_title, scatter=True)
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.9f}".rstrip("0").rstrip(".")
 
 
 def _point(name: str, figures: Figures) -> Point:

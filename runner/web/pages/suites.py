@@ -7,9 +7,10 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.routing import Route
 
+from runner.core.outcome import Outcome
 from runner.core.run import Run
 from runner.core.text import clip
-from runner.reports.chart import STYLES
+from runner.reports.chart import COLOURS
 from runner.store import browsing, results, runs, trends
 from runner.store.browsing import Listed, Narrowing, Place
 from runner.store.database import Database
@@ -28,7 +29,7 @@ class Gap(NamedTuple):
     run: Run
     target: str
     open: list[Listed]
-    passing: list[Listed]
+    passing: list[Listed]  # and in no repeat failing
 
 
 def overview(db: Database, request: Request) -> str:
@@ -70,7 +71,7 @@ def _trends(db: Database, names: list[str], span: int) -> Iterator[Trend]:
     everyone = sorted({target for asked in subjects.values() for target in asked})
     for name in names:
         asked = subjects.get(name, [])
-        styles = {target: (everyone if len(everyone) <= STYLES else asked).index(target) for target in asked}
+        styles = {target: (everyone if len(everyone) <= COLOURS else asked).index(target) for target in asked}
         if (trend := Trend.read(db, name, styles, span)).tracks:
             yield trend
 
@@ -79,12 +80,21 @@ def _gaps(db: Database, trend: Trend) -> Iterator[Gap]:
     for track in trend.tracks:
         run = runs.find(db, track.marks[-1].reading.run_id)
         failed, passed = (
-            browsing.page(
-                db, run, Narrowing(status=status, suite=trend.suite, target=track.target), Place(), _GAP_CASES
-            )
+            _cases(db, run, Narrowing(status=status, suite=trend.suite, target=track.target))
             for status in ("FAIL", "PASS")
         )
-        yield Gap(run, track.target, failed, passed)
+        yield Gap(run, track.target, failed, [each for each in passed if not _ever_failed(db, run, each.outcome)])
+
+
+def _cases(db: Database, run: Run, narrowing: Narrowing) -> list[Listed]:
+    """One repeat of each."""
+    listed = browsing.page(db, run, narrowing, Place(), _GAP_CASES * run.plan.repeats)
+    return list({each.outcome.case_id: each for each in listed}.values())[:_GAP_CASES]
+
+
+def _ever_failed(db: Database, run: Run, outcome: Outcome) -> bool:
+    repeats = browsing.attempts(db, run, outcome.case_id, outcome.target, run.plan.repeats)
+    return any(each.status == "FAIL" for each in repeats)
 
 
 routes = [Route("/", page(overview)), Route("/gaps", page(gaps)), Route("/suite", page(suite))]

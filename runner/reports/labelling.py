@@ -1,0 +1,57 @@
+"""Where the names of a scatter's points stand, so that none covers a mark or another name."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# In pixels, as the stylesheet lays out a plot. On a narrower screen it hides the names, and the legend remains.
+_WIDTHS = (640, 1100)
+_HEIGHT = 224
+_LINE = 15
+_LETTER = 7.5
+_MARK = 8  # from its centre to the outside of its ring
+_GAP = 11
+
+
+class Spot(NamedTuple):
+    """Pixels from a mark to the nearer end of its name."""
+
+    across: int
+    down: int
+
+
+_SPOTS = [Spot(side * _GAP, line * _LINE) for line in (0, -1, 1, -2, 2, -3, 3, -4, 4) for side in (1, -1)]
+
+
+class _Box(NamedTuple):
+    lefts: list[float]  # one for each of the widths
+    width: float
+    middle: float
+
+    def is_left_of(self, other: "_Box") -> bool:
+        return all(left + self.width <= theirs for left, theirs in zip(self.lefts, other.lefts, strict=True))
+
+    def clears(self, other: "_Box") -> bool:
+        return abs(self.middle - other.middle) >= _LINE - 1 or self.is_left_of(other) or other.is_left_of(self)
+
+    @property
+    def fits(self) -> bool:
+        return self.lefts[0] >= 0 and self.lefts[0] + self.width <= _WIDTHS[0] and -_LINE <= self.middle <= _HEIGHT
+
+
+def spots(marks: Sequence[tuple[float, float, str]]) -> list[Spot | None]:
+    """The nearest free spot for each x, y and name, or None. Places are percentages from the top left."""
+    taken = [_box(x, y, Spot(-_MARK, 0), 2 * _MARK) for x, y, _ in marks]
+
+    def take(x: float, y: float, width: float) -> Spot | None:
+        for spot in _SPOTS:
+            box = _box(x, y, spot if spot.across > 0 else Spot(spot.across - round(width), spot.down), width)
+            if box.fits and all(map(box.clears, taken)):
+                taken.append(box)
+                return spot
+        return None
+
+    return [take(x, y, _LETTER * len(name)) for x, y, name in marks]
+
+
+def _box(x: float, y: float, start: Spot, width: float) -> _Box:
+    return _Box([x * each / 100 + start.across for each in _WIDTHS], width, y * _HEIGHT / 100 + start.down)
