@@ -52,6 +52,7 @@ def test_a_run_cut_short_is_paired_across_targets_and_fair_across_suites(cli, tm
         cli("run", "--max-cost", 16)
     done = {target: {(v[0], v[2]) for v in verdicts(report(cli)) if v[1] == target} for target in ("quick", "slow")}
     assert len(done["quick"] ^ done["slow"]) <= 8
+    assert (len(quick.requests), len(slow.requests)) == (len(done["quick"]), len(done["slow"]))
     suites = Counter(suite for suite, _ in done["slow"])
     assert suites["large"] == pytest.approx(3 * suites["small"], abs=6)
 
@@ -96,3 +97,13 @@ def test_a_flags_cap_outlasts_a_resume_until_the_configs_own_is_edited(cli, tmp_
         assert (cli("resume", "latest").returncode, len(agent.requests)) == (2, spent)
         write_config(tmp_path, {"a": (agent, PRICED)}, budget={"maxCost": 60})
         assert cli("resume", "latest").returncode == 0
+
+
+@pytest.mark.parametrize("where", [("--workers", 1)])
+def test_every_request_is_stored_when_a_budget_stops_targets_that_share_a_limit(cli, tmp_path, where):
+    with Server(spender(0.02)) as agent:
+        sharing = (agent, {"limits": "account"})
+        write_config(tmp_path, {"a": sharing, "b": sharing}, limits={"account": {"concurrency": 4}})
+        write_suite(tmp_path, 60)
+        assert cli("run", "--max-tokens", 3000, *where).returncode == 2
+    assert 30 <= len(agent.requests) == report(cli)["totals"]["passed"] <= 34
