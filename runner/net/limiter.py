@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
 
+from anyio.lowlevel import checkpoint_if_cancelled
+
 from runner.core.config.common import Limits
 from runner.core.reply import Meter
 from runner.net.headers import Allowance
@@ -99,7 +101,9 @@ class Limiter:
         lane.waiting.insert(0 if again else len(lane.waiting), (turn, tokens))
         self._serve()
         try:
-            return await turn
+            ticket = await turn
+            await checkpoint_if_cancelled()  # a turn that came as the run stopped must not start a request
+            return ticket
         except asyncio.CancelledError:
             if turn.done() and not turn.cancelled() and not turn.exception():
                 self.release(turn.result())

@@ -99,7 +99,7 @@ def test_a_flags_cap_outlasts_a_resume_until_the_configs_own_is_edited(cli, tmp_
         assert cli("resume", "latest").returncode == 0
 
 
-@pytest.mark.parametrize("where", [("--workers", 1)])
+@pytest.mark.parametrize("where", [(), ("--workers", 1)])
 def test_every_request_is_stored_when_a_budget_stops_targets_that_share_a_limit(cli, tmp_path, where):
     with Server(spender(0.02)) as agent:
         sharing = (agent, {"limits": "account"})
