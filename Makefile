@@ -37,6 +37,7 @@ lint: $(VENV)/.dev ## Check style, types and the layering of imports
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.dev ## Measure speed and memory against their targets; ARGS names some of them
+	$(BIN)/python -m compileall -q runner  # as an install does, even where Python may not cache
 	$(BIN)/python -m tests.bench $(ARGS)
 
 lock: ## Pin today's versions of all dependencies in constraints.txt

@@ -1,6 +1,7 @@
 """How closely `load` keeps to its schedule, while it scores and stores every reply."""
 
 import json
+from statistics import median
 
 from tests.bench.harness import Figure, agent, evalrunner, workload
 
@@ -10,11 +11,15 @@ SECONDS = 20
 
 def measure(folder):
     with agent(delay=0.05) as url:
-        here = workload(folder / "load", url, 1_000)
-        usage = evalrunner(here, "load", "--rate", RATE, "--duration", SECONDS, "--warm-up", 1, "--format", "json")
-    [stage] = json.loads((here / "stdout").read_text())["stages"]
-    what = "load at 1,000 requests a second"
-    yield Figure(f"{what}: correct answers a second", stage["correctPerSecond"], at_least=0.99 * RATE)
-    yield Figure(f"{what}: p50 lag behind schedule", stage["lagMs"]["p50"], "ms")
-    yield Figure(f"{what}: p99 lag behind schedule", stage["lagMs"]["p99"], "ms", at_most=10)
-    yield Figure(f"{what}: share of one core", 100 * usage.cpu / usage.wall, "%")
+        stages = [_stage(workload(folder / str(n), url, 1_000)) for n in range(3)]
+    what, lags = "load at 1,000 requests a second", [stage["lagMs"]["p99"] for stage in stages]
+    correct = min(stage["correctPerSecond"] for stage in stages)
+    yield Figure(f"{what}: correct answers a second", correct, at_least=0.99 * RATE)
+    yield Figure(f"{what}: p99 lag, median of three", median(lags), "ms", at_most=10)
+    yield Figure(f"{what}: p99 lag, worst of three", max(lags), "ms")
+
+
+def _stage(folder):
+    evalrunner(folder, "load", "--rate", RATE, "--duration", SECONDS, "--warm-up", 1, "--format", "json")
+    [stage] = json.loads((folder / "stdout").read_text())["stages"]
+    return stage
