@@ -8,11 +8,11 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from runner.core.outcome import Result
+from runner.core.outcome import Outcome, Result
 from runner.engine.attempt import Attempt
 
 GATHER = 0.002  # seconds for which a batch waits to fill
-QUICK = 0.5  # seconds: a result should not wait longer than this for the rest of its batch
+QUICK_MS = 500  # a result should not wait longer than this for the rest of its batch
 MOST_BATCHES = 128  # of one target on one worker, which gives each a thread
 
 
@@ -56,8 +56,14 @@ class Batcher:
         await anyio.sleep(GATHER)
         if self._filling is batch:
             self._filling = None
-        started = anyio.current_time()
         batch.results = await self._send(batch.attempts)
         batch.done.set()
-        quick = anyio.current_time() - started < QUICK
+        quick = _is_quick([result.outcome for result in batch.results])
         self._size = min(self._size + 1, self._largest) if quick else max(self._size // 2, self._smallest)
+
+
+def _is_quick(outcomes: list[Outcome]) -> bool:
+    """By the worker's clock. Time in a busy scheduler's queue would call for larger batches, not smaller."""
+    ends = [outcome.finished_at for outcome in outcomes]
+    asking = max((outcome.duration_ms or 0) + outcome.waited_ms for outcome in outcomes)
+    return max(asking, max(ends) - min(ends)) < QUICK_MS

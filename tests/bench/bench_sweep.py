@@ -57,4 +57,5 @@ def measure(folder):
     for way, got in zip(("three merged shards", "a cluster that loses a worker"), others, strict=True):
         differing = sum(one != other for one, other in zip(expected, got, strict=True))
         yield Figure(f"{way}: verdicts that differ", differing, at_most=0)
+    yield Figure("the cluster's time against one process", spread.wall / alone.wall, "times", at_most=5)
     yield Figure("the cluster's coordinator: CPU for each result", spread.cpu / len(expected) * 1000, "ms")

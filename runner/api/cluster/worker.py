@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 from anyio.from_thread import start_blocking_portal
 from distributed import Worker, WorkerPlugin, get_worker, secede
+from distributed.metrics import context_meter
 
 from runner.api import logs
 from runner.api.embedded import with_demo
@@ -115,7 +116,9 @@ def _here(file: ConfigFile) -> ConfigFile:
 
 def examine(order_id: str, attempts: list[Attempt]) -> list[Result]:
     """The task. An empty batch opens the rig, and so finds what the worker lacks."""
-    secede()  # it only waits, and a slow target must not use up the worker's threads
+    # Dask starts the next task in the context of the one that secedes. Uncleared, its callbacks grow with every batch.
+    with context_meter.clear_callbacks():
+        secede()  # it only waits, and a slow target must not use up the worker's threads
     station = get_worker().plugins[order_id]
     assert isinstance(station, Station)
     return station.examine(attempts)
