@@ -84,6 +84,7 @@ class Reply:
     intent: str | None = None
     chart: str | None = None  # its type, such as "bar" or "map"
     steps: tuple[Step, ...] = ()
+    steps_unknown: bool = False  # the agent gave no trace, which is not the same as having taken no step
     model: str | None = None
     usage: Usage | None = None
     cost: float | None = None  # US dollars; None is unknown, never free

@@ -16,6 +16,8 @@ from runner.warehouse import Warehouses
 
 __all__ = ["Reference", "Scorer", "Verdict"]
 
+_NO_TRACE = 'forbiddenTools and maxSteps cannot be checked: the reply has no "steps"; give [] if no tool was called'
+
 
 class Scorer:
     """Neither method raises: a fault of ours is DEGRADED, and the reply is still stored."""
@@ -42,6 +44,8 @@ class Scorer:
                 verdict += await against_rows(case, case.expected_rows, reply)
         except Exception as error:
             return degraded("scoring", _as_fault(error))
+        if reply.steps_unknown and (case.forbidden_tools or case.max_steps is not None):
+            verdict += skipped("steps", _NO_TRACE)
         if case.max_duration:
             verdict += _duration(case.max_duration, reply.duration_ms if reply.replayed else duration_ms)
         for name in case.check:

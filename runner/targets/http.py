@@ -64,11 +64,12 @@ class HttpTarget:
             if isinstance(part.get("delta"), str) and part["delta"]:
                 pieces.append(part["delta"])
             if isinstance(part.get("steps"), list):
-                steps += part.pop("steps")
+                steps += part["steps"]
+                part["steps"] = steps
             fields |= part
         if pieces and not fields.get("answer"):  # a first or last event often holds an empty one
             fields["answer"] = "".join(pieces)
-        return {"steps": steps, **fields}, first_token_ms
+        return fields, first_token_ms
 
 
 def _event_data(name: str, text: str) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def to_reply(data: object) -> Reply:
                 fields[name] = _READERS[name](_keyed(value, data.get("columns")) if name == "rows" else value)
             except ValueError as error:
                 raise Fault(f'"{name}" should be {error}, not {clip(jsonio.dumps(value).decode(), 60)}') from None
-    reply = Reply(**fields)
+    reply = Reply(**fields, steps_unknown="steps" not in fields)
     if reply.answer is None and reply.rows is None and not (reply.refusal or reply.intent or reply.steps):
         raise Fault("the reply has no answer, rows, refusal, intent or steps")
     return reply

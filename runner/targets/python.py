@@ -63,6 +63,7 @@ def _checked(reply: Reply) -> Reply:
     return replace(
         to_reply(plain(fields)),
         failure=str(reply.failure) if reply.failure else None,
+        steps_unknown=bool(reply.steps_unknown),
         rows_truncated=bool(reply.rows_truncated),
         first_token_ms=milliseconds("first_token_ms", plain(reply.first_token_ms)),
         duration_ms=milliseconds("duration_ms", plain(reply.duration_ms)),

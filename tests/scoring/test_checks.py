@@ -122,3 +122,10 @@ def test_the_agents_own_failure_is_a_fail():
 def test_a_replay_with_no_recorded_time_does_not_pass_a_limit_on_time():
     verdict = score({"maxDuration": 5}, answer="Hi", replayed=True)
     assert (verdict.status, verdict.reason) == ("SKIPPED", "unsupported")
+
+
+@pytest.mark.parametrize("fields", [{"forbiddenTools": [{"tool": "run_sql"}]}, {"maxSteps": 0}])
+def test_what_must_not_happen_does_not_pass_without_a_trace(fields):
+    assert score(fields, answer="Hi").status == "PASS"
+    assert score(fields, answer="Hi", steps_unknown=True).status == "SKIPPED"
+    assert score(fields | {"expectedAnswerContains": ["Bye"]}, answer="Hi", steps_unknown=True).status == "FAIL"

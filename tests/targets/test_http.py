@@ -126,6 +126,21 @@ async def test_a_stream_is_folded_into_one_reply():
     assert reply.first_token_ms > 0
 
 
+@pytest.mark.parametrize("wrap", [Response, events])
+@pytest.mark.parametrize(
+    ("body", "rule", "unknown"),
+    [
+        ({}, "calls", True),
+        ({"calls": None}, "calls", True),
+        ({"calls": []}, "calls", False),
+        ({}, "calls || `[]`", False),
+    ],
+)
+async def test_no_trace_is_told_from_an_empty_one(wrap, body, rule, unknown):
+    reply, _ = await exchange(wrap({"text": "Hi", **body}), extract={"answer": "text", "steps": rule})
+    assert (reply.steps, reply.steps_unknown) == ((), unknown)
+
+
 @pytest.mark.parametrize("place", [0, 2])
 async def test_an_empty_answer_in_a_stream_does_not_replace_its_pieces(place):
     stream = [{"delta": "EM"}, {"delta": "EA"}]

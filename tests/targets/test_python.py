@@ -23,12 +23,16 @@ async def agent(folder, source, **fields):
         yield lambda: target.ask(Ask(question="Revenue?", suite="s", case="c", repeat=2))
 
 
+def untraced(**fields):
+    return Reply(**fields, steps_unknown=True)
+
+
 @pytest.mark.parametrize(
     ("returned", "reply"),
     [
-        ("request['question'] + request['params']['mood'] + str(request['repeat'])", Reply(answer="Revenue?!2")),
-        ("[{'a': Decimal('19.10'), 'b': date(2025, 3, 1)}]", Reply(rows=[{"a": 19.1, "b": "2025-03-01"}])),
-        ("{'columns': ('a', 'b'), 'rows': numpy.array([[1, 2]])}", Reply(rows=[{"a": 1, "b": 2}])),
+        ("request['question'] + request['params']['mood'] + str(request['repeat'])", untraced(answer="Revenue?!2")),
+        ("[{'a': Decimal('19.10'), 'b': date(2025, 3, 1)}]", untraced(rows=[{"a": 19.1, "b": "2025-03-01"}])),
+        ("{'columns': ('a', 'b'), 'rows': numpy.array([[1, 2]])}", untraced(rows=[{"a": 1, "b": 2}])),
         (
             "{'steps': [{'tool': 'sql', 'output': numpy.int64(1)}], 'usage': {'inputTokens': 3}}",
             Reply(steps=(Step("sql", output=1),), usage=Usage(3)),

@@ -42,6 +42,13 @@ def test_each_repeat_has_its_own_recording_and_none_is_reused(replay):
         replay(records, 3)
 
 
+@pytest.mark.parametrize(
+    ("fields", "unknown"), [({}, True), ({"steps": []}, False), ({"steps": [], "stepsUnknown": True}, True)]
+)
+def test_a_recording_without_a_trace_stays_without_one(replay, fields, unknown):
+    assert replay([{"case": "by-region", "answer": "one", **fields}]).steps_unknown == unknown
+
+
 def test_a_recording_is_found_by_suite_and_case_then_case_then_question(replay):
     records = [
         {"suite": "other", "case": "by-region", "answer": "another suite's"},

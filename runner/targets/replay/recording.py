@@ -28,6 +28,7 @@ def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:
         reply,
         rows=_rows_from(reply, rows_from) if reply.rows is None and rows_from else reply.rows,
         failure=str(fields["failure"]) if fields.get("failure") else None,
+        steps_unknown=reply.steps_unknown or bool(fields.get("stepsUnknown")),
         rows_truncated=bool(fields.get("rowsTruncated")),
         duration_ms=milliseconds("durationMs", fields.get("durationMs")),
         replayed=True,
