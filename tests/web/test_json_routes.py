@@ -54,7 +54,7 @@ def ids(folder):
             store_run(db, attempts({2, 9})),
         ]
         runs.set_archived(db, stored[2], True)
-        return [publish(db, run, None).run.id for run in stored]
+        return [publish(db, run, folder / "results" / run.id).run.id for run in stored]
 
 
 @pytest.fixture(scope="module")
