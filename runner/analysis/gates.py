@@ -52,6 +52,8 @@ def _unfinished(run: Run, summary: Summary) -> Iterator[Breach]:
         why = f" ({run.stop_reason})" if run.stop_reason else ""
         lacking = f"{summary.missing:,} of {count(run.attempt_count, 'attempt')}"
         yield Breach("unfinished", f"the run {state}{why}, with no result for {lacking}", UNTRUSTED)
+    elif run.plan.shard and not run.case_count:
+        yield Breach("nothingScored", "no case falls in this shard; `merge` still needs its database", UNTRUSTED)
     elif summary.totals.passed + summary.totals.failed == 0:
         yield Breach("nothingScored", "no attempt got a verdict", UNTRUSTED)
 

@@ -41,7 +41,7 @@ class Draft:
 
 
 @contextmanager
-def draft(options: Options) -> Iterator[Draft]:
+def draft(options: Options, *, nightly: bool = False) -> Iterator[Draft]:
     file = read_config(Path(options.config))
     targets = file.choose(options.targets)
     paths = [Path(path) for path in options.paths] or [SUITES]
@@ -67,6 +67,7 @@ def draft(options: Options) -> Iterator[Draft]:
             confirm=options.confirm,
             budget=overlay(file.budget, options.budget),
             config_budget=file.budget,
+            nightly=nightly,
         )
         require_prices(plan.budget, config)
         if options.shard:

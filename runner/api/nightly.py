@@ -1,4 +1,4 @@
-"""A nightly sweep is a run with defaults of its own, and two more files."""
+"""A nightly sweep is a run with defaults of its own."""
 
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -6,18 +6,13 @@ from pathlib import Path
 
 import structlog
 
-from runner.analysis import baseline, sides
-from runner.analysis.comparison import compare
-from runner.api.conduct import Finished
+from runner.analysis import baseline
 from runner.api.options import Options
 from runner.core.gates import Gates
 from runner.core.overlay import overlay
 from runner.loading.config import ConfigFile, read_config
-from runner.reports import bundle, comparison
 from runner.store import runs
 from runner.store.database import connect
-
-BUNDLE_SIZE = 5_000_000  # bytes
 
 log = structlog.get_logger()
 
@@ -33,17 +28,6 @@ def tonight(options: Options, label: str) -> Options:
         return replace(options, baseline=last.id)
     log.warning("there is no earlier night to compare with, so tonight's failures only set the baseline")
     return replace(options, gates=overlay(overlay(Gates(min_pass_rate=0), file.gates), options.gates))
-
-
-def write_findings(finished: Finished) -> None:
-    run = finished.run
-    with closing(connect(finished.db)) as db, db.snapshot():
-        with (finished.out / "failures.md").open("w", encoding="utf-8") as stream:
-            bundle.write(db, run, stream, bundle.Options(max_size=BUNDLE_SIZE))
-        if run.plan.baseline:
-            comparisons = compare(sides.pairs(db, run.plan.baseline, [run.id]), run.plan.margin)
-            with (finished.out / "comparison.md").open("w", encoding="utf-8") as stream:
-                comparison.write_markdown(comparisons, None, stream)
 
 
 def _ready(file: ConfigFile, last_night: tuple[str, ...], *, elsewhere: bool) -> tuple[str, ...]:

@@ -59,7 +59,7 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
             "budget": overlay(file.budget, options.budget),
             "config_budget": file.budget,
         }
-        again = {"source": source.id, "only_degraded": degraded, "shard": None}
+        again = {"source": source.id, "only_degraded": degraded, "shard": None, "nightly": False}
         plan = source.plan.model_copy(update=today | again)
         require_prices(plan.budget, config)
         yield Draft(plan, file, config, chosen)

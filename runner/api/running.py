@@ -22,9 +22,9 @@ from runner.loading.config import ConfigFile, read_config
 from runner.store import runs, work
 
 
-async def run(options: Options, control: Control) -> Finished:
+async def run(options: Options, control: Control, *, nightly: bool = False) -> Finished:
     async with (
-        in_thread(draft(options)) as drafted,
+        in_thread(draft(options, nightly=nightly)) as drafted,
         _rig(drafted.file, drafted.config, drafted.plan, options, control) as rig,
         open_store(Path(options.db), create=True) as store,
         new_run(store, drafted, "accuracy", options.labels) as begun,

@@ -62,6 +62,4 @@ def command(
 
         show_plan(options, format, log_format)
         return
-    finished = drive(partial(running.run, options), log_format)
-    nightly.write_findings(finished)
-    report_and_exit(finished, format)
+    report_and_exit(drive(partial(running.run, options, nightly=True), log_format), format)

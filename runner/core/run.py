@@ -51,6 +51,7 @@ class Plan(Spec):
     budget: Budget = Budget()
     config_budget: Budget = Budget()  # before flags, so that a resumed run can tell which caps were edited since
     shard: Shard | None = None
+    nightly: bool = False  # its reports include the comparison and the failure bundle
     source: str | None = None  # the run whose replies a rescore reads
     only_degraded: bool = False
     load: dict[str, Any] | None = None  # a load run's stages and objectives

@@ -1,6 +1,8 @@
 """Reports, streamed from the store. Each format of a run's report is a module with a function `write`."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TextIO
@@ -32,11 +34,20 @@ def write_all(db: Database, run: Run, summary: Summary, out: Path) -> None:
     """Each file appears whole or not at all, so that CI never reads half a report."""
     out.mkdir(parents=True, exist_ok=True)
     run = replace(run, decision=run.decision or decide(db, run, summary))
-    for format, name in (LOAD_FILES if run.mode == "load" else FILES).items():
-        partial = out / f".{name}.{run.id}"
+    for name, write in _files(db, run, summary):
+        unfinished = out / f".{name}.{run.id}"
         try:
-            with partial.open("w", encoding="utf-8") as stream:
-                render(db, run, summary, format, stream)
-            partial.replace(out / name)
+            with unfinished.open("w", encoding="utf-8") as stream:
+                write(stream)
+            unfinished.replace(out / name)
         finally:
-            partial.unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)
+
+
+def _files(db: Database, run: Run, summary: Summary) -> Iterator[tuple[str, Callable[[TextIO], object]]]:
+    for format, name in (LOAD_FILES if run.mode == "load" else FILES).items():
+        yield name, partial(render, db, run, summary, format)
+    if run.plan.nightly:
+        from runner.reports import nightly
+
+        yield from nightly.files(db, run)

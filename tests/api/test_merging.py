@@ -48,6 +48,14 @@ def test_shards_may_share_a_database_with_each_other_and_their_merge(cli, agent)
     assert report(cli)["totals"]["total"] == 82
 
 
+def test_a_shard_with_no_case_says_so_and_merges(cli, agent):
+    done = [cli("run", "--case", "tiny/*", "--shard", f"{index}/2", "--db", f"{index}.db") for index in (1, 2)]
+    [empty] = [each for each in done if "no case falls in this shard" in each.stdout]
+    assert empty.returncode == 2
+    cli("merge", "1.db", "2.db")
+    assert report(cli)["totals"]["total"] == 2
+
+
 def test_what_is_not_one_whole_sweep_is_refused_by_name(cli, tmp_path, agent):
     def refusal(*shards):
         done = cli("merge", *shards)

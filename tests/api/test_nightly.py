@@ -45,3 +45,31 @@ def test_a_target_that_was_never_set_up_is_left_out_and_one_that_lost_its_secret
         assert report(cli)["totals"]["total"] == 4
         lost = cli("nightly")
     assert lost.returncode == 2 and "B_URL" in lost.stderr
+
+
+def test_a_resumed_night_writes_the_comparison_and_the_bundle(cli, tmp_path):
+    with Server(echo) as agent:
+        write_config(tmp_path, {"a": agent})
+        write_suite(tmp_path, 5)
+        cli("nightly")
+        agent.handler = wrong_on(3)
+        assert cli("nightly", "--max-time", "1ms").returncode == 2
+        assert cli("resume", "latest", "--max-time", "1h", "--out", "resumed").returncode == 1
+    assert "case-3" in (tmp_path / "resumed/comparison.md").read_text()
+    assert "case-3" in (tmp_path / "resumed/failures.md").read_text()
+
+    cli("rescore", "latest", "--out", "rescored")
+    assert {path.name for path in (tmp_path / "rescored").iterdir()} == {"report.json", "junit.xml", "summary.md"}
+
+
+def test_a_night_whose_baseline_was_deleted_still_ends_with_its_reports(cli, tmp_path):
+    with Server(echo) as agent:
+        write_config(tmp_path, {"a": agent})
+        write_suite(tmp_path, 5)
+        cli("nightly")
+        before = report(cli)["runId"]
+        cli("nightly", "--max-time", "1ms")
+        assert cli("delete", before, "--yes").returncode == 0
+        resumed = cli("resume", "latest", "--max-time", "1h", "--out", "resumed")
+    assert resumed.returncode == 2 and "5/5 passed" in resumed.stdout and before in resumed.stdout
+    assert "no comparison" in (tmp_path / "resumed/comparison.md").read_text()
