@@ -38,7 +38,9 @@ def connect(path: Path, *, create: bool = False) -> Database:
     elif not path.is_file():
         raise EvalError(f"there is no database at {path}; run `evalrunner run` first, or give --db")
     try:
-        db = sqlite3.connect(path, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database)
+        db = sqlite3.connect(
+            path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database
+        )
         db.path = path.resolve()
         if _version(db) < len(MIGRATIONS):
             _migrate(db)
