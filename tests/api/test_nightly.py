@@ -4,6 +4,8 @@ import os
 from tests.support.project import echo, number, report, write_config, write_suite
 from tests.support.server import Server
 
+ONE_AT_A_TIME = {"limits": {"concurrency": 1}}  # so that a spent budget leaves work undone
+
 
 def wrong_on(*numbers):
     return lambda request: {"answer": "no idea"} if number(request) in numbers else echo(request)
@@ -49,8 +51,8 @@ def test_a_target_that_was_never_set_up_is_left_out_and_one_that_lost_its_secret
 
 def test_a_resumed_night_writes_the_comparison_and_the_bundle(cli, tmp_path):
     with Server(echo) as agent:
-        write_config(tmp_path, {"a": agent})
-        write_suite(tmp_path, 5)
+        write_config(tmp_path, {"a": (agent, ONE_AT_A_TIME)})
+        write_suite(tmp_path, 20)
         cli("nightly")
         agent.handler = wrong_on(3)
         assert cli("nightly", "--max-time", "1ms").returncode == 2
@@ -64,12 +66,12 @@ def test_a_resumed_night_writes_the_comparison_and_the_bundle(cli, tmp_path):
 
 def test_a_night_whose_baseline_was_deleted_still_ends_with_its_reports(cli, tmp_path):
     with Server(echo) as agent:
-        write_config(tmp_path, {"a": agent})
-        write_suite(tmp_path, 5)
+        write_config(tmp_path, {"a": (agent, ONE_AT_A_TIME)})
+        write_suite(tmp_path, 20)
         cli("nightly")
         before = report(cli)["runId"]
-        cli("nightly", "--max-time", "1ms")
+        assert cli("nightly", "--max-time", "1ms").returncode == 2
         assert cli("delete", before, "--yes").returncode == 0
         resumed = cli("resume", "latest", "--max-time", "1h", "--out", "resumed")
-    assert resumed.returncode == 2 and "5/5 passed" in resumed.stdout and before in resumed.stdout
+    assert resumed.returncode == 2 and "20/20 passed" in resumed.stdout and before in resumed.stdout
     assert "no comparison" in (tmp_path / "resumed/comparison.md").read_text()
