@@ -31,6 +31,10 @@ class _Result(_Open):
     total: int
     one_line: str | None = None
 
+    @property
+    def mark(self) -> str:
+        return "SKIP" if not self.total else "PASS" if self.passed >= self.total else "FAIL"
+
 
 class _Skip(_Open):
     suite_name: str
@@ -53,13 +57,15 @@ def run_remotely(
         sweep = _Sweep.model_validate(reply)
     except ValidationError:
         raise EvalError("the server's reply is not the result of a run; check --server") from None
-    if not (sweep.total or sweep.results or sweep.skipped or sweep.has_failures):
-        raise EvalError("the server ran no case; check that it has suites")
+    failed = sweep.has_failures and not no_fail
+    if not (failed or sweep.total or any(each.total for each in sweep.results)):
+        skips = (f"it skipped {each.suite_name} ({each.reason or 'no reason given'})" for each in sweep.skipped)
+        raise EvalError(one_line(f"the server ran no case; {next(skips, 'check that it has suites')}"))
     if format == "json":
         print_json(reply)
     else:
         print("\n".join(map(one_line, _lines(sweep, no_fail))))
-    raise typer.Exit(AGENT_FAILED if sweep.has_failures and not no_fail else 0)
+    raise typer.Exit(AGENT_FAILED if failed else 0)
 
 
 async def _post(server: str, username: str, password: str | None, minutes: float) -> Any:
@@ -98,14 +104,7 @@ async def _read(response: Response) -> Any:
 
 
 def _lines(sweep: _Sweep, no_fail: bool) -> list[str]:
-    rows = [
-        (
-            "PASS" if each.passed >= each.total else "FAIL",
-            each.suite_name,
-            each.one_line or f"{each.passed}/{each.total}",
-        )
-        for each in sweep.results
-    ]
+    rows = [(each.mark, each.suite_name, each.one_line or f"{each.passed}/{each.total}") for each in sweep.results]
     rows += [("SKIP", each.suite_name, each.reason or "") for each in sweep.skipped]
     width = max((len(name) for _, name, _ in rows), default=0)
     if sweep.has_failures:

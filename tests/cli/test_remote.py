@@ -27,6 +27,8 @@ GREEN = {
     "summary": "4/4 cases passed across 1 suite(s)",
 }
 SKIPPED = GREEN | {"skipped": [{"suiteName": "bad.eval.yaml", "reason": "MISSING_FIELD: name"}], "hasFailures": True}
+ALL_SKIPPED = SKIPPED | {"suites": 0, "total": 0, "passed": 0, "results": []}
+EMPTY = {"suiteName": "none", "passed": 0, "total": 0}
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +63,8 @@ def test_it_asks_as_saikus_command_does(cli, tmp_path, suffix, flags, path, cred
     ("reply", "flags", "status", "words"),
     [
         (SKIPPED, [], 1, "SKIP  bad.eval.yaml  MISSING_FIELD: name"),
+        (ALL_SKIPPED, [], 1, "SKIP  bad.eval.yaml"),
+        (GREEN | {"results": [*GREEN["results"], EMPTY]}, [], 0, "SKIP  none  0/0"),
         (SKIPPED, ["--no-fail-on-regression"], 0, "There are failures"),
         ({name: GREEN[name] for name in GREEN.keys() - {"hasFailures"}}, [], 0, "Every suite passed"),
         (GREEN | {"summary": "\x1b[2J\nPASS"}, [], 0, "\\x1b[2J\\nPASS"),
@@ -84,6 +88,8 @@ def test_the_exit_status_is_saikus(cli, reply, flags, status, words):
         (RESET, "connection was lost"),
         ([], "not the result of a run"),
         ({"suites": 0, "total": 0, "passed": 0, "results": [], "skipped": [], "hasFailures": False}, "ran no case"),
+        (GREEN | {"total": 0, "passed": 0, "results": [EMPTY]}, "ran no case"),
+        (ALL_SKIPPED, "ran no case; it skipped bad.eval.yaml (MISSING_FIELD: name)"),
     ],
 )
 def test_no_result_exits_2_and_is_never_asked_for_again(cli, reply, words):
