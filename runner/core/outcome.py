@@ -45,6 +45,7 @@ class Outcome:
     intent: str | None = None
     model: str | None = None
     answer: str | None = None  # or the refusal
+    sql: str | None = None
     digest: int | None = None  # of the rows, else of the answer: shows drift without reading traces
 
     finished_at: int = 0  # epoch milliseconds

@@ -44,6 +44,8 @@ class Ask:
     cube: Cube | None = None
     space: str | None = None
     cellset_digest: str | None = None
+    vars: dict[str, Any] = field(default_factory=dict)
+    warehouse: str | None = None
     job: Job | None = None
     meter: Meter = field(default_factory=Meter)
 
@@ -80,6 +82,7 @@ class Reply:
 
     answer: str | None = None
     rows: list[Row] | None = None
+    sql: str | None = None  # the query that answers the question
     refusal: str | None = None
     intent: str | None = None
     chart: str | None = None  # its type, such as "bar" or "map"

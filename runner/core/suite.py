@@ -52,6 +52,9 @@ class Case(Spec):
     failure_class: str | None = None
     tags: tuple[str, ...] = ()
     notes: str | None = None
+    vars: dict[str, Any] = Field(default_factory=dict)
+    targets: tuple[str, ...] = ()  # only these are asked; empty means all
+    skip: str | None = None  # the reason
 
     expected_intent: Literal["QUERY", "INSIGHT", "VIEW_CHANGE", "REFUSED"] | None = None
     expected_refusal_contains: str | None = None
@@ -70,6 +73,7 @@ class Case(Spec):
     exact_columns: tuple[str, ...] = ()
     column_aliases: dict[str, tuple[str, ...]] | None = None
     ignore_duplicates: bool = False
+    extra_columns: Literal["ignore", "fail"] = "ignore"
 
     expected_tools: tuple[ToolCall, ...] = ()
     tool_order_matters: bool = True

@@ -32,6 +32,8 @@ class Attempt:
             cube=suite.cube,
             space=suite.space,
             cellset_digest=case.cellset_digest,
+            vars=case.vars,
+            warehouse=case.warehouse,
             job=self.job,
             meter=self.meter,
         )

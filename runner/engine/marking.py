@@ -38,6 +38,7 @@ class Marker:
             intent=reply.actual_intent,
             model=reply.model,
             answer=text and clip(text, ANSWER_LIMIT),
+            sql=reply.sql and clip(reply.sql, ANSWER_LIMIT),
             digest=_digest(reply),
             duration_ms=round(duration_ms, 3),
             first_token_ms=reply.first_token_ms,
@@ -80,7 +81,7 @@ def crash(error: Exception) -> Fault:
 def unstorable(result: Result, error: ValueError) -> Result:
     """What is kept of a result that is no JSON, as when a Python target's step holds itself: its figures."""
     why = (Mismatch("target", str(crash(error))),)
-    texts = replace(result.outcome, mismatches=why, warnings=(), intent=None, model=None, answer=None)
+    texts = replace(result.outcome, mismatches=why, warnings=(), intent=None, model=None, answer=None, sql=None)
     return Result(replace(texts, status="DEGRADED", cause="target", reason="crash", score=None), Trace())
 
 

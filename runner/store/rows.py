@@ -18,7 +18,7 @@ _PLAIN = (
     *("calls", "input_tokens", "output_tokens", "cost", "judge_tokens", "judge_cost", "replayed", "confirming"),
     *("stage", "lag_ms"),
 )
-_TEXT = ("intent", "model", "mismatches", "warnings", "answer")  # what an agent or a server may have written
+_TEXT = ("intent", "model", "mismatches", "warnings", "answer", "sql")  # what an agent or a server may have written
 _FIELDS = _PLAIN + _TEXT
 _plain = attrgetter(*_PLAIN)
 
@@ -36,6 +36,7 @@ def encode(run_key: int, result: Result, secrets: Secrets) -> list[Any]:
         _json(outcome.mismatches, secrets).decode() if outcome.mismatches else "[]",
         _json(outcome.warnings, secrets).decode() if outcome.warnings else "[]",
         outcome.answer,
+        outcome.sql,
     ]
     trace = _json(result.trace, secrets)
     return [run_key, int(result.awaits_judge), *_plain(outcome), *(secrets.mask(text) if secrets else text), trace]

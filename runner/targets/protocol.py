@@ -22,6 +22,8 @@ def to_request(ask: Ask, params: Mapping[str, Any] | None) -> dict[str, Any]:
         request["cube"] = ask.cube.model_dump()
     if params:
         request["params"] = params
+    if ask.vars:
+        request["vars"] = ask.vars
     if ask.as_of:
         request["asOf"] = ask.as_of.isoformat()
     if ask.cellset_digest:
@@ -41,8 +43,8 @@ def to_reply(data: object) -> Reply:
             except ValueError as error:
                 raise Fault(f'"{name}" should be {error}, not {clip(jsonio.dumps(value).decode(), 60)}') from None
     reply = Reply(**fields, steps_unknown="steps" not in fields)
-    if reply.answer is None and reply.rows is None and not (reply.refusal or reply.intent or reply.steps):
-        raise Fault("the reply has no answer, rows, refusal, intent or steps")
+    if reply.answer is None and reply.rows is None and not (reply.sql or reply.refusal or reply.intent or reply.steps):
+        raise Fault("the reply has no answer, rows, sql, refusal, intent or steps")
     return reply
 
 
@@ -130,6 +132,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "refusal": _refusal,
     "model": _text,
     "rows": _rows,
+    "sql": _text,
     "chart": _text,
     "steps": _steps,
     "usage": _usage,

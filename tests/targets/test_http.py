@@ -71,7 +71,10 @@ async def test_an_absent_intent_is_inferred(body, intent):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ({"error": "boom", "model": "m", "steps": []}, 'no answer, rows, refusal, intent or steps.*"error": "boom"'),
+        (
+            {"error": "boom", "model": "m", "steps": []},
+            'no answer, rows, sql, refusal, intent or steps.*"error": "boom"',
+        ),
         ([1, 2], r"not a JSON object.*\[1, 2\]"),
         ({"answer": {"text": "a"}}, '"answer" should be text'),
         ({"rows": "none"}, '"rows" should be a list of objects'),

@@ -25,6 +25,7 @@ class Extract(Spec):
     model: str | None = None
     rows: str | None = None
     columns: str | None = None  # the headings, where `rows` are arrays
+    sql: str | None = None
     chart: str | None = None
     steps: str | None = None
     usage: str | None = None
