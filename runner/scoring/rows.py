@@ -1,7 +1,8 @@
 """Comparing expected rows with actual rows: which row goes with which, and which cells differ."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -69,7 +70,8 @@ class Comparison:
         if not (unnamed and self.rules.by_values):
             return self._diff(named, ambiguous)
         unclaimed = [heading for heading in self._headings if heading not in chain.from_iterable(found.values())]
-        return self._diff_by_values(named, ambiguous, {name: self._fitting(name, unclaimed) for name in unnamed})
+        diff = self._diff_by_values(named, ambiguous, {name: self._fitting(name, unclaimed) for name in unnamed})
+        return diff if diff.same or diff.ambiguous or not named else self._diff_relabelled(named, unnamed) or diff
 
     def columns(self, headings: Mapping[str, str]) -> list[Column]:
         return [self._column(name, headings.get(name)) for name in self._names]
@@ -152,6 +154,13 @@ class Comparison:
         sure = {name: heading for name, heading in first.items() if name not in spare}
         return self._diff(sure, ambiguous | {name: fitting[name] for name in spare})
 
+    def _diff_relabelled(self, named: dict[str, str], unnamed: list[str]) -> RowDiff | None:
+        """A match in which the reply uses one expected column's name for another, as in `press AS name`."""
+        fitting = cache(lambda name: self._fitting(name, self._headings))
+        bindings = islice(_relabellings(unnamed, fitting, named, {}), MOST_BINDINGS)
+        diffs = (self._diff(binding, {}) for binding in bindings if len(binding) == len(self._names))
+        return next((diff for diff in diffs if diff.same), None)
+
     def _with_leftovers(self, headings: dict[str, str], ambiguous: Mapping[str, list[str]]) -> dict[str, str]:
         """Columns that nothing fits take the ones left over, in order, so that their wrong cells can be named."""
         names = [name for name in self._names if name not in headings]
@@ -167,6 +176,23 @@ def _bindings(fitting: list[tuple[str, list[str]]], chosen: dict[str, str]) -> I
     (name, headings), *rest = fitting
     for choice in [{name: heading} for heading in headings if heading not in chosen.values()] or [{}]:
         yield from _bindings(rest, chosen | choice)
+
+
+def _relabellings(
+    waiting: list[str], fitting: Callable[[str], list[str]], named: dict[str, str], chosen: dict[str, str]
+) -> Iterator[dict[str, str]]:
+    """Each way to give the waiting columns headings, where a column whose namesake is taken must find another.
+
+    Only a column without a namesake starts such a chain, so columns can never just swap their names.
+    A dead end is yielded unfinished, so that it counts towards the caller's limit.
+    """
+    free = [heading for heading in fitting(waiting[0]) if heading not in chosen.values()] if waiting else []
+    if not free:
+        yield named | chosen
+    for heading in free:
+        kept = {name: own for name, own in named.items() if own != heading}
+        displaced = [name for name in named if name not in kept]
+        yield from _relabellings(waiting[1:] + displaced, fitting, kept, chosen | {waiting[0]: heading})
 
 
 def _firsts(columns: Sequence[Sequence[Cell]]) -> list[int]:

@@ -122,8 +122,19 @@ class TestMatchingColumnsByValues:
         crossed = [{"town": row["city"], "n": other["orders"]} for row, other in zip(CITIES, CITIES[::-1], strict=True)]
         assert self.said(CITIES, crossed)
 
-    def test_a_namesake_is_never_passed_over(self):
+    def test_a_namesake_that_is_no_other_column_is_never_passed_over(self):
         assert self.said([{"total": 5}], [{"total": 6, "other": 5}])
+        assert self.said([{"city": "Lyon", "total": 5}], [{"town": "Lyon", "total": 6, "other": 5}])
+
+    def test_a_name_may_stand_for_another_column(self):
+        books = [{"name": "Ann", "press_name": "Vega"}, {"name": "Bo", "press_name": "Orion"}]
+        assert not self.said(books, [{"author_name": "Bo", "name": "Orion"}, {"author_name": "Ann", "name": "Vega"}])
+        assert self.said(books, [{"author_name": "Ann", "name": "Orion"}, {"author_name": "Bo", "name": "Vega"}])
+        assert not self.said([{"a": 1, "b": 2, "c": 3}], [{"x": 1, "a": 2, "b": 3}])
+
+    def test_swapped_names_stay_wrong(self):
+        assert self.said([{"revenue": 9, "cost": 4}], [{"revenue": 4, "cost": 9}])
+        assert self.said([{"city": "Lyon", "revenue": 9, "cost": 4}], [{"town": "Lyon", "revenue": 4, "cost": 9}])
 
     def test_a_column_serves_once(self):
         assert self.said([{"a": 5, "b": 5}], [{"x": 5, "y": 6}])
