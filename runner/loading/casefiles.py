@@ -1,29 +1,32 @@
-"""Cases that a suite keeps in a file of their own: CSV or JSON Lines."""
+"""Cases that a suite keeps in a file of their own: CSV, a workbook, JSON Lines or a JSON array."""
 
 import difflib
 import json
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from runner.core.datafile import RecordFile
 from runner.core.errors import InvalidFiles
 from runner.core.suite import Case, Tolerance
 from runner.core.text import clip
 from runner.loading.nodes import Bare, Findings, Mapping, Sequence
-from runner.loading.shapes import Spot, field_names, unknown_field
-from runner.loading.table import FENCE, Record, Table, folded
+from runner.loading.records import Records, json_error
+from runner.loading.shapes import Spot, build, field_names, unknown_field
+from runner.loading.table import TABLES, Record, Table, folded
 from runner.loading.yamlfile import MAX_DEPTH, TOO_DEEP, Items, read_cell
 
-TABLES = (".csv", ".tsv")
-CASE_FILES = (*TABLES, ".jsonl", ".ndjson")
+CASE_FILES = (*TABLES, ".jsonl", ".ndjson", ".json")
 
-_TOLERANCES = {f"tolerance.{name}": name for name in field_names(Tolerance)}
-_STRUCTURED = {"history", "expectedRows", "referenceQuery", "tolerance", "columnAliases"}
+_TOLERANCES = tuple(f"tolerance.{name}" for name in field_names(Tolerance))
+_FIELDS = (*field_names(Case), *_TOLERANCES)
+_NOT_SKIPPED = ("false", "no", "0")  # what a column of ticks holds for the cases to run
+_STRUCTURED = {"history", "expectedRows", "referenceQuery", "tolerance", "columnAliases", "vars"}
 _PHRASES = {"expectation", "expectedAnswerContains", "expectedInsightContains"}  # one to a line
 NAME_LISTS = {
     "tags",
+    "targets",
     "orderBy",
     "exactColumns",
     "expectedColumnOrder",
@@ -33,12 +36,6 @@ NAME_LISTS = {
     "rubric",
 }
 _TYPED = {*_TOLERANCES, "asOf", "maxSteps", "maxDuration"}
-_JSON_HINTS = {  # \0 marks where the parser stopped
-    r"\0```": "remove the ``` lines around it",
-    r"\0(//|/\*|#)": "JSON has no comments",
-    r"(,\0|\0,)\s*([]}]|$)": "remove the comma after the last item",
-    r"\0['“”]": "JSON takes plain double quotes",
-}
 _MEANINGFUL = re.compile(
     "expect|reference|answer|result|output|truth|gold|ideal|correct|sql|query|prompt|input|intent|rows|assert|toleran",
     re.I,
@@ -58,27 +55,57 @@ def beside(name: str, spot: Spot) -> Path | None:
     return None
 
 
-def read_cases(path: Path, findings: Findings) -> Items:
+def case_file(given: Any, spot: Spot) -> RecordFile | None:
+    """What `cases` says of its file, as a path or as a mapping."""
+    if not isinstance(given, Mapping):
+        return RecordFile(file=str(given))
+    source = build(RecordFile, given, spot.findings)
+    if source is None:
+        return None
+    before = len(spot.findings.problems)
+    if not names_file(source.file, CASE_FILES):
+        spot.refuse("INVALID_VALUE", f"must name a file that ends in one of {', '.join(CASE_FILES)}")
+    for field in source.columns or ():
+        if field not in _FIELDS and not re.fullmatch(r"vars\..+", field):
+            message = f'"columns" maps a field of a case to a heading: {unknown_field(field, _FIELDS)}'
+            spot.findings.error("UNKNOWN_FIELD", given["columns"].line_of(field), message)
+    return source if len(spot.findings.problems) == before else None
+
+
+def read_cases(path: Path, source: RecordFile, findings: Findings) -> Items:
     try:
-        yield from _table_cases(path, findings) if names_file(path.name, TABLES) else _json_cases(path, findings)
+        records = Records(path, source, _FIELDS, findings)
+        if table := records.table:
+            _check_headings(table, records.headings, source, findings)
+        for line, record in records:
+            try:
+                case = _from_cells(records, table, line, record, findings) if table else located(record, line)
+            except ValueError as error:
+                findings.error("MALFORMED_JSON", line, f"this case cannot be read: {error}")
+                continue
+            if isinstance(case, Mapping):
+                _nest(case)
+                if str(case.get("skip")).lower() in _NOT_SKIPPED:
+                    case["skip"] = None
+                if (table or source.columns) and "name" not in record and isinstance(case.get("question"), str):
+                    # Unlike a row's number, its question survives sorting.
+                    case.put("name", " ".join(case["question"].split()), line)
+            yield case, line
     except InvalidFiles as error:
         findings.problems += error.problems
 
 
-def _table_cases(path: Path, findings: Findings) -> Items:
-    known = (*field_names(Case), *_TOLERANCES)
-    table = Table(path, required=["question"], optional=known)
-    columns = [column for column in table.columns if column in known]
-    for column in table.columns:
-        if column not in known and not column.startswith("#"):
-            advice = "(to have a column ignored, start its heading with #)"
-            if _could_matter(column, known):
-                findings.error("UNKNOWN_FIELD", table.line, f"{unknown_field(column, known)} {advice}")
+def _check_headings(table: Table, headings: dict[str, str], source: RecordFile, findings: Findings) -> None:
+    if "question" not in headings:
+        table.require(["question"], f"; name it, as in {{file: {source.file}, columns: {{question: HEADING}}}}")
+    for column in () if source.columns else table.columns:
+        if column not in headings.values() and not column.startswith("#"):
+            advice = '(to have a column ignored, start its heading with #; "columns" maps headings to fields)'
+            if _could_matter(column, _FIELDS):
+                findings.error("UNKNOWN_FIELD", table.line, f"{unknown_field(column, _FIELDS)} {advice}")
             else:
                 message = f'the column "{clip(column, 60)}" is no field of a case, and is ignored'
                 findings.warn("IGNORED_FIELD", table.line, f"{message}; start its heading with # to say so")
-    for record in table:
-        yield _case_of(table, record, columns, findings), record.line
 
 
 def _could_matter(column: str, known: tuple[str, ...]) -> bool:
@@ -87,81 +114,48 @@ def _could_matter(column: str, known: tuple[str, ...]) -> bool:
     return bool(near or _MEANINGFUL.search(column))
 
 
-def _case_of(table: Table, record: Record, columns: list[str], findings: Findings) -> Mapping:
-    case, tolerance, line = Mapping(record.line), Mapping(record.line), record.line
-    for column in columns:
-        if not record.cells[column]:  # an empty cell leaves the suite's default in force
-            continue
-        value = _cell(table, record, column, findings)
-        if column in _TOLERANCES:
-            tolerance.put(_TOLERANCES[column], value, line)
-            case.put("tolerance", tolerance, line)
-        else:
-            case.put(column, value, line)
-    if "name" not in columns and "question" in case:  # unlike a row's number, its question survives sorting
-        case.put("name", " ".join(case["question"].split()), line)
+def _from_cells(records: Records, table: Table, line: int, cells: dict[str, str], findings: Findings) -> Mapping:
+    case = Mapping(line)
+    for field, text in cells.items():
+        heading = records.headings[field]
+        if text and field in _TYPED:
+            case.put(field, Bare(table.value(Record(line, {heading: text}), heading)), line)
+        elif text:  # an empty cell leaves the suite's default in force
+            case.put(field, _cell(field, text, line, findings), line)
     return case
 
 
-def _cell(table: Table, record: Record, column: str, findings: Findings) -> Any:
-    text = record.cells[column]
-    if column in _TYPED:
-        return Bare(table.value(record, column))
+def _nest(case: Mapping) -> None:
+    """Move `vars.NAME` and `tolerance.absolute` into their mappings."""
+    for dotted in [key for key in case if key.startswith("vars.") or key in _TOLERANCES]:
+        field, _, key = dotted.partition(".")
+        if (value := case.pop(dotted)) is None:
+            continue
+        if case.get(field) is None:
+            case.put(field, Mapping(case.line), case.line)
+        if isinstance(case[field], Mapping):  # anything else is refused when the case is checked
+            case[field].put(key, value, case.line)
+
+
+def _cell(column: str, text: str, line: int, findings: Findings) -> Any:
+    if column.startswith("vars."):
+        return str(text)
+    if column == "referenceSql" and text.startswith("["):  # not YAML, which would cut a query at its commas
+        try:
+            return located(json.loads(text), line)
+        except (ValueError, RecursionError) as error:
+            message = f"must be one query, or a JSON array of them: {json_error(error)}"
+            return Spot(findings, column, line).refuse("MALFORMED_JSON", message)
     is_list = column in _PHRASES or column in NAME_LISTS
     if (column in _STRUCTURED and not names_file(text, TABLES)) or (is_list and text[0] + text[-1] == "[]"):
         try:
-            return located(read_cell(text), record.line)
+            return located(read_cell(text), line)
         except ValueError as error:
-            return Spot(findings, column, record.line).refuse("MALFORMED_YAML", f"must be YAML or JSON: {error}")
+            return Spot(findings, column, line).refuse("MALFORMED_YAML", f"must be YAML or JSON: {error}")
     if is_list:
         items = re.split(r"[\n,;]" if column in NAME_LISTS else r"\n", text)
-        return located([item.strip() for item in items if item.strip()], record.line)
+        return located([item.strip() for item in items if item.strip()], line)
     return Bare(text)
-
-
-def _json_cases(path: Path, findings: Findings) -> Items:
-    for line, text in _lines(path, findings):
-        if text.strip() == "{" or text.lstrip().startswith("["):
-            message = "this starts a JSON array or a spread-out object, but JSON Lines has one case to a line"
-            findings.error("MALFORMED_JSON", line, f"{message}; `jq -c '.[]'` turns an array into that")
-            return
-        try:
-            yield located(json.loads(text, object_pairs_hook=_unique, parse_int=Bare, parse_float=Bare), line), line
-        except (ValueError, RecursionError) as error:
-            message = f"each line must be one whole case as a JSON object: {json_error(error)}"
-            findings.error("MALFORMED_JSON", line, message)
-
-
-def json_error(error: Exception) -> str:
-    """What the parser expected, and the usual cause where the text shows it."""
-    if not isinstance(error, json.JSONDecodeError):
-        return TOO_DEEP if isinstance(error, RecursionError) else str(error)
-    around = error.doc[: error.pos].rstrip()[-1:] + "\0" + error.doc[error.pos :][:200]
-    cause = next((f"; {hint}" for sign, hint in _JSON_HINTS.items() if re.search(sign, around)), "")
-    return f"{error.msg} at column {error.colno}{cause}"
-
-
-def _lines(path: Path, findings: Findings) -> Iterator[tuple[int, str]]:
-    try:
-        with path.open(encoding="utf-8-sig") as stream:
-            yield from ((line, text) for line, text in enumerate(stream, 1) if not _is_filler(text))
-    except OSError as error:
-        findings.error("UNREADABLE_FILE", 1, f"cannot read this file: {error.strerror}")
-    except UnicodeDecodeError:
-        findings.error("MALFORMED_JSON", 1, "this is not UTF-8 text; save it as UTF-8")
-
-
-def _is_filler(line: str) -> bool:
-    return not line.strip() or FENCE.fullmatch(line.strip()) is not None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f'"{key}" is given twice')
-        mapping[key] = value
-    return mapping
 
 
 def located(value: Any, line: int, depth: int = 0) -> Any:

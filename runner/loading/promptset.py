@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from runner.core.errors import EvalError, InvalidFiles, Problem
-from runner.loading.casefiles import json_error
+from runner.loading.records import json_error
 
 # Omni judges a prompt that has no expectation by general rules. Here a case must say what would fail it.
 GENERAL_EXPECTATION = "Answers the question that was asked, and states only what its queries returned"

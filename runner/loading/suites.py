@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.core.datafile import RecordFile
 from runner.core.suite import Suite
-from runner.loading.casefiles import CASE_FILES, beside, names_file, read_cases
+from runner.loading.casefiles import CASE_FILES, beside, case_file, names_file, read_cases
 from runner.loading.cases import SUITE_WIDE, CaseReader, Project
 from runner.loading.catalog import Catalog, Part
 from runner.loading.config import ConfigFile
@@ -14,7 +15,7 @@ from runner.loading.fit import check_fit
 from runner.loading.library import Library
 from runner.loading.nodes import Findings, Mapping, in_order
 from runner.loading.nodes import Sequence as Nodes
-from runner.loading.shapes import Spot, build
+from runner.loading.shapes import Spot, build, field_names
 from runner.loading.yamlfile import Items, read_yaml
 
 __all__ = ["Catalog", "read_suites"]
@@ -92,17 +93,18 @@ class _SuiteReader:
             cases.findings = findings
         else:
             cases = CaseReader(self._project, next(self._numbers), top, findings)
-            if names_file(given, CASE_FILES):
+            if names_file(given, CASE_FILES) or (isinstance(given, Mapping) and given.keys() & field_names(RecordFile)):
                 before = len(findings.problems)
-                if path := beside(str(given), spot):
+                if (source := case_file(given, spot)) and (path := beside(source.file, spot)):
                     cases.findings = findings.about(path)
-                    cases.read(read_cases(path, cases.findings))
+                    cases.read(read_cases(path, source, cases.findings))
                 if len(findings.problems) > before:
                     return cases
+                given = source and source.file
             elif isinstance(given, Nodes):  # by way of an alias
                 cases.read(zip(given, given.lines, strict=True))
             elif given is not None:
-                spot.mismatch("a list, or the path of a .csv or .jsonl file", given)
+                spot.mismatch("a list, or the path of a .csv, .xlsx, .json or .jsonl file", given)
                 return cases
         if not cases.given and isinstance(given, str):
             spot.refuse("MISSING_FIELD", f"names {given}, which holds no case")

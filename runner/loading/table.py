@@ -1,4 +1,4 @@
-"""CSV as people save it: any usual separator, a title above the header, empty rows, headings in any letter case."""
+"""CSV or a sheet as people save it: any usual separator, a title above the header, empty rows, any letter case."""
 
 import csv
 import re
@@ -9,10 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.core.errors import InvalidFiles, Problem
+from runner.core.datafile import DataFile
+from runner.core.errors import InvalidFiles
 from runner.core.text import clip, suggest
 from runner.loading.cells import Cell, Notation, unwrapped
+from runner.loading.nodes import Bare, number
+from runner.loading.storage import WORKBOOKS, encoding_advice, file_error, open_text, read_sheet
 
+TABLES = (".csv", ".tsv", *WORKBOOKS)
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_WITHIN = 50  # rows
 MAX_CELL = 2**24  # characters; a trace in a cell is far larger than the csv module allows
@@ -43,8 +47,20 @@ class Table:
     A heading that differs from a `required` or `optional` one only in case, spaces, _ or - takes that spelling.
     """
 
-    def __init__(self, path: Path, required: Collection[str] = (), optional: Collection[str] = ()) -> None:
-        self.path = path
+    def __init__(
+        self,
+        path: Path,
+        required: Collection[str] = (),
+        optional: Collection[str] = (),
+        *,
+        source: DataFile | None = None,
+    ) -> None:
+        """`source` is given where the user can name a sheet and an encoding."""
+        self.path, self._source = path, source
+        sheet = source.sheet if source else None
+        self._sheet = read_sheet(path, sheet) if path.name.lower().endswith(WORKBOOKS) else None
+        if sheet is not None and self._sheet is None:
+            raise self.error(1, '"sheet" is only for an .xlsx workbook', "INVALID_VALUE")
         self._spellings = {folded(name): name for name in (*optional, *required)}
         samples = {separator: self._sample(separator) for separator in SEPARATORS}
         if not samples[","]:
@@ -52,9 +68,10 @@ class Table:
         headers = {separator: self._find_header(sample) for separator, sample in samples.items() if sample}
         self.separator = max(headers, key=lambda separator: self._merit(headers[separator], samples[separator]))
         self.line, self._header = headers[self.separator]
-        self._headings = [self._spellings.get(folded(cell), cell) for cell in self._header]
+        self._headings = [self._spellings.get(folded(cell), str(cell)) for cell in self._header]
         self.columns = tuple(filter(None, self._headings))
-        self._check_columns(required)
+        self._refuse_duplicates()
+        self.require(required)
 
     def __iter__(self) -> Iterator[Record]:
         width = len(self._headings)
@@ -65,38 +82,43 @@ class Table:
             record.pop("", None)
             if sum(map(bool, record.values())) != sum(map(bool, cells)):
                 advice = f'name every column, and put quotes around text that holds "{self.separator}"'
+                advice = "name every column" if self._sheet else advice
                 raise self.error(line, f"this row has a value under no heading; {advice}")
             yield Record(line, record)
 
     def value(self, record: Record, column: str) -> Cell:
         """A cell as what it spells: None, a boolean, a number, a date as 2025-03-31, or else its text."""
+        cell = record.cells[column]
         try:
-            return self._notation.read(record.cells[column])
+            return number(cell) if isinstance(cell, Bare) else self._notation.read(cell)
         except ValueError as error:
             raise self.error(record.line, f'under "{column}", {error}', "INVALID_VALUE") from None
 
     def error(self, line: int, message: str, code: str = "MALFORMED_CSV") -> InvalidFiles:
-        return InvalidFiles([Problem(code, str(self.path), line, message)])
+        return file_error(self.path, line, code, message)
 
     @cached_property
     def _notation(self) -> Notation:
-        return Notation.of((cell for record in self for cell in record.cells.values()), self.separator)
+        texts = (cell for record in self for cell in record.cells.values() if not isinstance(cell, Bare))
+        return Notation.of(texts, self.separator)
 
     def _rows(self, separator: str, *, strict: bool = True) -> Iterator[_Row]:
         """The rows that are not empty."""
+        if self._sheet is not None:
+            yield from (_Row(line, cells) for line, cells in enumerate(self._sheet, 1) if any(cells))
+            return
+        encoding, advice = None, 'in a spreadsheet, save it as "CSV UTF-8"'
+        if self._source:
+            encoding, advice = self._source.encoding, f"{encoding_advice(self._source.file)}, or, {advice}"
         csv.field_size_limit(MAX_CELL)
         line = 1
         try:
-            with self.path.open(encoding="utf-8-sig") as stream:  # a line break within a cell becomes \n too
+            with open_text(self.path, encoding, "MALFORMED_CSV", advice) as stream:
                 reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
                 for row in reader:
                     if any(cells := [unwrapped(cell) for cell in row]) and not FENCE.fullmatch("".join(cells)):
                         yield _Row(line, cells)
                     line = reader.line_num + 1
-        except OSError as error:
-            raise self.error(1, f"cannot read this file: {error.strerror}", "UNREADABLE_FILE") from None
-        except UnicodeDecodeError:
-            raise self.error(1, 'this is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"') from None
         except csv.Error as error:
             message = f"the quotes in this row do not pair up ({error}); double a quote within text"
             raise self.error(line, message) from None
@@ -121,17 +143,19 @@ class Table:
         widths = [len(row.cells) == len(header.cells) for row in sample if row.line >= header.line]
         return self._known(header), len(header.cells) > 1, sum(widths), header.filled
 
-    def _check_columns(self, required: Iterable[str]) -> None:
+    def _refuse_duplicates(self) -> None:
         for name, times in Counter(map(folded, self.columns)).items():
             if times > 1:
                 heading = next(column for column in self.columns if folded(column) == name)
                 raise self.error(self.line, f'two columns are headed "{heading}"')
+
+    def require(self, required: Iterable[str], advice: str = "") -> None:
         for name in required:
             if name not in self.columns:
                 found = f"the headings are {clip(', '.join(self.columns))}"
                 close = suggest(name, set(self.columns) - set(self._spellings.values()))
-                advice = close.replace("did you mean", "is it")
-                raise self.error(self.line, f'no column is headed "{name}"; {found}{advice}', "MISSING_FIELD")
+                hint = close.replace("did you mean", "is it") or advice
+                raise self.error(self.line, f'no column is headed "{name}"; {found}{hint}', "MISSING_FIELD")
 
 
 def _is_title(row: _Row, below: list[_Row]) -> bool:

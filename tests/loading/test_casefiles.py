@@ -50,7 +50,6 @@ def test_cases_from_json_lines(load_file):
         ("c.jsonl", '{"name": "a", "question": "q"}\n{"name"\n', [("NO_EXPECTATION", 1), ("MALFORMED_JSON", 2)]),
         ("c.jsonl", '{"name": "a", "name": "b"}', [("MALFORMED_JSON", 1)]),
         ("c.jsonl", '{"name": "\\ud83d"}', [("MALFORMED_JSON", 1)]),
-        ("c.jsonl", '[\n{"name": "a"},\n{"name": "b"}\n]', [("MALFORMED_JSON", 1)]),
         pytest.param("c.jsonl", '{"a":' * 100_000, [("MALFORMED_JSON", 1)], id="deep"),
     ],
 )

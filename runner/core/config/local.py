@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from runner.core.config.common import Callee
+from runner.core.datafile import Encoding
 
 
 class PythonConfig(Callee):
@@ -14,6 +15,9 @@ class PythonConfig(Callee):
 class ReplayConfig(Callee):
     type: Literal["replay"]
     file: str
+    columns: dict[str, str] | None = None  # for each field of a recording, the heading or key that holds it
+    sheet: str | None = None
+    encoding: Encoding | None = None
     target: str | None = None  # whose recordings, where the file holds several
     rows_from: str | None = None  # the tool whose last result is the rows, for traces that do not state any
 

@@ -1,28 +1,21 @@
 """The JSON objects in a file: JSON Lines, read a line at a time, or one document. Either may be gzipped."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from runner.core import jsonio
 from runner.core.errors import EvalError
+from runner.loading.records import LARGEST_DOCUMENT
+from runner.loading.storage import open_text
 
-LARGEST_DOCUMENT = 256 * 2**20  # characters in one line, or in a file that is not JSON Lines
 
-
-def objects_in(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def objects_in(path: Path, encoding: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each with its place, for messages. Raise `EvalError` if the file cannot be read."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as stream:
-            for line, document in _documents(stream, path):
-                yield from _objects(f"{path}:{line}", document)
-    except UnicodeDecodeError:
-        raise EvalError(f"{path} is not UTF-8 text; save it as UTF-8, as `evalrunner export --out` does") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise EvalError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    advice = "name its `encoding` beside `file`, or save it as UTF-8, as `evalrunner export --out` does"
+    with open_text(path, encoding, "MALFORMED_JSON", advice) as stream:
+        for line, document in _documents(stream, path):
+            yield from _objects(f"{path}:{line}", document)
 
 
 def _documents(stream: TextIO, path: Path) -> Iterator[tuple[int, Any]]:

@@ -11,8 +11,10 @@ from runner.core.config.local import ReplayConfig
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply
 from runner.core.text import clip, suggest
+from runner.loading.table import TABLES
 from runner.targets.replay.files import objects_in
 from runner.targets.replay.otlp import read_trace, spans_in
+from runner.targets.replay.predictions import predictions_in
 from runner.targets.replay.recording import Recording, reply_of
 from runner.targets.replay.records import read_record
 
@@ -40,7 +42,9 @@ class Library:
 
     def read(self, own_name: str, check_cancelled: Callable[[], None]) -> None:
         """Raise `EvalError` with the place of the first recording that cannot be read."""
-        for place, record in objects_in(self._path):
+        settings, path = self._settings, self._path
+        by_heading = settings.columns or path.name.lower().endswith(TABLES)
+        for place, record in predictions_in(path, settings) if by_heading else objects_in(path, settings.encoding):
             check_cancelled()
             with _reading(place):
                 if "resourceSpans" in record:

@@ -15,6 +15,8 @@ def read_record(record: dict[str, Any]) -> Recording:
         messages = record["messages"]
         question = question or ("" if case else question_of(messages))
         fields = fields_of(last_turn(messages, question)) | fields
+    if fields is record and _is_empty_prediction(record):
+        fields = record | {"answer": ""}
     if not case and not question:
         raise ValueError('it does not say which case it answers: give it a "case", a "question" or a user message')
     return Recording(
@@ -26,6 +28,12 @@ def read_record(record: dict[str, Any]) -> Recording:
         fields={name: value for name, value in fields.items() if name != "messages"},
         fault=_fault(record) if record.get("reply", fields) is None else None,
     )
+
+
+def _is_empty_prediction(record: dict[str, Any]) -> bool:
+    """The system was asked and gave nothing. That is its reply, and no fault of the file."""
+    said = any(record.get(name) not in (None, "") for name in ("sql", "answer", "rows", "refusal", "intent", "steps"))
+    return not said and ("sql" in record or "answer" in record)
 
 
 def read_repeat(value: Any) -> int | None:

@@ -1,0 +1,60 @@
+"""Recordings from a table, or from JSON under other names: what a benchmark calls a file of predictions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from runner.core.config.local import ReplayConfig
+from runner.core.datafile import RecordFile
+from runner.core.errors import EvalError, InvalidFiles
+from runner.loading.nodes import Findings, untyped
+from runner.loading.records import Records
+from runner.loading.shapes import unknown_field
+from runner.loading.table import Record, Table
+from runner.targets.replay.recording import decoded
+
+_WHICH = ("case", "question", "suite", "repeat")
+_SAID = ("sql", "answer", "rows", "refusal", "intent", "steps", "messages")
+_FIELDS = (*_WHICH, *_SAID, "target", "columns", "chart", "model", "usage", "cost", "durationMs")
+_NUMBERS = ("cost", "durationMs")
+_STRUCTURED = ("rows", "columns", "steps", "messages", "usage")
+
+
+def predictions_in(path: Path, settings: ReplayConfig) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its place, for messages. Raise `EvalError` if the file cannot be read."""
+    for field in settings.columns or ():
+        if field not in _FIELDS:
+            raise EvalError(f'"columns" maps a field of a recording to a heading: {unknown_field(field, _FIELDS)}')
+    source = RecordFile(file=settings.file, columns=settings.columns, sheet=settings.sheet, encoding=settings.encoding)
+    # Such a file often holds the right answers too, under "SQL" or "answer". They must not be taken for the reply.
+    maps_reply = not set(_SAID).isdisjoint(settings.columns or ())
+    findings = Findings(str(path))
+    records = Records(path, source, _WHICH if maps_reply else _FIELDS, findings)
+    if records.table:
+        _check_headings(records.table, records.headings)
+    for line, record in records:
+        if not isinstance(record, dict):
+            raise EvalError(f"{path}:{line}: a recording should be a JSON object")
+        yield f"{path}:{line}", {field: _value(records, line, field, value) for field, value in record.items()}
+    if findings.problems:
+        raise InvalidFiles(findings.problems)
+
+
+def _check_headings(table: Table, headings: dict[str, str]) -> None:
+    if {"runId", "violatedRule"} <= set(table.columns):
+        raise table.error(table.line, "a CSV export holds no replies; export the run as .jsonl", "MISSING_FIELD")
+    for fields, what in ((("case", "question", "messages"), "which case a row answers"), (_SAID, "the reply")):
+        if headings.keys().isdisjoint(fields):
+            advice = f"name one, as in columns: {{{fields[0]}: HEADING}}; the headings are {', '.join(table.columns)}"
+            raise table.error(table.line, f"no column holds {what}; {advice}", "MISSING_FIELD")
+
+
+def _value(records: Records, line: int, field: str, value: Any) -> Any:
+    if value == "":
+        return None
+    if field in _STRUCTURED:
+        return decoded(untyped(value))
+    if field not in _NUMBERS:
+        return str(value) if isinstance(value, str) else value
+    heading = records.headings.get(field, field)
+    return records.table.value(Record(line, {heading: value}), heading) if records.table else untyped(value)
