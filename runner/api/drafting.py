@@ -16,6 +16,7 @@ from runner.core.config import Config
 from runner.core.errors import EvalError, InvalidFiles
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Shard
+from runner.core.suite import Case
 from runner.engine.budget import require_prices
 from runner.engine.selection import Selection
 from runner.engine.settings import answering
@@ -23,7 +24,7 @@ from runner.loading.config import ConfigFile, read_config
 from runner.loading.suites import Catalog, read_suites
 from runner.store import results, runs
 from runner.store.database import connect
-from runner.targets import prompts
+from runner.targets import prompts, uses_schema
 
 SUITES = Path("suites")
 
@@ -88,7 +89,13 @@ def sound_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...])
 
 
 def config_for(
-    cases: Selection, file: ConfigFile, targets: tuple[str, ...], *, no_judge: bool, elsewhere: bool = False
+    cases: Selection,
+    file: ConfigFile,
+    targets: tuple[str, ...],
+    *,
+    no_judge: bool,
+    elsewhere: bool = False,
+    run_sql: bool = False,
 ) -> tuple[Config, Counter[str]]:
     """Only what these cases use, so that no other variable need be set; and how many of them each suite has."""
     sizes, warehouses, judges = Counter[str](), set[str | None](), set[str]()
@@ -98,13 +105,36 @@ def config_for(
         judges.update(case.judges)
     if not sizes:
         raise EvalError("no case is selected; check the paths and filters")
-    config = file.resolve(
-        targets=targets,
-        judges=[] if no_judge else [name for name in file.judges if name in judges],
-        warehouses=[name for name in file.warehouses if name in warehouses],
-        unset_ok=elsewhere,
-    )
+
+    def resolve() -> Config:
+        return file.resolve(
+            targets=targets,
+            judges=[] if no_judge else [name for name in file.judges if name in judges],
+            warehouses=[name for name in file.warehouses if name in warehouses],
+            unset_ok=elsewhere,
+        )
+
+    config = resolve()
+    if run_sql or any(
+        each.run_sql or uses_schema(each, prompts(each, file.folder)) for each in config.targets.values()
+    ):
+        warehouses.update(_warehouses_of(cases, file))
+        config = resolve()
     return config, sizes
+
+
+def _warehouses_of(cases: Selection, file: ConfigFile) -> Iterator[str]:
+    """Where a target's SQL runs for each case, whether or not the case has a referenceSql."""
+    for record in cases:
+        if record.warehouse:
+            continue
+        case = Case.model_validate_json(record.body)
+        if case.warehouse or len(file.warehouses) == 1:
+            yield case.warehouse or file.warehouses[0]
+        elif not case.skip:
+            known = ", ".join(file.warehouses)
+            advice = f"set its warehouse to one of {known}" if known else f"add one under warehouses in {file.label}"
+            raise EvalError(f"{record.suite}/{record.name} needs a warehouse for runSql or {{{{schema}}}}; {advice}")
 
 
 def prompts_of(config: Config) -> dict[str, dict[str, str]]:

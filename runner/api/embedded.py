@@ -10,7 +10,7 @@ from anyio import to_thread
 
 from runner import demo
 from runner.core.config import Config
-from runner.core.config.common import Callee
+from runner.core.config.common import TargetSettings
 from runner.core.config.http import HttpConfig
 from runner.core.config.warehouse import DEMO_URL
 
@@ -29,6 +29,9 @@ async def with_demo(config: Config) -> AsyncIterator[Config]:
         for name, agent in agents.items():
             url = await stack.enter_async_context(demo.serve(file, buggy=agent.buggy))
             targets[name] = HttpConfig(
-                type="http", url=url, use_proxy=False, **{key: getattr(agent, key) for key in Callee.model_fields}
+                type="http",
+                url=url,
+                use_proxy=False,
+                **{key: getattr(agent, key) for key in TargetSettings.model_fields},
             )
         yield replace(config, targets=targets, warehouses=warehouses)

@@ -1,19 +1,22 @@
 """What would keep a config's targets and judges from starting, as far as it shows without calling them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from runner.core.config import TargetConfig
 from runner.core.config.common import Endpoint
 from runner.core.config.judge import JudgeConfig
+from runner.core.config.warehouse import DEMO_URL
 from runner.core.errors import EvalError, InvalidFiles
 from runner.loading import usercode
 from runner.loading.config import ConfigFile
-from runner.loading.nodes import Findings
+from runner.loading.nodes import Findings, Mapping, untyped
 from runner.loading.variables import has_variable
 from runner.net.transport import parse_url, request_headers
 from runner.targets import prompts
+from runner.warehouse.warehouse import READ_ONLY_DIALECTS, dialect_of
 
 Trial = Callable[[], object]  # raises EvalError
 
@@ -27,6 +30,28 @@ def check_config(file: ConfigFile, targets: Sequence[str], findings: Findings) -
     for section, names in in_use.items():
         for name in names:
             _check_entry(file, section, name, findings)
+    if runs_sql := [name for name in targets if _runs_sql(file.sections["targets"][name])]:
+        _check_guards(file, runs_sql[0], findings)
+
+
+def _runs_sql(target: Mapping) -> bool:
+    return bool(untyped(target.get("runSql")) or target.get("warehouse"))
+
+
+def _check_guards(file: ConfigFile, target: str, findings: Findings) -> None:
+    """An agent's SQL is untrusted, and only some databases can be opened so that they refuse writes themselves."""
+    if not file.warehouses:
+        line = file.sections["targets"][target].line_of("runSql")
+        findings.error("MISSING_FIELD", line, '"runSql" needs a database to run in; add one under "warehouses"')
+    for name, entry in file.sections["warehouses"].items():
+        with suppress(InvalidFiles):  # reported already
+            url = file.resolve(warehouses=[name], unset_ok=True).warehouses[name].url
+            if not has_variable(dialect := dialect_of(url)) and dialect not in (*READ_ONLY_DIALECTS, DEMO_URL):
+                message = (
+                    f'target "{target}" runs its SQL in warehouse "{name}", and on {dialect} only a check of the'
+                    " statement keeps it from writing; connect as a read-only user"
+                )
+                findings.warn("UNGUARDED_WAREHOUSE", entry.line_of("url"), message)
 
 
 def _check_entry(file: ConfigFile, section: str, name: str, findings: Findings) -> None:

@@ -49,7 +49,8 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
         if gone := source.case_count - sum(1 for _ in chosen):
             log.warning(f"left out {count(gone, 'case')} of run {source.id} that the suites no longer hold")
         no_judge = file.no_judge if options.judge is None else not options.judge
-        config, suites = config_for(chosen, file, (), no_judge=no_judge)
+        run_sql = any(target.get("runSql") for target in source.plan.config["targets"].values())
+        config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)
         today = {
             "suites": tuple(suite for suite in catalog.suites if suite.name in suites),
             "config": config.public | {"targets": source.plan.config["targets"]},

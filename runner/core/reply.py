@@ -1,6 +1,6 @@
 """What a target is asked, and what it answers."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol, runtime_checkable
@@ -45,7 +45,7 @@ class Ask:
     space: str | None = None
     cellset_digest: str | None = None
     vars: dict[str, Any] = field(default_factory=dict)
-    warehouse: str | None = None
+    warehouse: Mapping[str, str] = field(default_factory=dict)  # its `schema` and `dialect`, if the target uses them
     job: Job | None = None
     meter: Meter = field(default_factory=Meter)
 
@@ -96,12 +96,16 @@ class Reply:
     first_token_ms: float | None = None
     duration_ms: float | None = None  # where the target knows better than our clock, as for a polled job
     replayed: bool = False
+    ran_sql: bool = False  # `rows` or `sql_error` came from `runSql`, and not from the agent
+    sql_error: str | None = None  # why its SQL gave no rows, where the agent is to blame: a FAIL
 
     @property
     def actual_intent(self) -> str:
         if self.intent:
             return self.intent.strip().upper()
-        return "REFUSED" if self.refusal else "INSIGHT" if self.rows is None else "QUERY"
+        if self.refusal:
+            return "REFUSED"
+        return "QUERY" if self.rows is not None or (self.ran_sql and self.sql) else "INSIGHT"
 
 
 class Target(Protocol):

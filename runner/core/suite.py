@@ -93,6 +93,13 @@ class Case(Spec):
         return self.rubric or (("graded",) if self.expectation else ())
 
     @property
+    def expects_rows(self) -> bool:
+        """Whether a reply without rows cannot pass."""
+        return self.expected_rows is not None or bool(
+            self.reference_sql or self.reference_query or self.expected_column_order
+        )
+
+    @property
     def has_checks(self) -> bool:
         """Whether anything but a judge could fail this case."""
         return bool(

@@ -30,6 +30,11 @@ def fill(template: Any, values: Mapping[str, Any]) -> Any:
     return _PLACEHOLDER.sub(lambda found: _as_text(look_up(found[1], values)), template)
 
 
+def fill_known(text: str, values: Mapping[str, str]) -> str:
+    """Fill these names and leave any other braces alone, as a prompt may well hold some."""
+    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
+
+
 def look_up(path: str, values: Any) -> Any:
     for name in path.split("."):
         values = values.get(name) if isinstance(values, Mapping) else None

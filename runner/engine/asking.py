@@ -14,12 +14,17 @@ from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
 from runner.engine.marking import Marker, crash, degraded
 from runner.scoring.scorer import Reference
+from runner.warehouse import Warehouses
 
 log = structlog.get_logger()
 
 
 class Asker:
-    def __init__(self, target: Target, price: Price | None, marker: Marker) -> None:
+    def __init__(
+        self, target: Target, price: Price | None, marker: Marker, described: Warehouses | None = None
+    ) -> None:
+        """With `described`, the target is told the schema of each case's warehouse."""
+        self._described = described
         self._target = target
         self._query_runner = target if isinstance(target, QueryRunner) else None
         self._price = price
@@ -31,7 +36,12 @@ class Asker:
             return degraded(attempt, self._outage)
         # Before the agent, so that running it again after a mismatch shows whether the data moved meanwhile.
         reference = await self.reference(attempt.case, attempt.suite)
-        if reference:
+        if self._described:
+            try:
+                attempt.warehouse = await self._described[attempt.case.warehouse].description()
+            except Fault as fault:
+                return degraded(attempt, Fault(f"the schema cannot be read: {fault}", fault.kind), "reference")
+        if reference or self._described:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
         started = time.perf_counter()
         answer = await self._ask(attempt)

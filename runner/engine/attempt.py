@@ -1,5 +1,6 @@
 """One case, put to one target, once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -19,6 +20,7 @@ class Attempt:
     confirming: bool = False
     job: Job | None = None
     meter: Meter = field(default_factory=Meter)
+    warehouse: Mapping[str, str] = field(default_factory=dict)  # as `Ask.warehouse`
 
     def ask(self) -> Ask:
         case, suite = self.case, self.suite
@@ -33,7 +35,7 @@ class Attempt:
             space=suite.space,
             cellset_digest=case.cellset_digest,
             vars=case.vars,
-            warehouse=case.warehouse,
+            warehouse=self.warehouse,
             job=self.job,
             meter=self.meter,
         )

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from runner.core import jsonio
 from runner.core.errors import Fault
-from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Mismatch, Result, Trace
+from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Cause, Mismatch, Result, Trace
 from runner.core.reply import Reply
 from runner.core.run import Plan
+from runner.core.sqltext import sql_of
 from runner.core.suite import Case
 from runner.core.text import clip
 from runner.engine.attempt import Attempt
@@ -23,7 +24,12 @@ class Marker:
 
     async def mark(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
         case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
-        verdict = await self.scorer.score(case, reply, duration_ms, reference)
+        if (sql := sql_of(reply)) != reply.sql:
+            reply = replace(reply, sql=sql)
+        if self.plan.config["targets"][attempt.target].get("runSql"):
+            reply, verdict = await self.scorer.run_and_score(case, reply, duration_ms, reference)
+        else:
+            verdict = await self.scorer.score(case, reply, duration_ms, reference)
         unjudged = len(case.rubrics)
         awaits_judge = bool(unjudged) and not self.plan.no_judge and not self._missing_judges(case)
         if unjudged and not awaits_judge and verdict.status == "PASS":
@@ -65,11 +71,11 @@ class Marker:
         return replace(passed, status="SKIPPED", reason=reason, mismatches=(Mismatch("rubric", why),))
 
 
-def degraded(attempt: Attempt, fault: Fault, **figures: float | None) -> Result:
-    """The target gave no reply that could be scored."""
-    why = (Mismatch("target", clip(str(fault), ANSWER_LIMIT)),)
+def degraded(attempt: Attempt, fault: Fault, cause: Cause = "target", **figures: float | None) -> Result:
+    """There is no reply that could be scored."""
+    why = (Mismatch("target" if cause == "target" else "warehouse", clip(str(fault), ANSWER_LIMIT)),)
     return Result(
-        attempt.outcome(status="DEGRADED", cause="target", reason=fault.kind, mismatches=why, **figures), Trace()
+        attempt.outcome(status="DEGRADED", cause=cause, reason=fault.kind, mismatches=why, **figures), Trace()
     )
 
 

@@ -15,7 +15,7 @@ from runner.engine.attempt import Examiner
 from runner.engine.marking import Marker
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Scorer
-from runner.targets import open_target
+from runner.targets import open_target, uses_schema
 from runner.targets.kit import Kit
 from runner.warehouse import Warehouses
 
@@ -61,7 +61,8 @@ async def open_rig(config: Config, plan: Plan, *, adaptive: bool = True) -> Asyn
                 target: Target = await stack.enter_async_context(open_target(settings, kit))
             except Outage as outage:
                 target = _Down(outage)
-            lanes[name] = Lane(Asker(target, settings.price, marker), config.limits_of(settings).concurrency)
+            described = warehouses if uses_schema(settings, plan.prompts.get(name, {})) else None
+            lanes[name] = Lane(Asker(target, settings.price, marker, described), config.limits_of(settings).concurrency)
         if config.judges:
             from runner.scoring.judge import open_judges
 

@@ -7,6 +7,7 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import QueryRunner, Reply
 from runner.core.suite import Case, Cube
 from runner.loading.usercode import describe
+from runner.scoring.agent_sql import with_rows
 from runner.scoring.checks import CHECKS, intent
 from runner.scoring.custom import CustomChecks
 from runner.scoring.references import Reference, References
@@ -20,9 +21,10 @@ _NO_TRACE = 'forbiddenTools and maxSteps cannot be checked: the reply has no "st
 
 
 class Scorer:
-    """Neither method raises: a fault of ours is DEGRADED, and the reply is still stored."""
+    """No method raises: a fault of ours is DEGRADED, and the reply is still stored."""
 
     def __init__(self, warehouses: Warehouses, folder: Path) -> None:
+        self._warehouses = warehouses
         self._references = References(warehouses)
         self._custom = CustomChecks(folder)
 
@@ -33,8 +35,19 @@ class Scorer:
         except Exception as error:
             return Reference(fault=_as_fault(error))
 
+    async def run_and_score(
+        self, case: Case, reply: Reply, duration_ms: float | None, reference: Reference | None
+    ) -> tuple[Reply, Verdict]:
+        """As `score`, for a target with `runSql`. The reply that is returned holds the rows of its SQL."""
+        try:
+            reply = await with_rows(self._warehouses, case, reply, reference)
+        except Exception as error:
+            fault = _as_fault(error)
+            return reply, degraded("sql", Fault(f"the reply's SQL could not be checked: {fault}", fault.kind))
+        return reply, await self.score(case, reply, duration_ms, reference)
+
     async def score(self, case: Case, reply: Reply, duration_ms: float | None, reference: Reference | None) -> Verdict:
-        if decisive := [Mismatch("answer", reply.failure)] if reply.failure else list(intent(case, reply)):
+        if decisive := _decisive(case, reply):
             return Verdict("FAIL", mismatches=tuple(decisive), reference_rows=reference.rows if reference else None)
         try:
             verdict = judged([mismatch for check in CHECKS for mismatch in check(case, reply)])
@@ -57,6 +70,13 @@ class Scorer:
             return judged(await self._custom.run(name, case, reply))
         except Fault as fault:
             return degraded("check", fault)
+
+
+def _decisive(case: Case, reply: Reply) -> list[Mismatch]:
+    """The failures that end a case, since every other check would only repeat them."""
+    if reply.failure:
+        return [Mismatch("answer", reply.failure)]
+    return [*([Mismatch("sql", reply.sql_error)] if reply.sql_error else []), *intent(case, reply)]
 
 
 def _duration(most_seconds: float, duration_ms: float | None) -> Verdict:

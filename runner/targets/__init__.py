@@ -8,6 +8,7 @@ from pathlib import Path
 from runner.core.config import TargetConfig
 from runner.core.errors import EvalError
 from runner.core.reply import Target
+from runner.core.template import placeholders
 from runner.targets.kit import Kit
 
 
@@ -28,3 +29,8 @@ def prompts(settings: TargetConfig, folder: Path) -> dict[str, str]:
         return {}
     found: dict[str, str] = import_module("runner.targets.model").prompts(settings, folder)
     return found
+
+
+def uses_schema(settings: TargetConfig, texts: dict[str, str]) -> bool:
+    """Whether the target's settings or its `prompts` hold `{{schema}}` or `{{dialect}}`."""
+    return not {"schema", "dialect"}.isdisjoint(placeholders([settings.model_dump(), texts]))

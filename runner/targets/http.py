@@ -34,7 +34,7 @@ class HttpTarget:
         body = to_request(ask, self._params)
         if self._body is not None:
             messages = [*body["history"], {"role": "user", "content": ask.question}]
-            body = fill(self._body, {**body, "messages": messages, "repeat": ask.repeat})
+            body = fill(self._body, {**body, **ask.warehouse, "messages": messages, "repeat": ask.repeat})
         return await self._client.call(Request(json=body, tokens=len(ask.question) // 4), self._read, ask.meter)
 
     async def _read(self, response: Response) -> Reply:
@@ -99,6 +99,6 @@ def _extractor(extract: Extract) -> Callable[[Any], dict[str, Any]]:
             except (ValueError, TypeError) as error:
                 start = clip(jsonio.dumps(data).decode())
                 raise Fault(f"extract.{name} failed: {clip(str(error))}; the body starts: {start}") from None
-        return fields
+        return {name: value for name, value in fields.items() if value is not None}
 
     return apply

@@ -43,7 +43,11 @@ def to_reply(data: object) -> Reply:
             except ValueError as error:
                 raise Fault(f'"{name}" should be {error}, not {clip(jsonio.dumps(value).decode(), 60)}') from None
     reply = Reply(**fields, steps_unknown="steps" not in fields)
-    if reply.answer is None and reply.rows is None and not (reply.sql or reply.refusal or reply.intent or reply.steps):
+    if (
+        reply.answer is None
+        and reply.rows is None
+        and not ("sql" in data or reply.refusal or reply.intent or reply.steps)
+    ):
         raise Fault("the reply has no answer, rows, sql, refusal, intent or steps")
     return reply
 

@@ -72,4 +72,4 @@ def _checked(reply: Reply) -> Reply:
 
 
 def _as_dict(data: Reply | Step | Usage) -> dict[str, object]:
-    return {name: getattr(data, name) for name in data.__dataclass_fields__}
+    return {name: value for name in data.__dataclass_fields__ if (value := getattr(data, name)) is not None}

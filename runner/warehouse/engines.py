@@ -21,6 +21,8 @@ _STEP_DOWN = """
     WHERE current_setting('is_superuser') = 'on' AND to_regrole('pg_read_all_data') IS NOT NULL
 """
 _SQLITE_OUTAGES = ("SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_CANTOPEN")
+# Connections, conflicts with other transactions, lack of resources, locks, cancellation by the server, and its own errors.
+_SQLSTATE_OUTAGES = ("08", "40", "53", "55P03", "57", "58", "XX")
 
 _locking = threading.Lock()
 
@@ -46,6 +48,8 @@ def restrict(connection: Connection, config: WarehouseConfig) -> None:
         connection.exec_driver_sql("SET TRANSACTION READ ONLY")
         # A second after our own deadline: it is there in case this process dies.
         connection.exec_driver_sql(f"SET LOCAL statement_timeout = {math.ceil(config.timeout + 1) * 1000}")
+        # Sooner than the deadline, so that waiting for a lock is told apart from a slow query.
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = {math.ceil(config.timeout * 500)}")
         connection.exec_driver_sql(_STEP_DOWN)
 
 
@@ -53,7 +57,8 @@ def is_outage(error: Exception) -> bool:
     """Whether a query failed through no fault of its SQL."""
     if not isinstance(error, DBAPIError):
         return False
-    return error.connection_invalidated or getattr(error.orig, "sqlite_errorname", "").startswith(_SQLITE_OUTAGES)
+    code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None) or ""
+    return error.connection_invalidated or str(code).startswith(_SQLITE_OUTAGES + _SQLSTATE_OUTAGES)
 
 
 def explain(error: Exception) -> str:

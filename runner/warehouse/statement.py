@@ -9,9 +9,9 @@ from sqlglot.errors import TokenError
 from sqlglot.tokens import Token  # type: ignore[attr-defined]
 
 from runner.warehouse.table import SqlError
+from runner.warehouse.warehouse import READ_ONLY_DIALECTS
 
 _SQLGLOT_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}
-_ENFORCED = ("sqlite", "duckdb", "postgresql")  # these refuse writes themselves: see engines.py
 _OPENINGS = {"select", "with", "values", "from", "table", "pivot", "unpivot", "("}
 _WRITES = {"insert", "update", "delete", "merge", "into", "create", "alter", "drop", "truncate", "grant", "exec"}
 _WRITES |= {"execute", "call", "commit", "copy"}
@@ -59,7 +59,7 @@ class Statement:
         words = self.words
         if ";" in words:
             raise SqlError("only one statement can be run at a time", "request")
-        if words[0] not in _OPENINGS or (self.dialect not in _ENFORCED and _may_write(words)):
+        if words[0] not in _OPENINGS or (self.dialect not in READ_ONLY_DIALECTS and _may_write(words)):
             raise SqlError("the warehouse is read-only: only a query, such as SELECT, can be run", "request")
         if self.dialect not in ("sqlite", "duckdb") and (found := _FORBIDDEN.search(self.text)):
             raise SqlError(f"{found[0]} is not allowed: a query may read tables and nothing else", "request")

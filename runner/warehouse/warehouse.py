@@ -20,17 +20,26 @@ T = TypeVar("T")
 STOP_SECONDS = 5  # for the database to acknowledge an interruption
 
 
+READ_ONLY_DIALECTS = ("sqlite", "duckdb", "postgres", "postgresql")  # these refuse writes themselves: see engines.py
+
+
+def dialect_of(url: str) -> str:
+    return url.partition(":")[0].partition("+")[0].lower()
+
+
 class Warehouse:
     def __init__(self, name: str, config: WarehouseConfig, folder: Path) -> None:
         self.name = name
         self.config = config
-        self.dialect = config.url.partition(":")[0].partition("+")[0].lower()
+        self.dialect = dialect_of(config.url)
         self._folder = folder
         self._turns = anyio.Semaphore(config.concurrency)
         self._threads = anyio.CapacityLimiter(config.concurrency)  # not the shared ones, which scoring may fill
         self._opening = anyio.Lock()
         self._database: Database | None = None
         self._schema: Schema | None = None
+        self._describing = anyio.Lock()
+        self._description: dict[str, str] | None = None
 
     async def query(self, sql: str, as_of: datetime | None = None, max_rows: int | None = None) -> Table:
         """Run one query. Raise `SqlError` if the SQL is to blame, and `Fault` if the warehouse is."""
@@ -41,6 +50,17 @@ class Warehouse:
         if self._schema is None:
             self._schema = await self._run(lambda session: session.schema())
         return self._schema
+
+    async def description(self) -> dict[str, str]:
+        """The values of `{{schema}}` and `{{dialect}}`."""
+        async with self._describing:
+            if self._description is None:
+                self._description = await to_thread.run_sync(_describe, await self.schema(), self.dialect)
+            return self._description
+
+    async def ping(self) -> None:
+        """Raise `Fault` unless the warehouse can run a trivial query."""
+        await self.query("SELECT 1")
 
     async def aclose(self) -> None:
         if self._database:
@@ -89,6 +109,12 @@ class Warehouses:
     async def __aexit__(self, *_: object) -> None:
         for warehouse in self._by_name.values():
             await warehouse.aclose()
+
+
+def _describe(schema: Schema, dialect: str) -> dict[str, str]:
+    from runner.warehouse.describe import describe
+
+    return describe(schema, dialect)
 
 
 async def _tidy(action: Callable[[], None]) -> None:

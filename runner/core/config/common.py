@@ -29,7 +29,13 @@ class Callee(Spec):
     price: Price | None = None
 
 
-class Endpoint(Callee):
+class TargetSettings(Callee):
+    """What every type of target has."""
+
+    run_sql: bool | None = None  # a reply without rows gets them by running its SQL
+
+
+class Endpoint(TargetSettings):
     """A callee that is reached over HTTP."""
 
     headers: dict[str, str] = Field(default_factory=dict)

@@ -2,17 +2,17 @@
 
 from typing import Any, Literal
 
-from runner.core.config.common import Callee
+from runner.core.config.common import TargetSettings
 from runner.core.datafile import Encoding
 
 
-class PythonConfig(Callee):
+class PythonConfig(TargetSettings):
     type: Literal["python"]
     function: str  # module:attribute
     params: dict[str, Any] | None = None
 
 
-class ReplayConfig(Callee):
+class ReplayConfig(TargetSettings):
     type: Literal["replay"]
     file: str
     columns: dict[str, str] | None = None  # for each field of a recording, the heading or key that holds it
@@ -22,6 +22,6 @@ class ReplayConfig(Callee):
     rows_from: str | None = None  # the tool whose last result is the rows, for traces that do not state any
 
 
-class DemoConfig(Callee):
+class DemoConfig(TargetSettings):
     type: Literal["demo"]
     buggy: bool = False

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from runner.core.config.common import Endpoint, Limits
+from runner.core.config.common import Endpoint, Limits, TargetSettings
 from runner.core.spec import Seconds
 
 
@@ -12,7 +12,7 @@ class SaikuLimits(Limits):
     requests_per_minute: PositiveFloat | None = 30
 
 
-class SaikuConfig(Endpoint):
+class SaikuConfig(Endpoint, TargetSettings):
     type: Literal["saiku"]
     url: str
     username: str
@@ -25,7 +25,7 @@ class OmniLimits(Limits):
     requests_per_minute: PositiveFloat | None = 60
 
 
-class OmniConfig(Endpoint):
+class OmniConfig(Endpoint, TargetSettings):
     OPERATIONAL = Endpoint.OPERATIONAL | {"pollInterval"}
 
     type: Literal["omni"]

@@ -34,7 +34,7 @@ class PlainTarget:
         self._system = system
 
     async def ask(self, ask: Ask) -> Reply:
-        prompt = Prompt(opening(ask), system_text(self._system, ask.as_of))
+        prompt = Prompt(opening(ask), system_text(self._system, ask))
         completion = await self._model.complete(prompt, ask.meter)
         steps = tuple(Step(call.name, call.arguments) for call in completion.calls)  # of tools in `params`; none is run
         return to_reply(completion, steps, self._settings)

@@ -64,7 +64,7 @@ class Analyst:
     async def ask(self, ask: Ask) -> Reply:
         # Without asOf only the date is given: a prompt that changed every second could not be cached.
         today = f"{self._prompt.system}\n\nToday is {datetime.now(UTC):%A %Y-%m-%d} (UTC)."
-        system = system_text(self._prompt.system, ask.as_of) if ask.as_of else today
+        system = system_text(self._prompt.system if ask.as_of else today, ask)
         prompt = replace(self._prompt, system=system, turns=opening(ask))
         desk = Desk(self._settings, self._warehouse, self._catalog, ask.as_of)
         return await _Inquiry(self._settings, self._model, prompt, desk).pursue(ask.meter)

@@ -1,11 +1,10 @@
 """How a case opens a conversation with a model, and how the model's last turn becomes a reply."""
 
-from datetime import datetime
-
 from runner.core.config.model import ModelConfig
 from runner.core.errors import Fault
 from runner.core.reply import Ask, Reply, Step
 from runner.core.suite import Turn
+from runner.core.template import fill_known
 from runner.core.text import clip
 from runner.llm import Completion, Message
 
@@ -15,8 +14,10 @@ def opening(ask: Ask) -> list[Message]:
     return [*ask.history, Turn(role="user", content=on_screen + ask.question)]
 
 
-def system_text(system: str | None, now: datetime | None) -> str | None:
-    if now is None:
+def system_text(system: str | None, ask: Ask) -> str | None:
+    if system and ask.warehouse:
+        system = fill_known(system, ask.warehouse)
+    if (now := ask.as_of) is None:
         return system
     return f"{system or ''}\n\nThe current date and time is {now:%A} {now.isoformat(' ', 'seconds')}.".lstrip()
 

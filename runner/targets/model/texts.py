@@ -21,6 +21,14 @@ You are a data analyst. Answer the user's question from the warehouse, using the
 - Make a chart only if the user asks for one.
 - Finish by calling answer. Call refuse if the data cannot answer the question, or if you are asked to change it."""
 
+TEXT_TO_SQL = """\
+You write SQL. Answer the user's question with one {{dialect}} query on these tables:
+
+{{schema}}
+
+Use only these tables and columns. Select just the columns that the question asks for.
+Reply with the query alone, in a ```sql block."""
+
 TOOL_DESCRIPTIONS = {
     "search_fields": "Search the data model by keywords. Gives the best-matching tables, with fields and joins.",
     "describe_table": "List all the fields and joins of one table.",
@@ -42,7 +50,7 @@ def read_texts(settings: ModelConfig, folder: Path) -> Texts:
     """This blocks, and raises `InvalidFiles`."""
     system = _text(settings.system_prompt, folder) if settings.system_prompt else None
     if settings.warehouse is None:
-        return Texts(system)
+        return Texts(system or (TEXT_TO_SQL if settings.run_sql else None))
     from runner.loading.semantic import read_semantic_model
 
     own = {name: _text(description, folder) for name, description in settings.tool_descriptions.items()}

@@ -1,0 +1,57 @@
+"""Finds the SQL in a reply that does not state it. This runs on every reply, so it uses no SQL parser."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from runner.core import jsonio
+from runner.core.reply import Reply, Step
+
+# Models also open a fence in the middle of a line, which a Markdown parser would not take for one.
+_FENCE = re.compile(r"(?P<mark>```+|~~~+)[ \t]*(?P<language>\w*)(?P<code>.*?)(?:(?P=mark)|\Z)", re.DOTALL)
+_SQL_LANGUAGE = re.compile(r"\w*sql\w*|postgres|duckdb|bigquery|snowflake|mariadb|redshift|trino", re.IGNORECASE)
+_STATEMENT = re.compile(
+    r"""(?: \s | \( | --[^\n]*+ | /\*.*?\*/ )*+
+        (?P<opening> select (?=[\s*(]) | with \s+ (?:recursive\s+)? [^\s(]++ \s* (?:\([^()]*+\)\s*)? as \b [\w\s]{0,20} \(
+          | values \s* \( | insert \s+ into \b | update \s+ \S++ \s+ set \b | delete \s+ from \b
+          | (?:create|drop|alter|truncate) \s+ (?:table|view|index|schema|database) \b )""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
+_INPUT_KEYS = ("sql", "query", "statement", "sql_query", "sqlQuery")
+
+
+def sql_of(reply: Reply) -> str | None:
+    """The SQL that a reply states, or else that of its answer, or else that of its last successful SQL step."""
+    if reply.sql and (stated := reply.sql.strip()):
+        return (_last_block(stated) if stated.startswith("```") else None) or stated
+    if reply.answer and (found := _last_block(reply.answer) or _statement(reply.answer)):
+        return found
+    return next(filter(None, (sql_of_step(step) for step in reversed(reply.steps) if not step.error)), None)
+
+
+def sql_of_step(step: Step) -> str | None:
+    given: Any = step.input
+    if isinstance(given, str) and given.lstrip().startswith("{"):
+        with suppress(ValueError):
+            given = jsonio.loads(given)
+    texts = [given.get(key) for key in _INPUT_KEYS] if isinstance(given, dict) else [given]
+    return next(filter(None, (_statement(text) for text in texts if isinstance(text, str))), None)
+
+
+def _last_block(text: str) -> str | None:
+    if "```" not in text and "~~~" not in text:
+        return None
+    for fence in reversed(list(_FENCE.finditer(text))):
+        language, code = fence["language"], fence["code"]
+        if found := code.strip() if _SQL_LANGUAGE.fullmatch(language) else _statement(language + code):
+            return found
+    return None
+
+
+def _statement(text: str) -> str | None:
+    """The text, if it is SQL. "Select a region from the list." is a sentence."""
+    text = text.strip()
+    if text.startswith("`") and text.endswith("`"):
+        text = text.strip("`").strip()
+    found = _STATEMENT.match(text)
+    return text if found and (found["opening"].isupper() or not text.endswith((".", "?", "!"))) else None
