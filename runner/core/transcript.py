@@ -1,10 +1,14 @@
 """A reply as numbered steps. Judges, the check on their quotes, and readers all count them this way."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from runner.core import jsonio
 from runner.core.reply import Reply
+
+_FENCE = re.compile(r"`{3,}(?:\w*\r?\n)?")
 
 
 class Passage(NamedTuple):
@@ -18,8 +22,30 @@ class Passage(NamedTuple):
 def passages(reply: Reply) -> Iterator[Passage]:
     for number, step in enumerate(reply.steps, 1):
         yield Passage(number, step.tool, _given(input=step.input, output=step.output, error=step.error))
-    final = _given(answer=reply.answer, refusal=reply.refusal, chart=reply.chart, rows=reply.rows)
+    written = [reply.answer, *(step.input for step in reply.steps)]
+    sql = reply.sql if reply.sql and not _holds(written, reply.sql) else None
+    final = _given(answer=reply.answer, refusal=reply.refusal, sql=sql, chart=reply.chart, rows=reply.rows)
     yield Passage(len(reply.steps) + 1, None, final)
+
+
+def final_step_shows(reply: Reply, sql: str) -> bool:
+    """Whether the last step has this query, in the answer or as a part of its own."""
+    *_, final = passages(reply)
+    return _holds([reply.answer, final.parts.get("sql")], sql)
+
+
+def _holds(values: Iterable[Any], sql: str) -> bool:
+    """Whether one of the values, or of their members, is this very query or has it in a fenced block.
+
+    A longer query that only starts the same way does not count. Where in doubt, the query is shown twice.
+    """
+    members = chain.from_iterable(each.values() if isinstance(each, dict) else [each] for each in values)
+    pieces = chain.from_iterable((text, *_FENCE.split(text)) for text in members if isinstance(text, str))
+    return _trimmed(sql) in map(_trimmed, pieces)
+
+
+def _trimmed(sql: str) -> str:
+    return sql.strip().rstrip(";").rstrip()
 
 
 def as_text(value: Any) -> str:

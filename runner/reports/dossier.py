@@ -10,8 +10,9 @@ from runner.core.outcome import Result
 from runner.core.rubric import Evidence, Judgement
 from runner.core.run import Run
 from runner.core.suite import Case
-from runner.core.transcript import as_text, passages, shorten
+from runner.core.transcript import as_text, final_step_shows, passages, shorten
 from runner.reports import trace
+from runner.reports.outcome_json import outcome_json
 from runner.reports.trace import Section, readable
 from runner.store import cases, labels
 from runner.store.database import Database
@@ -49,8 +50,10 @@ class Dossier:
             ("A person's label", self.label and f"{self.label.verdict} {self.label.note or ''}"),
         )
         yield from trace.steps(found, self.limit)
+        sql = agent_sql(self.result)
         yield from self._filled(
             ("Answer", outcome.answer if found.pruned else None),
+            ("The agent's SQL", None if sql and found.reply and final_step_shows(found.reply, sql) else sql),
             ("Reference SQL", case.reference_sql),
             ("Expected rows", self._expected_rows),
         )
@@ -64,24 +67,16 @@ class Dossier:
         ]
         return {
             "suiteName": outcome.suite,
-            "caseName": outcome.case,
             "target": outcome.target,
-            "repeat": outcome.repeat,
-            "status": outcome.status,
-            "cause": outcome.cause,
-            "score": outcome.score,
-            "failureClass": outcome.failure_class,
-            "violatedRule": outcome.violated_rule,
+            **outcome_json(outcome, case.question),
             "history": [turn.model_dump() for turn in case.history],
-            "question": case.question,
             "asOf": case.as_of,
             "expectation": case.expectation,
             "notes": case.notes,
-            "mismatches": outcome.mismatches,
-            "warnings": outcome.warnings,
             "judgements": [asdict(each, dict_factory=_camel) for each in found.judgements],
             "label": self.label and {"verdict": self.label.verdict, "note": self.label.note},
             "answer": self._bounded(outcome.answer),
+            "sql": self._bounded(agent_sql(self.result)),
             "steps": steps,
             "pruned": found.pruned,
             "referenceSql": case.reference_sql,
@@ -99,6 +94,12 @@ class Dossier:
     def _bounded(self, value: Any) -> Any:
         text = as_text(value)
         return value if self.limit is None or len(text) <= self.limit else shorten(text, self.limit)
+
+
+def agent_sql(result: Result) -> str | None:
+    """The trace has the whole query. The outcome's copy may be cut short, but it outlives pruning."""
+    reply = result.trace.reply
+    return reply.sql if reply and reply.sql else result.outcome.sql
 
 
 def _heading(judgement: Judgement) -> str:

@@ -15,6 +15,7 @@ from runner.core.reply import Reply
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.core.text import printable
+from runner.reports.outcome_json import outcome_json
 from runner.store import cases, results
 from runner.store.database import Database
 
@@ -68,21 +69,8 @@ def _summary(run: Run, case: Case, outcome: Outcome) -> dict[str, Any]:
     return {
         "runId": run.id,
         "suiteName": outcome.suite,
-        "caseName": outcome.case,
         "target": outcome.target,
-        "repeat": outcome.repeat,
-        "question": case.question,
-        "status": outcome.status,
-        "cause": outcome.cause,
-        "reason": outcome.reason,
-        "score": outcome.score,
-        "violatedRule": outcome.violated_rule,
-        "failureClass": outcome.failure_class,
-        "mismatches": outcome.mismatches,
-        "warnings": outcome.warnings,
-        "actualIntent": outcome.intent,
-        "actualModel": outcome.model,
-        "answer": outcome.answer,
+        **outcome_json(outcome, case.question),
         "durationMs": outcome.duration_ms,
         "inputTokens": outcome.input_tokens,
         "outputTokens": outcome.output_tokens,

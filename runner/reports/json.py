@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from orjson import Fragment
-
 from runner.analysis.figures import totals_json
 from runner.analysis.summary import EntrySummary, TargetSummary
 from runner.core import jsonio
 from runner.core.gates import Decision
+from runner.reports.outcome_json import outcome_json, usage_json
 from runner.reports.report import Report
 from runner.store import figures as stored
 from runner.store.figures import Attempt
@@ -78,25 +77,10 @@ def suite_json(each: EntrySummary) -> dict[str, Any]:
 
 
 def _outcome(attempt: Attempt) -> dict[str, Any]:
-    tokens = {"inputTokens": attempt.input_tokens, "outputTokens": attempt.output_tokens}
     return {
-        "caseName": attempt.case,
-        "repeat": attempt.repeat,
-        "status": attempt.status,
-        "cause": attempt.cause,
-        "reason": attempt.reason,
-        "score": attempt.score,
-        "violatedRule": attempt.violated_rule,
-        "failureClass": attempt.failure_class,
-        "mismatches": Fragment(attempt.mismatches),
-        "warnings": Fragment(attempt.warnings),
-        "durationMs": None if attempt.duration_ms is None else round(attempt.duration_ms),
+        **outcome_json(attempt, attempt.question),
+        **usage_json(attempt),
         "waitedMs": round(attempt.waited_ms),
-        "actualIntent": attempt.intent,
-        "actualModel": attempt.model,
-        "answer": attempt.answer,
-        "usage": None if attempt.input_tokens is None else tokens,
-        "cost": attempt.cost,
         "judgeCost": attempt.judge_cost,
         "replayed": bool(attempt.replayed),
         "answerDigest": attempt.answer_digest,

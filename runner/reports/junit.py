@@ -5,6 +5,7 @@ from typing import NamedTuple, TextIO
 
 from runner.analysis.summary import EntrySummary
 from runner.core.text import clip, count, one_line
+from runner.reports.layout import indented, plain
 from runner.reports.report import Report, mismatches
 from runner.store.figures import Line
 
@@ -49,13 +50,15 @@ def _counts(each: EntrySummary) -> _Counts:
 
 def _problem(each: EntrySummary, line: Line) -> str:
     details = [_xml(clip(mismatch, _LONGEST_MESSAGE)) for mismatch in mismatches(line)] or [line.status]
-    body = "\n".join(details)
-    if line.status == "DEGRADED":
-        return f'<error type="DEGRADED ({line.cause})" message="{details[0]}">{body}</error>'
     if line.status == "SKIPPED":
         return f'<skipped message="{details[0]}"/>'
+    body = "\n".join([*details, "", f"Question: {_xml(clip(line.question, _LONGEST_MESSAGE))}"])
+    if line.sql:
+        body += f"\nSQL:\n{escape(indented(plain(line.sql), 2))}"
+    if line.status == "DEGRADED":
+        return f'<error type="DEGRADED ({line.cause})" message="{details[0]}">{body}</error>'
     if each.suite.kind == "quality-gap":
-        return f'<skipped message="known quality gap: {details[0]}"/>'
+        return f'<skipped message="known quality gap: {details[0]}">{body}</skipped>'
     return f'<failure type="FAIL" message="{details[0]}">{body}</failure>'
 
 

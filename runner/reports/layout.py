@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TextIO
 
-from runner.core.text import clip, one_line
+from runner.core.text import clip, one_line, printable
 
 Table = Sequence[Sequence[str]]  # the first row is the heading; the first column is a name, the others figures
 Paint = Callable[[str, str], str]  # takes a style and text
@@ -53,6 +53,22 @@ def code(text: str, limit: int = 300) -> str:
     text = one_line(clip(text, limit))
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"`{text}`" if fence == "`" and text else f"{fence} {text} {fence}"
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """A code block that nothing in `text` can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{plain(text)}\n{fence}"
+
+
+def plain(text: str) -> str:
+    """Text that keeps its lines, with other control characters as escapes."""
+    return printable(text.replace("\r\n", "\n")).rstrip()
+
+
+def indented(text: str, spaces: int) -> str:
+    """Unlike `textwrap.indent`, it takes only a newline for the end of a line, as Markdown and XML do."""
+    return "\n".join(" " * spaces + line for line in text.split("\n"))
 
 
 def markdown_table(table: Table, names: int = 1) -> Iterator[str]:

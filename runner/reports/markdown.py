@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import TextIO
 
+from runner.core.text import clip
 from runner.reports import overview
-from runner.reports.layout import MARKDOWN_BYTES, code, escape, markdown_table, within, write_lines
+from runner.reports.layout import MARKDOWN_BYTES, code, escape, fenced, indented, markdown_table, within, write_lines
 from runner.reports.report import Report, explain, mismatches, tally
 
 _MOST_PROBLEMS = 10  # for each suite and target
 _MOST_MISMATCHES = 3
+_LONGEST_SQL = 800
 _REST = "The rest is left out for size; report.json has it all."
 
 
@@ -49,7 +51,10 @@ def _problems(report: Report) -> Iterator[str]:
                 yield "  - and more, which report.json lists"
                 break
             yield f"  - **{line.status}** {code(name, 120)}"
+            yield f"    - Question: {code(line.question)}"
             details = mismatches(line)
             yield from (f"    - {code(mismatch)}" for mismatch in details[:_MOST_MISMATCHES])
             if len(details) > _MOST_MISMATCHES:
                 yield f"    - and {len(details) - _MOST_MISMATCHES} more"
+            if line.sql:  # as one piece, so that the size limit cannot leave a fence open
+                yield indented(fenced(clip(line.sql, _LONGEST_SQL), "sql"), 4)

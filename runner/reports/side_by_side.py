@@ -13,11 +13,10 @@ from runner.analysis.sides import Side
 from runner.core import jsonio
 from runner.core.errors import EvalError
 from runner.core.outcome import Result
-from runner.core.run import Run
 from runner.core.text import one_line, printable
 from runner.reports import layout, trace
 from runner.reports.trace import Section
-from runner.store import cases, results
+from runner.store import cases, naming, results
 from runner.store.database import Database
 
 _GUTTER = " │ "
@@ -36,24 +35,13 @@ def column(db: Database, side: Side, name: str) -> Column:
     """Of several repeats, the first that ended as most of them did."""
     if side.run is None:
         raise EvalError(f"a report.json holds no traces; name run {side.run_id} in its database instead")
-    case_id = _case_id(db, side.run, name)
+    case_id = naming.find_case(db, side.run, name)
     attempts = [each for each in results.attempts(db, side.run, case_id, side.target) if not each.outcome.confirming]
     if not attempts:
         raise EvalError(f'{side.name} has no result for "{name}" yet')
     statuses = [each.outcome.status for each in attempts]
     question = cases.get(db, side.run, case_id).question
     return Column(side, question, attempts[statuses.index(mode(statuses))], len(attempts), statuses.count("PASS"))
-
-
-def _case_id(db: Database, run: Run, name: str) -> int:
-    suites = [suite.name for suite in run.plan.suites]
-    ids = {suite: cases.id_of(db, run, suite, name.removeprefix(f"{suite}/")) for suite in suites}
-    found = {suite: case_id for suite, case_id in ids.items() if case_id is not None}
-    if not found:
-        raise EvalError(f'run {run.id} has no case "{name}"')
-    if len(found) > 1:
-        raise EvalError(f"several suites have that case; write {' or '.join(f'{suite}/{name}' for suite in found)}")
-    return found.popitem()[1]
 
 
 def write(pairs: Sequence[tuple[Column, Column]], format: str, stream: TextIO) -> None:
@@ -119,5 +107,6 @@ def _json(column: Column) -> dict[str, Any]:
         "repeat": outcome.repeat,
         "status": outcome.status,
         "mismatches": outcome.mismatches,
+        "sql": outcome.sql,
         "steps": [section._asdict() for section in trace.steps(column.shown.trace, limit=None)],
     }

@@ -1,14 +1,13 @@
 """A trace as titled sections of plain text, and sections for a terminal or as Markdown."""
 
-import re
 from collections.abc import Iterable, Iterator
 from textwrap import indent
 from typing import Any, NamedTuple
 
 from runner.core.outcome import Trace
-from runner.core.text import clip, count, one_line, printable
+from runner.core.text import clip, count, one_line
 from runner.core.transcript import Passage, as_text, passages, shorten
-from runner.reports.layout import Paint, aligned, escape
+from runner.reports.layout import Paint, aligned, escape, fenced, plain
 
 LIMIT = 4000  # characters of one value, unless the whole is asked for
 _ROW_WIDTH = 200  # so a table shows one row for each so many characters of the limit
@@ -70,16 +69,11 @@ def lines(sections: Iterable[Section], paint: Paint = lambda _, text: text) -> I
     """For a terminal. The text is indented, so that nothing in it can pass for a title."""
     for section in sections:
         yield paint("bold", one_line(section.title))
-        yield from (f"  {line}".rstrip() for line in _plain(section.text).splitlines())
+        yield from (f"  {line}".rstrip() for line in plain(section.text).splitlines())
         yield ""
 
 
 def markdown(sections: Iterable[Section]) -> Iterator[str]:
     """Each text stands as it is, in a fence that nothing in it can close."""
     for section in sections:
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", section.text)), default=0))
-        yield from (f"**{escape(section.title)}**", "", f"{fence}text", _plain(section.text), fence, "")
-
-
-def _plain(text: str) -> str:
-    return printable(text.replace("\r\n", "\n")).rstrip()
+        yield from (f"**{escape(section.title)}**", "", fenced(section.text), "")

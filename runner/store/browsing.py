@@ -10,7 +10,7 @@ from runner.store import rows
 from runner.store.database import Database
 
 NO_CLASS = "(no class)"
-_QUESTION = "json_extract(CAST(body AS TEXT), '$.question')"
+QUESTION = "json_extract(CAST(body AS TEXT), '$.question')"
 _NOTES = "json_extract(CAST(body AS TEXT), '$.notes')"
 
 
@@ -52,12 +52,12 @@ def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int)
         source = """results INDEXED BY results_not_passed CROSS JOIN cases
             ON cases.run = results.run AND cases.id = case_id AND status != 'PASS'"""
         order = "case_id"
-    query = f"""SELECT results.id, {_QUESTION} FROM {source}
+    query = f"""SELECT results.id, {QUESTION} FROM {source}
         WHERE cases.run = :run AND {order} BETWEEN max(:case_id, :first) AND :last AND NOT awaits_judge
         AND ({order} > :case_id OR (target, repeat) > (:after_target, :repeat))
         AND (:status IS NULL OR :status IN (status, 'NOT_PASSED')) AND (:target IS NULL OR target = :target)
         AND (:failure_class IS NULL OR coalesce(cases.failure_class, '{NO_CLASS}') = :failure_class)
-        AND (:text IS NULL OR mentions(:text, name, tags, {_QUESTION}, {_NOTES}))
+        AND (:text IS NULL OR mentions(:text, name, tags, {QUESTION}, {_NOTES}))
         ORDER BY {order}, target, repeat LIMIT :limit"""
     values = {"run": run.key, "targets": jsonio.dumps(run.plan.targets).decode(), "limit": limit}
     place = {"case_id": after.case_id, "after_target": after.target, "repeat": after.repeat}

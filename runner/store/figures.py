@@ -4,8 +4,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from orjson import Fragment
+
 from runner.core.outcome import Cause, Status
 from runner.core.run import Run
+from runner.store.browsing import QUESTION
 from runner.store.database import Database
 from runner.store.entries import Entry
 
@@ -135,10 +138,14 @@ class Line(NamedTuple):
     intent: str | None
     model: str | None
     mismatches: str  # as JSON
+    question: str  # empty for a pass, since no report shows it
+    sql: str | None  # None for a pass
 
 
 def lines(db: Database, run: Run, entry: Entry, *, passes: bool = True) -> Iterator[Line]:
-    query = f"""SELECT case_name, repeat, status, cause, duration_ms, intent, model, mismatches FROM outcomes
+    query = f"""SELECT case_name, repeat, status, cause, duration_ms, intent, model, mismatches,
+            iif(status = 'PASS', '', (SELECT {QUESTION} FROM cases WHERE cases.run = :run AND cases.id = case_id)),
+            iif(status = 'PASS', NULL, sql) FROM outcomes
         WHERE {_ENTRY} AND NOT confirming AND (:passes OR status != 'PASS') ORDER BY case_id, repeat"""
     return map(Line._make, db.execute(query, _span(run, entry) | {"passes": passes}))
 
@@ -154,29 +161,31 @@ class Attempt(NamedTuple):
     score: int | None
     violated_rule: str | None
     failure_class: str | None
-    mismatches: str  # as JSON
-    warnings: str  # as JSON
     duration_ms: float | None
     waited_ms: float
     intent: str | None
     model: str | None
+    question: str
     answer: str | None
+    sql: str | None
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
     judge_cost: float | None
     replayed: int
     answer_digest: str | None
+    mismatches: Fragment  # the stored JSON, which is written out without being parsed
+    warnings: Fragment
     case_digest: str
 
 
 def attempts(db: Database, run: Run, entry: Entry) -> Iterator[Attempt]:
-    query = f"""SELECT case_name, repeat, status, cause, reason, score, violated_rule, cases.failure_class, mismatches,
-            warnings, duration_ms, waited_ms, intent, model, answer, input_tokens, output_tokens, cost, judge_cost,
-            replayed, {_ANSWER_DIGEST}, {_DEFINITION}
+    query = f"""SELECT case_name, repeat, status, cause, reason, score, violated_rule, cases.failure_class,
+            duration_ms, waited_ms, intent, model, {QUESTION}, answer, sql, input_tokens, output_tokens, cost,
+            judge_cost, replayed, {_ANSWER_DIGEST}, mismatches, warnings, {_DEFINITION}
         FROM {_WITH_CASES} WHERE {_ENTRY} AND NOT confirming ORDER BY case_id, repeat"""
     for row in db.execute(query, _span(run, entry)):
-        yield Attempt._make((*row[:-1], _digest(row[-1])))
+        yield Attempt._make((*row[:-3], Fragment(row[-3]), Fragment(row[-2]), _digest(row[-1])))
 
 
 class Sample(NamedTuple):

@@ -23,7 +23,7 @@ class Name(NamedTuple):
 
 def outcomes(db: Database, run: Run, name: Name) -> list[Outcome]:
     """The results of one case, by target and repeat. Raise `EvalError` if there are none."""
-    case_id = _case_id(db, run, name.case)
+    case_id = find_case(db, run, name.case)
     if name.target and name.target not in run.plan.targets:
         raise EvalError(f'run {run.id} has no target "{name.target}"; it has {", ".join(run.plan.targets)}')
     query = f"""SELECT {rows.OUTCOME_COLUMNS} FROM outcomes WHERE run = ? AND target = ? AND case_id = ?
@@ -49,7 +49,8 @@ def outcome(db: Database, run: Run, name: Name) -> Outcome:
     return first
 
 
-def _case_id(db: Database, run: Run, name: str) -> int:
+def find_case(db: Database, run: Run, name: str) -> int:
+    """The id of the case called NAME or SUITE/NAME. Raise `EvalError` unless there is exactly one."""
     suites = [suite.name for suite in run.plan.suites]
     qualified = [(suite, name[len(suite) + 1 :]) for suite in suites if name.startswith(f"{suite}/")]
     for readings in (qualified, [(suite, name) for suite in suites]):

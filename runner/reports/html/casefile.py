@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from runner.core.outcome import Outcome, Result, Trace
 from runner.core.suite import Case, Row
 from runner.core.transcript import Passage, passages, shorten
+from runner.reports.dossier import agent_sql
 from runner.reports.html.rows import Pairs, paired
-from runner.reports.html.values import Shown, show
+from runner.reports.html.values import Shown, show, show_sql
 
 _STEP = re.compile(r"\b(step \d{1,6})\b", re.IGNORECASE)
 _SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "notes", "expectation", "rubric"}
@@ -59,6 +60,11 @@ class Casefile:
 
     def value(self, value: Any) -> Shown:
         return show(value, self.room.characters)
+
+    @property
+    def sql(self) -> Shown | None:
+        sql = agent_sql(self.result)
+        return show_sql(sql, self.room.characters) if sql else None
 
     @property
     def checks(self) -> dict[str, Any]:

@@ -63,6 +63,11 @@ def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> 
     return Text(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_sql or _nested(value) else "prose")
 
 
+def show_sql(sql: str, limit: int) -> Text:
+    """For text that is known to be SQL, whatever it looks like."""
+    return Text(list(_keywords(shorten(sql, limit).strip("\n"))), "code")
+
+
 def cell(value: Any, limit: int = WIDEST_CELL) -> Cell:
     return Cell(shorten(as_text(value), limit), isinstance(value, int | float) and not isinstance(value, bool))
 

@@ -9,9 +9,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from runner.core import jsonio
-from runner.core.outcome import Outcome, Status
+from runner.core.outcome import Status
 from runner.core.spec import Spec
 from runner.reports.dossier import Dossier
+from runner.reports.outcome_json import outcome_json, usage_json
 from runner.store import browsing, results
 from runner.store.browsing import Listed, Narrowing, Place
 from runner.store.database import Database
@@ -73,37 +74,15 @@ def _whole(db: Database, name: str, place: Place) -> dict[str, Any]:
 
 
 def _brief(listed: Listed) -> dict[str, Any]:
-    """Under the names that report.json uses."""
     outcome = listed.outcome
     return {
         "resultId": _key(listed.place),
         "suiteName": outcome.suite,
-        "caseName": outcome.case,
         "target": outcome.target,
-        "repeat": outcome.repeat,
         "confirming": outcome.confirming,
-        "question": listed.question,
-        "status": outcome.status,
-        "cause": outcome.cause,
-        "reason": outcome.reason,
-        "score": outcome.score,
-        "violatedRule": outcome.violated_rule,
-        "failureClass": outcome.failure_class,
-        "mismatches": outcome.mismatches,
-        "warnings": outcome.warnings,
-        "durationMs": None if outcome.duration_ms is None else round(outcome.duration_ms),
-        "actualIntent": outcome.intent,
-        "actualModel": outcome.model,
-        "answer": outcome.answer,
-        "usage": _usage(outcome),
-        "cost": outcome.cost,
+        **outcome_json(outcome, listed.question),
+        **usage_json(outcome),
     }
-
-
-def _usage(outcome: Outcome) -> dict[str, int | None] | None:
-    if outcome.input_tokens is None:
-        return None
-    return {"inputTokens": outcome.input_tokens, "outputTokens": outcome.output_tokens}
 
 
 def _key(place: Place) -> str:
