@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 EVALRUNNER = $(BIN)/evalrunner
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
+# An install compiles the source too. Python does not do it by itself where PYTHONDONTWRITEBYTECODE is set.
+COMPILE = $(BIN)/python -m compileall -q runner
 TARGETS = $(addprefix --target ,$(TARGET))
 
 .PHONY: help eval compare load nightly serve test lint bench lock
@@ -28,6 +30,7 @@ serve: $(VENV)/.product ## Serve the dashboard
 	@$(EVALRUNNER) serve $(ARGS)
 
 test: $(VENV)/.dev ## Run the tests
+	$(COMPILE)
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and the layering of imports
@@ -37,7 +40,7 @@ lint: $(VENV)/.dev ## Check style, types and the layering of imports
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.dev ## Measure speed and memory against their targets; ARGS names some of them
-	$(BIN)/python -m compileall -q runner  # as an install does, even where Python may not cache
+	$(COMPILE)
 	$(BIN)/python -m tests.bench $(ARGS)
 
 lock: ## Pin today's versions of all dependencies in constraints.txt

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from runner.store.database import connect
+from tests.support.forkserver import preloaded_command
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -27,12 +28,20 @@ def shared():
     return SHARED
 
 
-@pytest.fixture
-def cli(tmp_path):
-    """Run the real command in the test's own folder."""
+@pytest.fixture(scope="session")
+def executable():
+    """An `evalrunner` that starts quickly, because its modules are already imported."""
+    with preloaded_command() as path:
+        yield path
 
-    def run(*arguments, **options):
-        command = [sys.executable, "-m", "runner", *map(str, arguments)]
+
+@pytest.fixture
+def cli(tmp_path, executable):
+    """Run the real command in the test's own folder. Pass `fresh=True` to test how a new interpreter starts or ends."""
+
+    def run(*arguments, fresh=False, **options):
+        program = [sys.executable, "-m", "runner"] if fresh or "preexec_fn" in options else [executable]
+        command = [*program, *map(str, arguments)]
         return subprocess.run(command, **{"cwd": tmp_path, "capture_output": True, "text": True, **options})
 
     return run

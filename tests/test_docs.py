@@ -28,11 +28,17 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relativ
 
 
 @each_page
-def test_the_examples_work(page, tmp_path, cli):
+def test_the_examples_work(page, tmp_path, cli, executable):
     if "\nevalrunner init" not in page.read_text():
         assert cli("init").returncode == 0
     if "examples/" in page.read_text():
         shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = os.pathsep.join([str(executable.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    def execute(command, status):
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+        assert done.returncode == status, f"{command[-1]}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
+
     unchecked = []
     for language, title, text in FENCE.findall(page.read_text()):
         if title:
@@ -43,9 +49,9 @@ def test_the_examples_work(page, tmp_path, cli):
             validate(cli, unchecked)
             for line in lines(text):
                 expected = re.search(r"# exits (\d+)", line)
-                execute(["bash", "-o", "pipefail", "-c", line], tmp_path, int(expected[1]) if expected else 0)
+                execute(["bash", "-o", "pipefail", "-c", line], int(expected[1]) if expected else 0)
         elif language == "python":
-            execute([sys.executable, "-c", text], tmp_path, 0)
+            execute([sys.executable, "-c", text], 0)
         elif language == "console":
             for line in lines(text):
                 check_flags(line)
@@ -72,12 +78,6 @@ def test_the_readme_leads_to_every_page_and_the_docs_name_every_command():
 
 def lines(text):
     return [line for line in text.replace("\\\n", " ").splitlines() if line.strip()]
-
-
-def execute(command, folder, status):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-    assert done.returncode == status, f"{command[-1]}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
 
 
 def validate(cli, written):
