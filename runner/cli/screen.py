@@ -12,7 +12,7 @@ from typer import Argument, Option
 from runner.analysis import sides
 from runner.cli import options as shared
 from runner.cli._records import print_json
-from runner.core.errors import EvalError
+from runner.core.errors import EvalError, condensed
 from runner.core.run import Budget
 from runner.core.text import one_line
 from runner.reports import screening as report
@@ -70,7 +70,7 @@ def command(
     from runner.screening.ranking import screen
 
     file = read_tracker(tracker)
-    write_lines(sys.stderr, (one_line(f"warning: {warning}") for warning in file.warnings))
+    write_lines(sys.stderr, (one_line(f"warning: {warning}") for warning in condensed(file.warnings)))
     found = screen(file.tracker.model_copy(update={"shortlist": shortlist or file.tracker.shortlist}), file.digests)
     if against:
         return _close_loop(file, found, against, db, format, write=write)

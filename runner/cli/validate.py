@@ -9,6 +9,7 @@ from runner.api import logs
 from runner.api.validation import Validation, validate
 from runner.cli import options as shared
 from runner.core import jsonio
+from runner.core.errors import condensed
 from runner.core.text import count, one_line
 
 
@@ -39,9 +40,9 @@ def command(
 
 
 def _print(found: Validation, config: Path | None) -> None:
-    for warning in found.warnings:
+    for warning in condensed(found.warnings):
         print(one_line(f"{warning.file}:{warning.line}: warning: {warning.code}: {warning.message}"))
-    for error in found.errors:
+    for error in condensed(found.errors):
         print(one_line(str(error)))
     tally = f"{count(len(found.errors), 'error')}, {count(len(found.warnings), 'warning')}."
     if not found.errors:

@@ -6,9 +6,10 @@ Fault                one attempt has no verdict and is DEGRADED
   Outage             nor can any further attempt at that target or judge
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 FaultKind = Literal[
@@ -33,13 +34,28 @@ class Problem:
         return f"{self.file}:{self.line}: {self.code}: {self.message}"
 
 
+def condensed(problems: Iterable[Problem]) -> list[Problem]:
+    """For printing: what is wrong on many lines of a file stands once, at the first of them, with a count."""
+    groups: dict[tuple[str, str, str], list[Problem]] = {}
+    for problem in problems:
+        gist = re.sub(r'^case ".*" ', "", problem.message, flags=re.S)  # the case's name differs on every line
+        groups.setdefault((problem.file, problem.code, gist), []).append(problem)
+    return [_with_count(first, others) if others else first for first, *others in groups.values()]
+
+
+def _with_count(first: Problem, others: list[Problem]) -> Problem:
+    lines = ", ".join(str(other.line) for other in others[:5]) + (", ..." if len(others) > 5 else "")
+    where = f"also on line{'s' if len(others) > 1 else ''} {lines}"
+    return replace(first, message=f"{first.message} ({len(others) + 1:,} times; {where})")
+
+
 class InvalidFiles(EvalError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        return "\n".join(map(str, condensed(self.problems)))
 
 
 class Fault(Exception):

@@ -1,5 +1,6 @@
 """JSON Schemas for editors. They allow what the readers allow beyond the models, such as one value for a list."""
 
+import re
 from types import GenericAlias
 from typing import Any, Literal
 
@@ -8,11 +9,14 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from runner.core.config import Settings, TargetConfig
+from runner.core.datafile import DataFile, RecordFile
 from runner.core.rubric import Rubric
 from runner.core.spec import Spec
 from runner.core.suite import Case, Suite
+from runner.loading.casefiles import CASE_FILES
 from runner.loading.cases import SUITE_WIDE
 from runner.loading.sections import MODELS, TARGET_TYPES
+from runner.loading.table import TABLES
 
 FileKind = Literal["suite", "config", "rubric"]
 Schema = dict[str, Any]
@@ -63,15 +67,20 @@ def _suite() -> Schema:
     fields = case["properties"]
     case["required"] = ["name"]  # the question may be a default
     fields["history"] = fields["history"]["anyOf"][0]
-    fields["expectedRows"] = {"anyOf": [{"type": ["array", "null"], "items": {"type": "object"}}, _file("csv|tsv")]}
-    top["cases"] = {"anyOf": [top["cases"], _file("csv|tsv|jsonl|ndjson")]}
+    rows = {"type": ["array", "null"], "items": {"type": "object"}}
+    fields["expectedRows"] = {"anyOf": [rows, _file(DataFile, TABLES)]}
+    top["cases"] = {"anyOf": [top["cases"], _file(RecordFile, CASE_FILES)]}
     top["defaults"] = {"type": "object", "properties": fields, "additionalProperties": False}
     top.update({name: fields[name] for name in SUITE_WIDE})
     return schema
 
 
-def _file(endings: str) -> Schema:
-    return {"type": "string", "pattern": rf"\.({endings})$"}
+def _file(model: type[DataFile], endings: tuple[str, ...]) -> Schema:
+    """A path, or a mapping that says how to read it."""
+    path = {"type": "string", "pattern": f"({'|'.join(map(re.escape, endings))})$"}
+    mapping = model.model_json_schema(schema_generator=_Generator) | {"type": "object"}
+    mapping["properties"]["file"] = path
+    return {"anyOf": [path, mapping]}
 
 
 def _config() -> Schema:

@@ -35,7 +35,10 @@ def predictions_in(path: Path, settings: ReplayConfig) -> Iterator[tuple[str, di
     for line, record in records:
         if not isinstance(record, dict):
             raise EvalError(f"{path}:{line}: a recording should be a JSON object")
-        yield f"{path}:{line}", {field: _value(records, line, field, value) for field, value in record.items()}
+        try:
+            yield f"{path}:{line}", {field: _value(records, line, field, value) for field, value in record.items()}
+        except RecursionError:
+            raise EvalError(f"{path}:{line}: this recording is nested too deeply") from None
     if findings.problems:
         raise InvalidFiles(findings.problems)
 
