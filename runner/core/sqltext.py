@@ -12,7 +12,8 @@ _FENCE = re.compile(r"(?P<mark>```+|~~~+)[ \t]*(?P<language>\w*)(?P<code>.*?)(?:
 _SQL_LANGUAGE = re.compile(r"\w*sql\w*|postgres|duckdb|bigquery|snowflake|mariadb|redshift|trino", re.IGNORECASE)
 _STATEMENT = re.compile(
     r"""(?: \s | \( | --[^\n]*+ | /\*.*?\*/ )*+
-        (?P<opening> select (?=[\s*(]) | with \s+ (?:recursive\s+)? [^\s(]++ \s* (?:\([^()]*+\)\s*)? as \b [\w\s]{0,20} \(
+        (?P<opening> select (?=[\s*(])
+          | with \s+ (?:recursive\s+)? [^\s(]++ \s* (?:\([^()]*+\)\s*)? as \b [\w\s]{0,20} \(
           | values \s* \( | insert \s+ into \b | update \s+ \S++ \s+ set \b | delete \s+ from \b
           | (?:create|drop|alter|truncate) \s+ (?:table|view|index|schema|database) \b )""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,

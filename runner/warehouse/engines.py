@@ -21,7 +21,7 @@ _STEP_DOWN = """
     WHERE current_setting('is_superuser') = 'on' AND to_regrole('pg_read_all_data') IS NOT NULL
 """
 _SQLITE_OUTAGES = ("SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_CANTOPEN")
-# Connections, conflicts with other transactions, lack of resources, locks, cancellation by the server, and its own errors.
+# Lost connections, deadlocks, lack of resources, locks, cancellation by the server, and the server's own errors.
 _SQLSTATE_OUTAGES = ("08", "40", "53", "55P03", "57", "58", "XX")
 
 _locking = threading.Lock()

@@ -98,3 +98,19 @@ def test_one_command_runs_one_suite_against_the_model_and_the_demo(cli, tmp_path
     for outcome in found.values():  # it writes no query, which is its own failure
         assert (outcome["status"], outcome["actualModel"]) == ("FAIL", "smollm2")
         assert outcome["answer"] and outcome["usage"]["outputTokens"] > 0
+
+
+def test_a_provider_swap_on_sql_ends_in_a_comparison(tmp_path, cli):
+    """The model is too small to be right often. Each of its answers must still get a verdict."""
+    questions = {"How many stores are there?": "stores", "How many orders are there?": "orders"}
+    cases = [{"name": t, "question": q, "referenceSql": f"SELECT count(*) FROM {t}"} for q, t in questions.items()]
+    write_suite(tmp_path, cases)
+    model = SETTINGS | {"type": "model", "baseUrl": URL, "runSql": True, "maxTokens": 60}
+    targets = {"chat": model | {"api": "openai-chat"}, "messages": model | {"api": "anthropic"}}
+    write_config(tmp_path, targets, warehouses={"shop": {"url": "demo"}})
+    done = cli("run", "--no-fail-on-regression", "--format", "json")
+    outcomes = [each for suite in json.loads(done.stdout)["suites"] for each in suite["outcomes"]]
+    assert done.returncode == 0 and len(outcomes) == 4
+    assert {each["status"] for each in outcomes} <= {"PASS", "FAIL"}
+    compared = cli("compare", "latest:chat", "latest:messages")
+    assert compared.returncode in (0, 1) and "messages" in compared.stdout, compared.stderr

@@ -136,8 +136,8 @@ def test_a_cluster_and_a_load_run_run_the_sql(tmp_path, cli, shop, command):
     write_suite(tmp_path, [{"name": "c", "question": "Which?", "expectedRows": [{"shop": "A"}]}])
     with Server(lambda request: {"sql": RIGHT}) as server:
         write_config(tmp_path, {"a": (server, {"runSql": True})}, warehouses={"w": {"url": "sqlite:///shop.db"}})
-        cli(*command)
-    assert {each.status for each in runner.read(db=tmp_path / "results/evals.db").outcomes()} == {"PASS"}
+        cli(*command, "--label", "it")
+    assert {each.status for each in runner.read("it", db=tmp_path / "results/evals.db").outcomes()} == {"PASS"}
 
 
 @pytest.mark.parametrize("prompt", [None, "Write {{dialect}}, not {{prose}}.\n{{schema}}"])

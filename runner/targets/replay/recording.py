@@ -32,6 +32,8 @@ def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:
         rows_truncated=bool(fields.get("rowsTruncated")),
         duration_ms=milliseconds("durationMs", fields.get("durationMs")),
         replayed=True,
+        ran_sql=bool(fields.get("ranSql")),
+        sql_error=str(fields["sqlError"]) if fields.get("sqlError") else None,
     )
 
 
