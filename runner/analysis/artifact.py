@@ -31,6 +31,7 @@ class _Outcome(_Part):
     case_name: str
     status: Status
     cause: Cause | None = None
+    reason: str | None = None
     score: int | None = None
     mismatches: tuple[Mismatch, ...] = ()
     duration_ms: float | None = None
@@ -106,6 +107,7 @@ def _samples(report: _Report, target: str) -> Iterator[Sample]:
             case_id=place,
             status=each.status,
             cause=each.cause,
+            reason=each.reason,
             confirming=False,
             score=each.score,
             duration_ms=each.duration_ms if live else None,

@@ -10,6 +10,7 @@ from runner.analysis.pairing import CasePair, Pairing, walk
 from runner.analysis.sides import Side
 from runner.core.errors import EvalError
 from runner.core.gates import AGENT_FAILED, UNTRUSTED, BaselineRule, Breach, Decision, is_excused
+from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
 from runner.core.text import count
 from runner.store import runs
@@ -73,7 +74,8 @@ def hold_candidates(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, marg
 
 
 def _unscored(candidate: Side, allowed: float) -> Iterator[Breach]:
-    statuses = Counter(sample.status for sample in candidate.samples() if not sample.confirming)
+    asked = (sample for sample in candidate.samples() if sample.reason != CASE_SKIPPED)
+    statuses = Counter(sample.status for sample in asked if not sample.confirming)
     if not candidate.finished:
         yield Breach("unfinished", f"run {candidate.run_id} is unfinished", UNTRUSTED, target=candidate.target)
     elif not (statuses["PASS"] or statuses["FAIL"]):
@@ -87,12 +89,23 @@ def _skipped(base: Side, candidate: Side) -> Iterator[Breach]:
     """A case that the base was scored on, and the candidate was not, may well be broken."""
     skipped, names = wording.some(
         f"{pair.suite}/{pair.case}"
-        for pair in walk(base, candidate)
+        for pair in _asked(base, candidate)
         if pair.kind == "skipped" and pair.base and pair.base.tally.scored and pair.suite not in candidate.gap_suites
     )
     if skipped:
         message = f"{count(skipped, 'case')} SKIPPED here but scored in the base: {names}"
         yield Breach("noSkips", message, UNTRUSTED, target=candidate.target)
+
+
+def _asked(base: Side, candidate: Side) -> Iterator[CasePair]:
+    """Without the cases that have `skip` now, which no gate counts."""
+    return (pair for pair in walk(base, candidate) if not (pair.candidate and pair.candidate.has_skip))
+
+
+def _was_excused(candidate: Side, pairing: Pairing) -> bool:
+    """Whether the run has regression cases, but `targets` or `skip` kept them all from this target."""
+    suites = candidate.run.plan.suites if candidate.run else ()
+    return pairing.counts.keys() == {"removed"} and any(suite.kind == "regression" for suite in suites)
 
 
 def _hold(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float) -> tuple[list[Breach], list[str]]:
@@ -102,7 +115,7 @@ def _hold(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float)
         pairing, regressions = _pair_regression_cases(base, candidate)
         if rule == "broken":
             breaches += _regressions(candidate, regressions)
-        if pairing.counts:
+        if pairing.counts and not _was_excused(candidate, pairing):
             family.append((base, candidate, pairing))
     comparisons = conclude(family, margin)
     if rule != "broken":
@@ -115,7 +128,7 @@ def _pair_regression_cases(base: Side, candidate: Side) -> tuple[Pairing, dict[s
     """Also gives the names of the cases that the `broken` rule objects to, by what it has against them."""
     pairing, regressions = Pairing(), dict[str, list[str]]()
     confirm = candidate.run.plan.confirm if candidate.run else 0
-    for pair in walk(base, candidate):
+    for pair in _asked(base, candidate):
         if pair.suite not in (candidate if pair.candidate else base).gap_suites:
             pairing.add(pair)
             if charge := _charge(pair, confirm):

@@ -6,7 +6,7 @@ from runner.analysis import wording
 from runner.analysis.summary import EntrySummary, Summary
 from runner.analysis.wording import percent
 from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision, Gates, is_excused
-from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF
+from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING, JUDGE_OFF
 from runner.core.overlay import overlay
 from runner.core.run import Run
 from runner.core.text import count
@@ -67,7 +67,7 @@ def _degraded(run: Run, summary: Summary) -> Iterator[Breach]:
     for (suite, target), pool in pools.items():
         allowed = _gates(run, pool[0]).max_degraded or 0
         degraded = sum(each.figures.totals.degraded for each in pool)
-        total = sum(each.figures.totals.total for each in pool)
+        total = sum(each.asked for each in pool)
         if degraded and degraded / total > allowed:
             yield Breach("maxDegraded", wording.too_many_degraded(degraded, total, allowed), UNTRUSTED, suite, target)
 
@@ -77,6 +77,8 @@ def _gates(run: Run, each: EntrySummary) -> Gates:
 
 
 def _regression_gates(db: Database, run: Run, each: EntrySummary) -> list[Breach]:
+    if each.skips and not each.asked:
+        return []
     gates = _gates(run, each)
     findings = [*_skipped(each), *_coverage(each, gates), *_latency(each, gates), *_cost(each, gates)]
     if gates.min_pass_rate is not None:
@@ -106,7 +108,7 @@ def _pass_rate(db: Database, run: Run, each: EntrySummary, least: float) -> Iter
     """Leaves out what was skipped on request, and the failures that --confirm showed to be flaky."""
     excused = sum(case.failed for case in _failing(db, run, each, excused=True))
     passed, scored = each.figures.totals.passed, each.figures.scored - excused
-    total = each.figures.totals.total - excused - each.skips.get(JUDGE_OFF, 0)
+    total = each.asked - excused - each.skips.get(JUDGE_OFF, 0)
     if total and passed / total < least:
         message = f"{passed:,} of {total:,} passed ({percent(passed / total)}), and at least {percent(least)} must"
         if scored and passed / scored < least:
@@ -123,12 +125,12 @@ def _skipped(each: EntrySummary) -> Iterator[Finding]:
                 f"{count(attempts, 'attempt')} SKIPPED for lack of a judge; add one, or pass --no-judge",
                 UNTRUSTED,
             )
-        elif reason != JUDGE_OFF:
+        elif reason not in (JUDGE_OFF, CASE_SKIPPED):
             yield "noSkips", f"{count(attempts, 'attempt')} SKIPPED, which this target cannot be scored on", UNTRUSTED
 
 
 def _coverage(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
-    coverage, least = each.figures.coverage, gates.min_coverage
+    coverage, least = each.figures.scored / max(each.asked, 1), gates.min_coverage
     if least is not None and coverage < least:
         yield "minCoverage", f"{percent(coverage)} got a verdict, and at least {percent(least)} must", UNTRUSTED
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from runner.analysis.intervals import Tally
 from runner.analysis.percentiles import Percentiles, Sieve
 from runner.core.errors import EvalError
+from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
 from runner.core.text import suggest
 from runner.store import figures as stored
@@ -31,6 +32,7 @@ class CaseResult:
     degraded: int
     target_faults: int  # those of `degraded` that the target caused
     skipped: int
+    has_skip: bool  # the case itself asked to be skipped
     confirming_passed: int
     scored: tuple[Sample, ...]
 
@@ -83,6 +85,7 @@ def _case(samples: list[Sample]) -> CaseResult:
         degraded=statuses.count("DEGRADED"),
         target_faults=sum(sample.status == "DEGRADED" and sample.cause == "target" for sample in counted),
         skipped=statuses.count("SKIPPED"),
+        has_skip=first.reason == CASE_SKIPPED,
         confirming_passed=sum(sample.status == "PASS" for sample in samples if sample.confirming),
         scored=scored,
     )

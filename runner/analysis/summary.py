@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from runner.analysis.figures import Figures, combine, totals_of
 from runner.analysis.percentiles import Sieve
-from runner.core.outcome import Totals
+from runner.core.outcome import CASE_SKIPPED, Totals
 from runner.core.run import Run
 from runner.core.suite import Suite
 from runner.store import entries
@@ -32,6 +32,11 @@ class EntrySummary:
     @property
     def target(self) -> str:
         return self.entry.target
+
+    @property
+    def asked(self) -> int:
+        """How many attempts have a result, but for those at cases with `skip`, which no gate counts."""
+        return self.figures.totals.total - self.skips.get(CASE_SKIPPED, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +63,6 @@ def summarize(db: Database, run: Run) -> Summary:
     """For a run that is still writing, call this and whatever reads on from it within one `db.snapshot()`."""
     groups = stored.groups(db, run)
     by_target = _split(groups, lambda group: group.target)
-    case_counts = dict(stored.case_counts(db, run))
     slices = {
         name: _Slices(by_target[name], stored.durations(db, run, name), _repeats(run)) for name in run.plan.targets
     }
@@ -73,7 +77,7 @@ def summarize(db: Database, run: Run) -> Summary:
     return Summary(
         totals=totals,
         entries=tuple(map(summarize_entry, entries.of(db, run))),
-        targets=tuple(each.target(name, case_counts) for name, each in slices.items()),
+        targets=tuple(each.target(name, dict(stored.case_counts(db, run, name))) for name, each in slices.items()),
         shared_faults=tuple(stored.unscored(db, run, MOST_SHARED_FAULTS) if totals.degraded or totals.skipped else ()),
         warnings=tuple(stored.warnings(db, run, MOST_WARNINGS)),
     )

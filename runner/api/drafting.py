@@ -18,9 +18,10 @@ from runner.core.overlay import overlay
 from runner.core.run import Plan, Shard
 from runner.core.suite import Case
 from runner.engine.budget import require_prices
-from runner.engine.selection import Selection
+from runner.engine.selection import Selection, Test
 from runner.engine.settings import answering
 from runner.loading.config import ConfigFile, read_config
+from runner.loading.placeholders import unset_vars
 from runner.loading.suites import Catalog, read_suites
 from runner.store import results, runs
 from runner.store.database import connect
@@ -47,12 +48,15 @@ def draft(options: Options, *, nightly: bool = False) -> Iterator[Draft]:
     targets = file.choose(options.targets)
     paths = [Path(path) for path in options.paths] or [SUITES]
     with sound_catalog(paths, file, targets) as catalog:
-        cases = _select(catalog, options)
+        cases = _select(catalog, options, targets)
+        targets = _with_cases(targets, cases)
+        if problems := unset_vars(catalog, cases, file, targets):
+            raise InvalidFiles(problems)
         no_judge = file.no_judge if options.judge is None else not options.judge
         config, sizes = config_for(cases, file, targets, no_judge=no_judge, elsewhere=bool(options.cluster))
         plan = Plan(
             suites=tuple(suite for suite in catalog.suites if suite.name in sizes),
-            subsets=tuple(part.suite.name for part in catalog.parts.values() if 0 < sizes[part.suite.name] < part.size),
+            subsets=_subsets(catalog, sizes, targets),
             targets=targets,
             repeats=options.repeats,
             paths=tuple(os.path.relpath(path, file.folder) for path in paths),
@@ -115,10 +119,11 @@ def config_for(
         )
 
     config = resolve()
-    if run_sql or any(
-        each.run_sql or uses_schema(each, prompts(each, file.folder)) for each in config.targets.values()
-    ):
-        warehouses.update(_warehouses_of(cases, file))
+    querying = [
+        name for name, each in config.targets.items() if each.run_sql or uses_schema(each, prompts(each, file.folder))
+    ]
+    if run_sql or querying:
+        warehouses.update(_warehouses_of(cases.where(lambda case: run_sql or case.is_for(*querying)), file))
         config = resolve()
     return config, sizes
 
@@ -126,12 +131,12 @@ def config_for(
 def _warehouses_of(cases: Selection, file: ConfigFile) -> Iterator[str]:
     """Where a target's SQL runs for each case, whether or not the case has a referenceSql."""
     for record in cases:
-        if record.warehouse:
+        if record.warehouse or record.skipped:
             continue
         case = Case.model_validate_json(record.body)
         if case.warehouse or len(file.warehouses) == 1:
             yield case.warehouse or file.warehouses[0]
-        elif not case.skip:
+        else:
             known = ", ".join(file.warehouses)
             advice = f"set its warehouse to one of {known}" if known else f"add one under warehouses in {file.label}"
             raise EvalError(f"{record.suite}/{record.name} needs a warehouse for runSql or {{{{schema}}}}; {advice}")
@@ -142,7 +147,7 @@ def prompts_of(config: Config) -> dict[str, dict[str, str]]:
     return {name: config.secrets.mask(texts) for name, texts in found.items() if texts}
 
 
-def _select(catalog: Catalog, options: Options) -> Selection:
+def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Selection:
     cases = Selection(catalog).where(*options.tests(catalog.suites))
     if not any(cases) and (miss := next(options.misses(catalog), None)):
         raise EvalError(f"no case is selected: {miss}")
@@ -154,7 +159,34 @@ def _select(catalog: Catalog, options: Options) -> Selection:
         if not failed:
             raise EvalError(f"no case is selected: none failed in {options.failed_in}")
         cases = cases.where(lambda case: (case.suite, case.name) in failed)
-    return cases if options.sample is None else cases.sample(options.sample, options.seed)
+    cases = _narrow(cases, lambda case: case.is_for(*targets), f"their `targets` leave out {', '.join(targets)}")
+    if options.sample is None:
+        return cases
+    # A load run always takes a sample, and so has no skipped case either.
+    return _narrow(cases, lambda case: not case.skipped, "all have `skip`").sample(options.sample, options.seed)
+
+
+def _narrow(cases: Selection, test: Test, why: str) -> Selection:
+    narrowed = cases.where(test)
+    if any(cases) and not any(narrowed):
+        raise EvalError(f"none of the selected cases can be asked: {why}")
+    return narrowed
+
+
+def _with_cases(targets: tuple[str, ...], cases: Selection) -> tuple[str, ...]:
+    """A target that has nothing to answer takes no part in the run, so it needs no variable or price."""
+    idle = [target for target in targets if not any(case.is_for(target) for case in cases)]
+    if idle and any(cases):
+        log.warning(f"no selected case is planned for {', '.join(idle)}")
+    return tuple(target for target in targets if target not in idle)
+
+
+def _subsets(catalog: Catalog, sizes: Counter[str], targets: tuple[str, ...]) -> tuple[str, ...]:
+    """The suites of which only some cases are selected. Cases that are for other targets do not count."""
+    if sizes.total() == catalog.case_count:
+        return ()
+    whole = Counter(case.suite for case in catalog if case.is_for(*targets))
+    return tuple(suite for suite, size in sizes.items() if size < whole[suite])
 
 
 def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:

@@ -23,10 +23,15 @@ class Preview:
 
 def preview(options: Options) -> Preview:
     with draft(options) as drafted:
-        plan, cases = drafted.plan, Counter(case.suite for case in drafted.cases)
+        plan, cases, attempts = drafted.plan, Counter[str](), Counter[str]()
+        for case in drafted.cases:
+            cases[case.suite] += 1
+            attempts.update(
+                {target: plan.repeats for target in plan.targets if case.is_for(target) and not case.skipped}
+            )
     habits: dict[str, history.Habit | None] = dict.fromkeys(plan.targets)
     if Path(options.db).exists():
         with closing(connect(Path(options.db))) as db:
             habits = {target: history.habit(db, target) for target in plan.targets}
     config = share_of(drafted.config, plan.shard.count) if plan.shard else drafted.config
-    return Preview(plan, cases, estimate(config, cases.total() * plan.repeats, habits))
+    return Preview(plan, cases, estimate(config, attempts, habits))

@@ -48,6 +48,7 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
         chosen = Selection(catalog).where(lambda case: cases.id_of(db, source, case.suite, case.name) is not None)
         if gone := source.case_count - sum(1 for _ in chosen):
             log.warning(f"left out {count(gone, 'case')} of run {source.id} that the suites no longer hold")
+        chosen = chosen.where(lambda case: case.is_for(*source.plan.targets))
         no_judge = file.no_judge if options.judge is None else not options.judge
         run_sql = any(target.get("runSql") for target in source.plan.config["targets"].values())
         config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)

@@ -8,6 +8,7 @@ from runner.api.preflight import check_config
 from runner.core.errors import InvalidFiles, Problem
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.nodes import Findings, in_order
+from runner.loading.placeholders import unset_vars
 from runner.loading.suites import Catalog, read_suites
 
 
@@ -32,6 +33,8 @@ def validate(
     with read_suites(paths, file, chosen, leave_out=config) as catalog:
         findings.problems += catalog.problems
         findings.warnings += catalog.warnings
+        if file:
+            findings.problems += unset_vars(catalog, catalog, file, chosen or file.default_targets)
         ran = _run_references(file, catalog, chosen, findings) if references else None
         errors = in_order(findings.problems)
         warnings = in_order([warning for warning in findings.warnings if warning not in errors])

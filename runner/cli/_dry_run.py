@@ -22,7 +22,9 @@ def show_plan(options: Options, format: str, log_format: str) -> None:
     heading = ("Target", "Estimated from", "Attempts", "Time", "Cost", "Judge cost")
     print(*aligned([heading, *map(_row, estimates)], names=2), "", sep="\n")
     factors = (count(planned.cases.total(), "case"), count(len(plan.targets), "target"), count(plan.repeats, "repeat"))
-    print(f"{' x '.join(factors)}. Targets run at once. Nothing was sent.")
+    unsent = planned.cases.total() * len(plan.targets) * plan.repeats - sum(each.attempts for each in estimates)
+    less = f", less {count(unsent, 'attempt')} that `skip` or `targets` leaves out" if unsent else ""
+    print(f"{' x '.join(factors)}{less}. Targets run at once. Nothing was sent.")
 
 
 def _row(each: Estimate) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ from runner.core.suite import Row
 Status = Literal["PASS", "FAIL", "DEGRADED", "SKIPPED"]
 Cause = Literal["target", "judge", "reference"]
 
-# The `reason` of a SKIPPED outcome. Only the first was asked for.
+# The `reason` of a SKIPPED outcome. Only the first two were asked for.
+CASE_SKIPPED = "skip"
 JUDGE_OFF = "judge-off"
 JUDGE_MISSING = "judge-missing"
 UNSUPPORTED = "unsupported"

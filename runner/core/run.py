@@ -65,6 +65,7 @@ class Run:
     status: RunStatus
     plan: Plan
     case_count: int
+    attempt_count: int = 0  # planned, over all its targets and repeats
     labels: tuple[str, ...] = ()
     archived: bool = False
     git_commit: str | None = None
@@ -72,10 +73,6 @@ class Run:
     finished_at: int | None = None
     stop_reason: str | None = None  # why it did not complete
     decision: Decision | None = None
-
-    @property
-    def attempt_count(self) -> int:
-        return self.case_count * len(self.plan.targets) * self.plan.repeats
 
 
 class CaseRecord(NamedTuple):
@@ -90,3 +87,9 @@ class CaseRecord(NamedTuple):
     body: bytes
     warehouse: str | None = None  # where its referenceSql runs
     judges: tuple[str, ...] = ()  # those that its rubrics name
+    targets: tuple[str, ...] = ()  # the only ones that it is planned for; empty means all
+    skipped: bool = False
+
+    def is_for(self, *targets: str) -> bool:
+        """Whether it is planned for any of these."""
+        return not self.targets or any(target in self.targets for target in targets)

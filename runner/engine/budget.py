@@ -62,6 +62,7 @@ class Lockstep:
         self._tallies = tallies
         self._lead = lead
         self._begun = {target: tally.answered for target, tally in tallies.items()}
+        self._passed_over = dict.fromkeys(tallies, 0)
         self._queues = {target: anyio.Lock(fast_acquire=True) for target in tallies}
         self._moved = anyio.Event()
 
@@ -71,10 +72,17 @@ class Lockstep:
                 await self._moved.wait()
             self._begun[target] += 1
 
+    def pass_over(self, target: str) -> None:
+        """Count a case that was begun but is not planned for this target, which keeps its place among the others."""
+        self._passed_over[target] += 1
+        self.move()
+
     def move(self) -> None:
         self._moved.set()
         self._moved = anyio.Event()
 
     def _is_ahead(self, target: str) -> bool:
-        done = min(tally.answered - tally.counts[JUDGING] for tally in self._tallies.values())
+        done = min(
+            tally.answered - tally.counts[JUDGING] + self._passed_over[name] for name, tally in self._tallies.items()
+        )
         return self._begun[target] - done >= 2 * self._lead[target]

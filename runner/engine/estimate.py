@@ -21,17 +21,19 @@ class Estimate:
     based_on: str | None
 
 
-def estimate(config: Config, attempts: int, habits: Mapping[str, Habit | None]) -> list[Estimate]:
+def estimate(config: Config, planned: Mapping[str, int], habits: Mapping[str, Habit | None]) -> list[Estimate]:
+    """`planned` holds the number of attempts that each target will be sent."""
     estimates = []
     for name, settings in config.targets.items():
         shares_a_limit = [other for other, each in config.targets.items() if each.limits == settings.limits]
         peers = shares_a_limit if isinstance(settings.limits, str) else [name]
-        habit = habits[name]
+        habit, attempts = habits[name], planned[name]
+        alongside = [(min(attempts, planned[peer]), habits[peer]) for peer in peers]
         estimates.append(
             Estimate(
                 target=name,
                 attempts=attempts,
-                seconds=attempts * _seconds_each(config.limits_of(settings), [habits[peer] for peer in peers]) or None,
+                seconds=_seconds(config.limits_of(settings), alongside) or None,
                 cost=_times(attempts, _cost_each(settings, habit) if habit else None),
                 judge_cost=_times(attempts, habit.judge_cost if habit and config.judges else None),
                 based_on=habit.run_id if habit else None,
@@ -40,14 +42,14 @@ def estimate(config: Config, attempts: int, habits: Mapping[str, Habit | None]) 
     return estimates
 
 
-def _seconds_each(limits: Limits, habits: Iterable[Habit | None]) -> float:
-    """The tightest limit sets the pace, for one attempt at each of the targets that share it."""
+def _seconds(limits: Limits, work: Iterable[tuple[int, Habit | None]]) -> float:
+    """The tightest limit sets the pace, for so many attempts at each of the targets that share it."""
     seconds = calls = tokens = 0.0
-    for habit in habits:
-        calls += habit.calls if habit else 1
+    for attempts, habit in work:
+        calls += attempts * (habit.calls if habit else 1)
         if habit:
-            seconds += habit.duration_ms / 1000
-            tokens += (habit.input_tokens or 0) + (habit.output_tokens or 0)
+            seconds += attempts * habit.duration_ms / 1000
+            tokens += attempts * ((habit.input_tokens or 0) + (habit.output_tokens or 0))
     paced = [(calls, limits.requests_per_minute), (tokens, limits.tokens_per_minute)]
     return max([seconds / limits.concurrency, *(60 * amount / limit for amount, limit in paced if limit)])
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import anyio
 
+from runner.core.outcome import CASE_SKIPPED, Mismatch, Result, Trace
 from runner.core.run import Budget, Plan, Run
 from runner.engine.attempt import Attempt, Examiner
 from runner.engine.budget import Lockstep
@@ -35,7 +36,7 @@ async def _pass(sitting: Sitting, rig: Rig, *, retry: bool, confirming: bool) ->
     run = sitting.run
     async with judging(sitting, rig), anyio.create_task_group() as workers:
         for target, lane in rig.lanes.items():
-            rounds = _rounds(run.plan, target, retry=retry, confirming=confirming)
+            rounds = _rounds(run.plan, target, retry=retry, confirming=confirming, unplanned=bool(sitting.lockstep))
             feed = Feed(attempts(sitting.store, run, rounds))
             for _ in range(min(lane.workers, run.case_count * len(rounds))):
                 workers.start_soon(_work, sitting, feed, lane.examiner)
@@ -46,17 +47,26 @@ async def _work(sitting: Sitting, feed: Feed[Attempt], examiner: Examiner) -> No
         while not sitting.stop.status and (attempt := await feed.take()):
             if sitting.lockstep:
                 await sitting.lockstep.begin(attempt.target)
+                if attempt.case.targets and attempt.target not in attempt.case.targets:
+                    sitting.lockstep.pass_over(attempt.target)
+                    continue
             if sitting.stop.status:  # a worker that was already waking is not cancelled until it has sent its request
                 return
             seat.meter = attempt.meter
-            result = await examiner.examine(attempt)
+            result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await examiner.examine(attempt)
             seat.meter = None
             await sitting.record(result)
 
 
-def _rounds(plan: Plan, target: str, *, retry: bool = False, confirming: bool = False) -> list[work.Round]:
+def _skipped(attempt: Attempt, why: str) -> Result:
+    return Result(attempt.outcome(status="SKIPPED", reason=CASE_SKIPPED, mismatches=(Mismatch("skip", why),)), Trace())
+
+
+def _rounds(
+    plan: Plan, target: str, *, retry: bool = False, confirming: bool = False, unplanned: bool = False
+) -> list[work.Round]:
     first, count = (plan.repeats + 1, plan.confirm) if confirming else (1, plan.repeats)
-    return [work.Round(target, repeat, retry, confirming) for repeat in range(first, first + count)]
+    return [work.Round(target, repeat, retry, confirming, unplanned) for repeat in range(first, first + count)]
 
 
 def has_work_left(db: Database, run: Run) -> bool:

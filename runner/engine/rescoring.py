@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from runner.core.outcome import Mismatch, Outcome, Result, Trace
+from runner.core.outcome import CASE_SKIPPED, Mismatch, Outcome, Result, Trace
 from runner.core.reply import Meter
 from runner.core.run import Run
 from runner.core.suite import Case
@@ -24,7 +24,7 @@ class Rescorer:
     async def examine(self, attempt: Attempt) -> Result:
         key = (attempt.suite.name, attempt.case.name, attempt.target, attempt.repeat)
         earlier, body = await self.store.call(work.earlier, self.source, *key)
-        if earlier is None:
+        if earlier is None or earlier.outcome.reason == CASE_SKIPPED:
             return _skipped(attempt, f"run {self.source.id} did not make this attempt")
         was, reply, asked = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
         settled = was.status != "DEGRADED" and not earlier.awaits_judge
@@ -60,7 +60,7 @@ def _data_moved(was: Outcome) -> bool:
 
 
 def _question(case: Case) -> object:
-    return case.question, case.history, case.as_of, case.cellset_digest
+    return case.question, case.history, case.as_of, case.cellset_digest, case.vars
 
 
 def _truth(case: Case) -> object:

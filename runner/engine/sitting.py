@@ -14,7 +14,7 @@ from runner.engine.budget import Lockstep, Purse
 from runner.engine.marking import unstorable
 from runner.engine.progress import Tally
 from runner.engine.stop import Stop
-from runner.store import runs, work
+from runner.store import entries, runs, work
 from runner.store.access import Store
 from runner.store.writer import Writer, open_writer
 
@@ -64,7 +64,9 @@ async def open_sitting(
     def stop_writing(error: sqlite3.Error) -> None:
         stop.request("interrupted", f"cannot write to {store.path}: {error}", grace=0)
 
-    tallies = {target: Tally(run.case_count * run.plan.repeats) for target in run.plan.targets}
+    tallies = {target: Tally(0) for target in run.plan.targets}
+    for entry in await store.call(entries.of, run):
+        tallies[entry.target].planned += entry.case_count * run.plan.repeats
     for target, status, number in await store.call(work.counts, run, retry=retry):
         tallies[target].counts[status] = number
     purse = Purse(run.plan.budget, stop)

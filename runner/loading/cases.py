@@ -6,7 +6,7 @@ from typing import Any
 from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case
-from runner.loading.casefiles import NAME_LISTS, TABLES, beside, located, names_file
+from runner.loading.casefiles import NAME_LISTS, beside, located, names_file
 from runner.loading.catalog import Spool, entry_of
 from runner.loading.config import ConfigFile
 from runner.loading.conflicts import conflicts, doubts
@@ -14,10 +14,15 @@ from runner.loading.library import Library
 from runner.loading.nodes import Bare, Findings, Mapping
 from runner.loading.rowfiles import read_rows
 from runner.loading.shapes import BAD, Spot, hint, read_fields, validate
+from runner.loading.table import TABLES
 from runner.loading.yamlfile import Items
 
 SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top
 _ROW_SOURCES = frozenset({"expectedRows", "referenceSql", "referenceQuery"})
+_NO_SKIP = ("false", "no", "0")  # what a column of skips holds for the other cases
+
+# The first line on which something is used, for each value of `targets` among the cases that use it.
+Uses = dict[tuple[str, ...], int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +56,9 @@ class CaseReader:
         self.given = 0
         self.kept = 0
         self.judges: dict[str, int] = {}  # the line that first needs each
-        self.first_reference_query: int | None = None
-        self.first_refusal_or_chart: int | None = None
+        self.asked: Uses = {}
+        self.reference_queries: Uses = {}
+        self.refusals_and_charts: Uses = {}
         self._project = project
         self._defaults = self._read_defaults(head)
 
@@ -89,6 +95,10 @@ class CaseReader:
             values = read_fields(Case, node, self.findings)
         if "warehouse" in values:
             self._check_warehouse(values["warehouse"], self._spot(node, "warehouse"))
+        if values.get("targets", BAD) is not BAD:
+            values["targets"] = self._targets(values["targets"], self._spot(node, "targets"))
+        if str(values.get("skip")).strip().casefold() in _NO_SKIP:
+            del values["skip"]
         if values.get("rubric", BAD) is not BAD and None in self._rubrics(values["rubric"], node):
             values["rubric"] = BAD
         if values.get("check", BAD) is not BAD:
@@ -100,8 +110,8 @@ class CaseReader:
     def _add(self, node: Mapping, line: int) -> None:
         before = len(self.findings.problems)
         values = self._own_fields(node)
-        if self._defaults:
-            values = _inherit(self._defaults, values, node)
+        if self._defaults or "vars" in values:
+            values = _inherit(self._defaults or {}, values, node)
         case = validate(Case, values, node, self.findings)
         entry = None
         if case and self._defaults is not None and len(self.findings.problems) == before:
@@ -120,18 +130,38 @@ class CaseReader:
             case = self._with_warehouse(case, node)
         if case.reference_query:
             case = self._with_reference_query(case, node)
-        if case.expected_intent in ("REFUSED", "VIEW_CHANGE") or case.expected_refusal_contains or case.expected_chart:
-            self.first_refusal_or_chart = self.first_refusal_or_chart or node.line
         judges: tuple[str, ...] = ()
         if case.rubric or case.expectation:
             case = self._with_rubrics(case, node)
             rubrics = filter(None, self._rubrics(case.rubrics, node))
             judges = tuple(dict.fromkeys(judge for rubric in rubrics for judge in rubric.judge))
-            self.judges = dict.fromkeys(judges, node.line) | self.judges
+        if case.skip:
+            return entry_of(case, judges)
+        self._note_needs(case, judges, node)
         if not (judges or case.has_checks):
             advice = "add expectedRows, referenceSql, expectedAnswerContains, expectation or another check"
             self.findings.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')
         return entry_of(case, judges)
+
+    def _note_needs(self, case: Case, judges: tuple[str, ...], node: Mapping) -> None:
+        self.asked.setdefault(case.targets, node.line)
+        if case.reference_query:
+            self.reference_queries.setdefault(case.targets, node.line_of("referenceQuery"))
+        if case.expected_intent in ("REFUSED", "VIEW_CHANGE") or case.expected_refusal_contains or case.expected_chart:
+            self.refusals_and_charts.setdefault(case.targets, node.line)
+        for judge in judges:
+            self.judges.setdefault(judge, node.line)
+
+    def _targets(self, names: tuple[str, ...], spot: Spot) -> Any:
+        """With the name of a matrix replaced by those of its targets."""
+        config = self._project.config
+        if config is None or not names:
+            return names
+        known = dict.fromkeys((*config.groups, *config.targets))
+        for name in names:
+            if name not in known:
+                return spot.refuse("UNKNOWN_TARGET", f'names "{name}", which is no target{hint(name, known)}')
+        return config.choose(names)
 
     def _check_warehouse(self, name: Any, spot: Spot) -> None:
         config = self._project.config
@@ -154,7 +184,6 @@ class CaseReader:
         return case
 
     def _with_reference_query(self, case: Case, node: Mapping) -> Case:
-        self.first_reference_query = self.first_reference_query or node.line_of("referenceQuery")
         if case.expected_rows is None:
             return case
         message = '"expectedRows" is ignored, as in Saiku, because the case has a referenceQuery'
@@ -194,9 +223,15 @@ def _with_lists(node: Mapping) -> Mapping:
 
 
 def _inherit(defaults: dict[str, Any], own: dict[str, Any], node: Mapping) -> dict[str, Any]:
-    """A field that is written, even as null, replaces its default whole. Tags add up, and rows have one source."""
+    """A field that is written, even as null, replaces its default whole.
+
+    But tags add up, vars are merged by key, and rows have one source.
+    """
     replaced = node.keys() if _ROW_SOURCES.isdisjoint(own) else node.keys() | _ROW_SOURCES
     values = {key: value for key, value in defaults.items() if key not in replaced} | own
     if BAD not in (tags := (defaults.get("tags", BAD), own.get("tags", ()))):
         values["tags"] = tuple(dict.fromkeys(tags[0] + tags[1]))
+    if own.get("vars", BAD) is not BAD and defaults.get("vars") is not BAD:
+        merged = defaults.get("vars", {}) | own["vars"]
+        values["vars"] = {name: value for name, value in merged.items() if value is not None}
     return values

@@ -37,7 +37,8 @@ class Spool:
 
 def entry_of(case: Case, judges: tuple[str, ...]) -> bytes:
     body = case.__pydantic_serializer__.to_json(case, exclude_defaults=True)
-    return marshal.dumps((case.failure_class, case.tags, body, case.warehouse if case.reference_sql else None, judges))
+    needs = (None, ()) if case.skip else (case.warehouse if case.reference_sql else None, judges)
+    return marshal.dumps((case.failure_class, case.tags, body, *needs, case.targets, bool(case.skip)))
 
 
 class Part(NamedTuple):
@@ -68,9 +69,9 @@ class Catalog:
         case_id, seen = 0, dict.fromkeys(self.parts, 0)
         for number, name, entry in self.spool.entries():
             if part := self.parts.get(number):
-                failure_class, tags, body, warehouse, judges = marshal.loads(entry)
+                failure_class, tags, *rest = marshal.loads(entry)
                 turn = seen[number] / part.size
-                yield CaseRecord(case_id, part.suite.name, name, failure_class, tags, turn, body, warehouse, judges)
+                yield CaseRecord(case_id, part.suite.name, name, failure_class, tags, turn, *rest)
                 case_id += 1
                 seen[number] += 1
 

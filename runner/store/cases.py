@@ -7,20 +7,29 @@ from runner.core.run import CaseRecord, Run
 from runner.core.suite import Case
 from runner.store.database import Database
 
+# The condition that a row of `cases` is planned for `:target`.
+PLANNED = "(cases.targets IS NULL OR :target IN (SELECT value FROM json_each(cases.targets)))"
+_COLUMNS = "id, suite, name, failure_class, tags, turn, body, targets"
+
 
 def insert(db: Database, run_key: int, records: Iterable[CaseRecord]) -> int:
     rows = (
-        (run_key, r.id, r.suite, r.name, r.failure_class, jsonio.dumps(r.tags).decode(), r.turn, r.body)
+        (run_key, r.id, r.suite, r.name, r.failure_class, _json(r.tags), r.turn, r.body, _json(r.targets or None))
         for r in records
     )
-    return db.executemany("INSERT INTO cases VALUES (?,?,?,?,?,?,?,?)", rows).rowcount
+    return db.executemany(f"INSERT INTO cases (run, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?)", rows).rowcount
+
+
+def _json(names: tuple[str, ...] | None) -> str | None:
+    return None if names is None else jsonio.dumps(names).decode()
 
 
 def records(db: Database, run: Run) -> Iterator[CaseRecord]:
     """In suite order."""
-    query = "SELECT id, suite, name, failure_class, tags, turn, body FROM cases WHERE run = ? ORDER BY id"
-    for case_id, suite, name, failure_class, tags, turn, body in db.execute(query, (run.key,)):
-        yield CaseRecord(case_id, suite, name, failure_class, tuple(jsonio.loads(tags)), turn, body)
+    query = f"SELECT {_COLUMNS} FROM cases WHERE run = ? ORDER BY id"
+    for case_id, suite, name, failure_class, tags, turn, body, targets in db.execute(query, (run.key,)):
+        only = tuple(jsonio.loads(targets)) if targets else ()
+        yield CaseRecord(case_id, suite, name, failure_class, tuple(jsonio.loads(tags)), turn, body, targets=only)
 
 
 def get(db: Database, run: Run, case_id: int) -> Case:

@@ -7,6 +7,7 @@ from typing import Any
 from runner.core import jsonio
 from runner.core.run import Plan, Run
 from runner.core.suite import Kind
+from runner.store.cases import PLANNED
 from runner.store.database import Database
 
 Figures = Mapping[tuple[str, str], Mapping[str, Any]]  # by suite and target
@@ -20,13 +21,17 @@ class Entry:
     kind: Kind
     first_case: int
     last_case: int
-    case_count: int
+    case_count: int  # those planned for this target
     figures: dict[str, Any] | None  # None until the run first ends
 
 
 def insert(db: Database, run_key: int, plan: Plan) -> None:
-    query = "SELECT suite, min(id), max(id), count(*) FROM cases WHERE run = ? GROUP BY suite"
-    spans = {suite: span for suite, *span in db.execute(query, (run_key,))}
+    query = f"SELECT suite, min(id), max(id), count(*) FROM cases WHERE run = :run AND {PLANNED} GROUP BY suite"
+    spans = {
+        (suite, target): span
+        for target in plan.targets
+        for suite, *span in db.execute(query, {"run": run_key, "target": target})
+    }
     db.executemany(
         """INSERT INTO entries (run, suite, target, kind, whole, first_case, last_case, case_count)
         VALUES (?,?,?,?,?,?,?,?)""",
@@ -37,17 +42,17 @@ def insert(db: Database, run_key: int, plan: Plan) -> None:
                 target,
                 suite.kind,
                 not plan.shard and suite.name not in plan.subsets,
-                *spans[suite.name],
+                *spans[suite.name, target],
             )
             for suite in plan.suites
-            if suite.name in spans
             for target in plan.targets
+            if (suite.name, target) in spans
         ],
     )
 
 
 def of(db: Database, run: Run) -> list[Entry]:
-    """In suite order, then in the order of the targets. A suite with no case in this shard has none."""
+    """In suite order, then in the order of the targets. A suite has none for a target that it asks nothing of."""
     rows = db.execute(
         """SELECT id, suite, target, kind, first_case, last_case, case_count, coalesce(figures, 'null')
         FROM entries WHERE run = ? ORDER BY id""",

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from orjson import Fragment
 
-from runner.core.outcome import Cause, Status
+from runner.core.outcome import CASE_SKIPPED, Cause, Status
 from runner.core.run import Run
 from runner.store.browsing import QUESTION
+from runner.store.cases import PLANNED
 from runner.store.database import Database
 from runner.store.entries import Entry
 
@@ -19,8 +20,10 @@ _SCORED = "status IN ('PASS', 'FAIL')"
 _TIMED = "duration_ms IS NOT NULL AND NOT replayed AND (cause IS NOT 'target' OR reason = 'timeout')"
 _WITH_CASES = "outcomes CROSS JOIN cases ON cases.run = outcomes.run AND cases.id = case_id"
 _ANSWER_DIGEST = "iif(digest IS NULL, NULL, printf('%x', digest))"  # as text, which every reader of JSON keeps exact
-# A case is still the same case when it is only filed differently.
-_DEFINITION = "CAST(json_remove(CAST(body AS TEXT), '$.notes', '$.tags', '$.failureClass') AS BLOB)"
+# A case is still the same case when it is only filed or planned differently.
+_DEFINITION = """CAST(
+    json_remove(CAST(body AS TEXT), '$.notes', '$.tags', '$.failureClass', '$.targets', '$.skip') AS BLOB)"""
+_MOST_NAMED_SKIPS = 10  # more cases than this with the same `skip` are reported together
 
 
 class Group(NamedTuple):
@@ -79,10 +82,11 @@ def groups(db: Database, run: Run) -> list[Group]:
     return list(map(Group._make, db.execute(query, {"run": run.key})))
 
 
-def case_counts(db: Database, run: Run) -> list[tuple[str | None, int]]:
-    """How many cases each failure class has, in suite order."""
-    query = "SELECT failure_class, count(*) FROM cases WHERE run = ? GROUP BY failure_class ORDER BY min(id)"
-    return db.execute(query, (run.key,)).fetchall()
+def case_counts(db: Database, run: Run, target: str) -> list[tuple[str | None, int]]:
+    """How many cases each failure class has for this target, in suite order."""
+    query = f"""SELECT failure_class, count(*) FROM cases WHERE run = :run AND {PLANNED}
+        GROUP BY failure_class ORDER BY min(id)"""
+    return db.execute(query, {"run": run.key, "target": target}).fetchall()
 
 
 def durations(db: Database, run: Run, target: str) -> Iterator[tuple[float, str, str | None]]:
@@ -109,6 +113,7 @@ def unscored(db: Database, run: Run, limit: int) -> list[Repeated]:
             min(case_id)
         FROM outcomes WHERE {_COUNTED} AND NOT {_SCORED} AND mismatches != '[]'
         GROUP BY target, status, cause, message HAVING count(*) > 1
+            AND (reason IS NOT '{CASE_SKIPPED}' OR count(DISTINCT case_id) > {_MOST_NAMED_SKIPS})
         ORDER BY count(*) DESC, target, message LIMIT :limit"""
     return [Repeated(*row[:-1]) for row in db.execute(query, {"run": run.key, "limit": limit})]
 
@@ -196,6 +201,7 @@ class Sample(NamedTuple):
     case_id: int
     status: Status | None
     cause: Cause | None
+    reason: str | None
     confirming: int
     score: int | None
     duration_ms: float | None
@@ -209,14 +215,14 @@ class Sample(NamedTuple):
 
 def samples(db: Database, run: Run, target: str) -> Iterator[Sample]:
     """By the names of suite and case, so that two runs can be walked in step."""
-    query = f"""SELECT cases.suite, name, cases.id, status, cause, confirming, score,
+    query = f"""SELECT cases.suite, name, cases.id, status, cause, reason, confirming, score,
             iif(replayed, NULL, duration_ms), iif(replayed, NULL, input_tokens + output_tokens),
             iif(replayed, NULL, cost),
             json_extract(mismatches, '$[0].path') || ': ' || json_extract(mismatches, '$[0].message'),
             substr(answer, 1, 300), {_ANSWER_DIGEST}, {_DEFINITION}
         FROM cases LEFT JOIN results ON results.run = cases.run AND target = :target AND case_id = cases.id
             AND NOT awaits_judge
-        WHERE cases.run = :run ORDER BY cases.suite, name, repeat"""
+        WHERE cases.run = :run AND {PLANNED} ORDER BY cases.suite, name, repeat"""
     for row in db.execute(query, {"run": run.key, "target": target}):
         yield Sample._make((*row[:-1], _digest(row[-1])))
 

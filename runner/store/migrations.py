@@ -132,4 +132,7 @@ CREATE TABLE screenings (
 
 M002_SQL = "ALTER TABLE results ADD COLUMN sql TEXT;"
 
-MIGRATIONS = (M001_INITIAL, M002_SQL)
+# A JSON list of the only targets that a case is planned for. NULL means all.
+M003_CASE_TARGETS = "ALTER TABLE cases ADD COLUMN targets TEXT;"
+
+MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS)

@@ -17,7 +17,7 @@ from runner.store.database import Database
 
 LATEST = "latest"
 _SELECT = """SELECT key, id, mode, status, case_count, archived, git_commit, started_at, finished_at, stop_reason,
-    labels, decision, plan FROM runs"""
+    labels, decision, plan, (SELECT coalesce(sum(entries.case_count), 0) FROM entries WHERE run = key) FROM runs"""
 _HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(labels) WHERE value = :label)"
 
 
@@ -141,14 +141,16 @@ def _labels_json(labels: Sequence[str]) -> str:
 
 
 def _run(db: Database, row: Any) -> Run:
-    key, run_id, mode, status, case_count, archived, commit, started, finished, reason, labels, decision, plan = row
+    key, run_id, mode, status, case_count, archived, commit, started, finished, reason, labels, decision = row[:-2]
+    plan, attempts_each_repeat = Plan.model_validate_json(row[-2]), row[-1]
     run = Run(
         key=key,
         id=run_id,
         mode=mode,
         status=status,
-        plan=Plan.model_validate_json(plan),
+        plan=plan,
         case_count=case_count,
+        attempt_count=attempts_each_repeat * plan.repeats,
         labels=tuple(jsonio.loads(labels)),
         archived=bool(archived),
         git_commit=commit,

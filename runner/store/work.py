@@ -29,6 +29,7 @@ class Round:
     repeat: int
     retry: bool = False  # DEGRADED results are not done
     confirming: bool = False  # only the regression cases that failed
+    unplanned: bool = False  # also the cases that are only for other targets
 
 
 class Task(NamedTuple):
@@ -42,8 +43,9 @@ def page(db: Database, run: Run, of: Round, after: Task | None = None) -> list[T
     """The next cases with no result yet, taking the suites in turn."""
     cursor = db.execute(
         f"""SELECT turn, id, suite, body FROM cases WHERE run = :run AND (turn, id) > (:turn, :id)
+        AND (:unplanned OR {cases.PLANNED})
         AND {_UNANSWERED} {f"AND {_FAILING}" if of.confirming else ""} ORDER BY turn, id""",
-        {"run": run.key, "target": of.target, "repeat": of.repeat, "retry": of.retry}
+        {"run": run.key, "target": of.target, "repeat": of.repeat, "retry": of.retry, "unplanned": of.unplanned}
         | ({"turn": after.turn, "id": after.case_id} if after else {"turn": -1, "id": -1}),
     )
     with closing(cursor):

@@ -10,7 +10,7 @@ from runner.core.template import look_up, placeholders
 from runner.core.text import suggest
 
 PLACEHOLDERS = (
-    *("question", "history", "messages", "suite", "case", "repeat", "asOf", "cellsetDigest", "params"),
+    *("question", "history", "messages", "suite", "case", "repeat", "asOf", "cellsetDigest", "params", "vars"),
     *("cube", "cube.connectionName", "cube.catalog", "cube.schema", "cube.cubeName"),
 )
 
@@ -60,6 +60,6 @@ class HttpConfig(Endpoint):
             if name.startswith("params."):
                 if look_up(name, info.data) is None:
                     raise ValueError(f"{{{{{name}}}}} is not set under params")
-            elif name not in PLACEHOLDERS:
+            elif name not in PLACEHOLDERS and not name.startswith("vars."):  # those are checked against the cases
                 raise ValueError(f"{{{{{name}}}}} is not a placeholder{suggest(name, PLACEHOLDERS)}")
         return body

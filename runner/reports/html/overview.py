@@ -17,7 +17,7 @@ MOST_ROWS = 60
 class Matrix(NamedTuple):
     title: str
     filter: str  # the query parameter that narrows a run's cases to one row
-    rows: list[tuple[str, list[Figures]]]  # a name, and its figures on each target
+    rows: list[tuple[str, dict[str, Figures]]]  # a name, and its figures on each target that it is planned for
     more: int
 
 
@@ -27,20 +27,26 @@ def overview(synopsis: Synopsis) -> dict[str, Any]:
         drawn = charts(load["report"]) if load["report"]["stages"] else []
         return {"synopsis": synopsis, "load": load, "matrices": [], "charts": drawn}
     targets = synopsis["targets"]
-    classes = [(each["failureClass"] or NO_CLASS, each) for target in targets for each in target["failureClasses"]]
-    matrices = [_matrix("Suite", "suite", ((each["suiteName"], each) for each in synopsis["suites"]))]
-    if any(name != NO_CLASS for name, _ in classes):
+    classes = [
+        (each["failureClass"] or NO_CLASS, target["target"], each)
+        for target in targets
+        for each in target["failureClasses"]
+    ]
+    matrices = [_matrix("Suite", "suite", ((each["suiteName"], each["target"], each) for each in synopsis["suites"]))]
+    if any(name != NO_CLASS for name, _, _ in classes):
         matrices.insert(0, _matrix("Failure class", "class", classes))
     cost = cost_chart([(target["target"], target) for target in targets])
     return {"synopsis": synopsis, "load": None, "matrices": matrices, "charts": [cost] if cost else []}
 
 
-def _matrix(title: str, filter: str, cells: Iterable[tuple[str, Figures]]) -> Matrix:
+def _matrix(title: str, filter: str, cells: Iterable[tuple[str, str, Figures]]) -> Matrix:
     """Where there are too many rows, those with the most that did not pass are kept."""
-    rows: dict[str, list[Figures]] = {}
-    for name, figures in cells:
-        rows.setdefault(name, []).append(figures)
-    worst = sorted(rows, key=lambda name: sum(f["totals"]["passed"] - f["totals"]["total"] for f in rows[name]))
+    rows: dict[str, dict[str, Figures]] = {}
+    for name, target, figures in cells:
+        rows.setdefault(name, {})[target] = figures
+    worst = sorted(
+        rows, key=lambda name: sum(f["totals"]["passed"] - f["totals"]["total"] for f in rows[name].values())
+    )
     kept = set(worst[:MOST_ROWS])
     return Matrix(title, filter, [row for row in rows.items() if row[0] in kept], len(rows) - len(kept))
 
