@@ -14,9 +14,9 @@ from runner.core.errors import InvalidFiles
 from runner.core.text import clip, suggest
 from runner.loading.cells import Cell, Notation, unwrapped
 from runner.loading.nodes import Bare, number
-from runner.loading.storage import WORKBOOKS, encoding_advice, file_error, open_text, read_sheet
+from runner.loading.storage import encoding_advice, file_error, open_text
 
-TABLES = (".csv", ".tsv", *WORKBOOKS)
+TABLES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_WITHIN = 50  # rows
 MAX_CELL = 2**24  # characters; a trace in a cell is far larger than the csv module allows
@@ -57,9 +57,12 @@ class Table:
     ) -> None:
         """`source` is given where the user can name a sheet and an encoding."""
         self.path, self._source = path, source
-        sheet = source.sheet if source else None
-        self._sheet = read_sheet(path, sheet) if path.name.lower().endswith(WORKBOOKS) else None
-        if sheet is not None and self._sheet is None:
+        self._sheet: list[list[str]] | None = None
+        if path.suffix.lower() == ".xlsx":
+            from runner.loading.workbook import read_sheet
+
+            self._sheet = read_sheet(path, source.sheet if source else None)
+        elif source and source.sheet:
             raise self.error(1, '"sheet" is only for an .xlsx workbook', "INVALID_VALUE")
         self._spellings = {folded(name): name for name in (*optional, *required)}
         samples = {separator: self._sample(separator) for separator in SEPARATORS}

@@ -291,3 +291,33 @@ def test_tau_bench_replays_with_every_tool_call_and_its_published_figures(shared
     assert [step["tool"] for step in steps] == [message["name"] for message in results]
     for step, message in zip(steps, results, strict=True):
         assert step["output"] == message["content"] or step["output"] == json.loads(message["content"])
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("p.csv", "id;SQL;answer;Predicted;ms\n7;gold;gold;SELECT 'é';1,5\n8;gold;gold;;\n"),
+        ("p.jsonl", '{"id": 7, "sql": "gold", "predicted": "SELECT \'é\'", "ms": 1.5}\n{"id": 8, "sql": "gold"}'),
+        ("p.json", '[{"id": 7, "predicted": "SELECT \'é\'", "ms": 1.5},\n{"id": 8, "predicted": null}]'),
+    ],
+)
+def test_predictions_are_read_under_their_own_headings(replay, file, content):
+    settings = {"file": file, "columns": {"case": "id", "sql": "predicted", "durationMs": "ms"}, "encoding": "cp1252"}
+    given, empty = (replay(content.encode("cp1252"), case=case, **settings) for case in "78")
+    assert (given.sql, given.answer, given.duration_ms) == ("SELECT 'é'", None, 1.5)
+    assert (empty.sql, empty.answer) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "said"),
+    [
+        ("id,pred\n1,a", {"case": "id", "sql": "preds"}, 'names "preds".*did you mean "pred"'),
+        ("id,pred\n1,a", {"id": "case"}, 'unknown field "id"'),
+        ("id,pred\n1,a", {"case": "id"}, "no column holds the reply"),
+        ("id,pred\n1,a", {"sql": "pred"}, "no column holds which case"),
+        ("runId,question,violatedRule,answer\n1,q,,a", None, "a CSV export holds no replies"),
+    ],
+)
+def test_predictions_that_cannot_be_mapped_are_refused(replay, content, columns, said):
+    with pytest.raises(EvalError, match=said):
+        replay(content, file="p.csv", columns=columns)

@@ -1,0 +1,131 @@
+import csv
+import io
+import json
+import random
+
+import openpyxl
+import pytest
+
+from runner.core.errors import InvalidFiles
+
+HEADINGS = ["id", "Prompt", "Gold answer", "Customer", "difficulty"]
+ROWS = [[1, "Où vend-on?", "Orléans", "00742", "easy"], [2, "Who, then?", "Ann", "acme", "hard"]]
+COLUMNS = "{name: id, question: prompt, expectedAnswerContains: Gold answer, vars.tenant: Customer, notes: Customer}"
+OBJECTS = [dict(zip(HEADINGS, row, strict=True)) for row in ROWS]
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def as_workbook(**sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
+@pytest.fixture
+def load_file(load, write):
+    def load_file(name, content, settings=""):
+        write(name, content if isinstance(content, bytes) else content.encode())
+        return load(f"name: s\ncases: {{file: {name}, {settings}}}")
+
+    return load_file
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "settings"),
+    [
+        ("c.csv", as_csv([HEADINGS, *ROWS]), ""),
+        ("c.csv", as_csv([HEADINGS, *ROWS]).encode("cp1252"), "encoding: cp1252"),
+        ("c.csv", as_csv([HEADINGS, *ROWS]).encode("utf-8-sig"), "encoding: UTF8"),
+        ("c.jsonl", "\n".join(map(json.dumps, OBJECTS)), ""),
+        ("c.json", json.dumps(OBJECTS), ""),
+        ("c.json", json.dumps(OBJECTS, indent=4, ensure_ascii=False).encode("utf-16"), "encoding: utf-16"),
+        ("c.xlsx", as_workbook(Cases=[["Our questions"], [], HEADINGS, *ROWS]), ""),
+        ("c.xlsx", as_workbook(Notes=[["Read me"]], Cases=[HEADINGS, *ROWS]), "sheet: cases"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_every_format_gives_the_same_cases(load_file, name, content, settings):
+    loaded = load_file(name, content, f"columns: {COLUMNS}, {settings}")
+    assert [(c.name, c.question, c.expected_answer_contains, c.vars, c.notes) for c in loaded.cases] == [
+        ("1", "Où vend-on?", ("Orléans",), {"tenant": "00742"}, "00742"),
+        ("2", "Who, then?", ("Ann",), {"tenant": "acme"}, "acme"),
+    ]
+    assert not loaded.warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "settings", "said"),
+    [
+        ("c.csv", as_csv([HEADINGS, *ROWS]), "columns: {question: Promt}", 'did you mean "Prompt"'),
+        ("c.json", json.dumps(OBJECTS), "columns: {question: text}", "the keys are id, Prompt"),
+        ("c.csv", as_csv([HEADINGS, *ROWS]), "columns: {Prompt: question}", "maps a field of a case to a heading"),
+        ("c.csv", as_csv([HEADINGS, *ROWS]), "", "columns: {question: HEADING}"),
+        ("c.csv", "question\nOù".encode("cp1252"), "", "encoding: cp1252"),
+        ("c.json", '[{"question": "Où"}]'.encode("cp1252"), "", "encoding: cp1252"),
+        ("c.csv", "question\nq", "encoding: ANSI-ish", "no text encoding"),
+        ("c.csv", "question\nq", "sheet: One", "only for an .xlsx"),
+        ("c.csv", 'question,referenceSql,maxSteps\nq,"[SELECT a, b]",1', "", "a JSON array of them"),
+        ("c.json", "[]", "", "holds no case"),
+        ("c.txt", "question\nq", "", "ends in one of"),
+        ("c.xlsx", "question\nq", "", "as a workbook"),
+        ("c.xlsx", as_workbook(A=[["question"]], B=[["question"]]), "", "has the sheets A, B; choose one"),
+        ("c.xlsx", as_workbook(Cases=[["question"]]), "sheet: Case", 'did you mean "Cases"'),
+        ("c.xlsx", as_workbook(A=[["question", "maxSteps"], ["q", "#REF!"]]), "", "B2 holds the error #REF!"),
+        ("c.xlsx", as_workbook(A=[["question", "maxSteps"], ["q", "=1+1"]]), "", "B2 holds a formula with no result"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_a_mistake_is_one_error_that_names_its_remedy(load_file, name, content, settings, said):
+    assert said in load_file(name, content, settings).message
+
+
+def test_the_newer_fields_have_columns(load_file):
+    rows = [
+        ["Question", "maxSteps", "vars", "Vars.Region", "Targets", "Skip", "Extra Columns"],
+        ["a", 1, "{tier: 2}", "1.10", "agent", "flaky", "Fail"],
+        ["b", 1, "", "", "", "FALSE", ""],
+    ]
+    assert [(c.vars, c.targets, c.skip, c.extra_columns) for c in load_file("c.csv", as_csv(rows)).cases] == [
+        ({"tier": 2, "Region": "1.10"}, ("agent",), "flaky", "fail"),
+        ({}, (), None, "ignore"),
+    ]
+
+
+def test_a_mapped_heading_loses_its_own_meaning_unless_it_is_the_question(load_file):
+    content = "question,reference_query,maxSteps\nq,text,1"
+    [case] = load_file("c.csv", content, "columns: {name: question, notes: reference_query}").cases
+    assert (case.name, case.question, case.notes, case.reference_query) == ("q", "q", "text", None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_item_of_an_array_has_its_line(load_file, seed):
+    gaps = random.Random(seed)
+    items = [" \n" * gaps.randrange(3) + json.dumps({"name": f"],{n}", "question": "q"}) for n in range(9)]
+    text = f"\n[{','.join(items)}\n]\n"
+    lines = [text[: text.index(f"],{n}")].count("\n") + 1 for n in range(9)]
+    assert load_file("c.json", text).found == [("NO_EXPECTATION", line) for line in lines]
+
+
+@pytest.mark.parametrize("ending", [",\n]", "\n{}]", "\n", "]\n[]"])
+def test_a_broken_array_is_refused(load_file, ending):
+    content = '[{"name": "a", "question": "q", "maxSteps": 1}' + ending
+    assert load_file("c.json", content).found == [
+        ("MALFORMED_JSON", 2)
+    ]
+
+
+def test_an_error_on_many_lines_is_printed_once(load_file):
+    problems = load_file("c.csv", "question\n" + "".join(f"q{n}\n" for n in range(212))).problems
+    [printed] = str(InvalidFiles(problems)).splitlines()
+    assert len(problems) == 212
+    assert printed.startswith("c.csv:2: NO_EXPECTATION")
+    assert printed.endswith("(212 times; also on lines 3, 4, 5, 6, 7, ...)")
