@@ -13,7 +13,7 @@ import structlog
 from runner.api.options import Options
 from runner.core import jsonio
 from runner.core.config import Config
-from runner.core.errors import EvalError, InvalidFiles
+from runner.core.errors import EvalError, InvalidFiles, condensed
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Shard
 from runner.core.suite import Case
@@ -87,7 +87,7 @@ def sound_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...])
     with read_suites(paths, file, targets) as catalog:
         if catalog.problems:
             raise InvalidFiles(catalog.problems)
-        for warning in catalog.warnings:
+        for warning in condensed(catalog.warnings):
             log.warning(str(warning))
         yield catalog
 

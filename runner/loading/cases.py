@@ -6,15 +6,14 @@ from typing import Any
 from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case
-from runner.loading.casefiles import NAME_LISTS, beside, located, names_file
+from runner.loading.casefiles import NAME_LISTS, located
 from runner.loading.catalog import Spool, entry_of
 from runner.loading.config import ConfigFile
 from runner.loading.conflicts import conflicts, doubts
 from runner.loading.library import Library
 from runner.loading.nodes import Bare, Findings, Mapping
-from runner.loading.rowfiles import read_rows
+from runner.loading.rowfiles import names_rows, read_rows
 from runner.loading.shapes import BAD, Spot, hint, read_fields, validate
-from runner.loading.table import TABLES
 from runner.loading.yamlfile import Items
 
 SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top
@@ -87,10 +86,9 @@ class CaseReader:
     def _own_fields(self, node: Mapping) -> dict[str, Any]:
         if not NAME_LISTS.isdisjoint(node):
             node = _with_lists(node)
-        if names_file(node.get("expectedRows"), TABLES):
+        if names_rows(node.get("expectedRows")):
             values = read_fields(Case, node.only(node.keys() - {"expectedRows"}), self.findings)
-            path = beside(node["expectedRows"], self._spot(node, "expectedRows"))
-            values["expectedRows"] = read_rows(path, self.findings) if path else BAD
+            values["expectedRows"] = read_rows(node["expectedRows"], self._spot(node, "expectedRows"))
         else:
             values = read_fields(Case, node, self.findings)
         if "warehouse" in values:

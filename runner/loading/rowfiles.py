@@ -1,26 +1,36 @@
-"""A case's expected rows from a CSV file, with a warning for what a spreadsheet adds that is likely no data."""
+"""A case's expected rows from CSV or a sheet, with a warning for what a spreadsheet adds that is likely no data."""
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from runner.core.datafile import DataFile
 from runner.core.errors import InvalidFiles
 from runner.core.suite import Row
 from runner.core.text import clip
-from runner.loading.nodes import Findings
-from runner.loading.shapes import BAD
-from runner.loading.table import Table
+from runner.loading.casefiles import beside, names_file
+from runner.loading.nodes import Mapping
+from runner.loading.shapes import BAD, Spot, build
+from runner.loading.table import TABLES, Table
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b", re.I)
 _DATE_COLUMN = re.compile(r"(?:\b|_)(?:[Dd]ate|[Dd]ay|DATE|DAY)(?:\b|_)|[a-z](?:Date|Day)\b")
 _SERIAL_DATES = range(32_874, 54_789)  # 1990 to 2049, in the days since 1900 that a spreadsheet counts
 
 
-def read_rows(path: Path, findings: Findings) -> Any:
+def names_rows(given: Any) -> bool:
+    """Whether `expectedRows` names a file, as a path or as a mapping."""
+    return names_file(given.get("file") if isinstance(given, Mapping) else given, TABLES)
+
+
+def read_rows(given: Any, spot: Spot) -> Any:
     """The rows, or BAD."""
+    findings = spot.findings
+    source = build(DataFile, given, findings) if isinstance(given, Mapping) else DataFile(file=str(given))
+    if source is None or (path := beside(source.file, spot)) is None:
+        return BAD
     try:
-        table = Table(path)
+        table = Table(path, source=source)
         rows = {record.line: {name: table.value(record, name) for name in table.columns} for record in table}
     except InvalidFiles as error:
         findings.problems += error.problems

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import random
+from datetime import date
 
 import openpyxl
 import pytest
@@ -118,9 +119,7 @@ def test_each_item_of_an_array_has_its_line(load_file, seed):
 @pytest.mark.parametrize("ending", [",\n]", "\n{}]", "\n", "]\n[]"])
 def test_a_broken_array_is_refused(load_file, ending):
     content = '[{"name": "a", "question": "q", "maxSteps": 1}' + ending
-    assert load_file("c.json", content).found == [
-        ("MALFORMED_JSON", 2)
-    ]
+    assert load_file("c.json", content).found == [("MALFORMED_JSON", 2)]
 
 
 def test_an_error_on_many_lines_is_printed_once(load_file):
@@ -129,3 +128,24 @@ def test_an_error_on_many_lines_is_printed_once(load_file):
     assert len(problems) == 212
     assert printed.startswith("c.csv:2: NO_EXPECTATION")
     assert printed.endswith("(212 times; also on lines 3, 4, 5, 6, 7, ...)")
+
+
+def test_expected_rows_keep_the_types_of_a_sheet(load_case, write):
+    rows = [["store", "sales", "share", "opened", "open"], ["00742", 1204, 1.234, date(2025, 2, 1), True], ["1,5"]]
+    write("rows.xlsx", as_workbook(Notes=[["Read me"]], Stores=rows))
+    [case] = load_case("expectedRows: {file: rows.xlsx, sheet: Stores}").cases
+    first, _ = case.expected_rows
+    assert first == {
+        "store": "00742",
+        "sales": 1204,
+        "share": 1.234,
+        "opened": "2025-02-01",
+        "open": True,
+    }
+
+
+def test_expected_rows_in_another_encoding(load_case, write):
+    write("rows.csv", "city\nOrléans".encode("cp1252"))
+    assert "encoding: cp1252" in load_case("expectedRows: rows.csv").message
+    [case] = load_case("expectedRows: {file: rows.csv, encoding: cp1252}").cases
+    assert case.expected_rows == ({"city": "Orléans"},)
