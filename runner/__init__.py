@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from runner.api.comparing import compare_rows as compare_rows
     from runner.api.options import Options as Options
     from runner.api.python import read as read
     from runner.api.python import run as run
@@ -14,9 +15,13 @@ if TYPE_CHECKING:
     from runner.api.report import Report as Report
     from runner.core.errors import EvalError as EvalError
     from runner.core.errors import Fault as Fault
+    from runner.core.gates import Breach as Breach
+    from runner.core.gates import FailedGate as FailedGate
     from runner.core.gates import Gates as Gates
     from runner.core.outcome import Mismatch as Mismatch
     from runner.core.outcome import Outcome as Outcome
+    from runner.core.outcome import Totals as Totals
+    from runner.core.outcome import Trace as Trace
     from runner.core.reply import Ask as Ask
     from runner.core.reply import Reply as Reply
     from runner.core.reply import Step as Step
@@ -26,12 +31,13 @@ if TYPE_CHECKING:
 
 # Imported on first use, since every command starts by importing this package.
 _EXPORTS = {
+    "api.comparing": ("compare_rows",),
     "api.options": ("Options",),
     "api.python": ("read", "run", "run_async"),
     "api.report": ("Report",),
     "core.errors": ("EvalError", "Fault"),
-    "core.gates": ("Gates",),
-    "core.outcome": ("Mismatch", "Outcome"),
+    "core.gates": ("Breach", "FailedGate", "Gates"),
+    "core.outcome": ("Mismatch", "Outcome", "Totals", "Trace"),
     "core.reply": ("Ask", "Reply", "Step", "Usage"),
     "core.run": ("Budget",),
     "core.suite": ("Case",),

@@ -41,8 +41,10 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
         nonlocal ran
         for record, case in waiting:
             reference = await scorer.reference(case, cubes[record.suite], runner)
-            ran += reference.rows is not None or reference.fault is not None
-            _report(reference, catalog.place(record), config, findings)
+            for number, each in enumerate(reference.alternatives or (reference,), 1):
+                ran += each.rows is not None or each.fault is not None
+                name = f"reference {number}" if reference.alternatives else "reference"
+                _report(each, name, catalog.place(record), config, findings)
 
     async with _open(config) as (scorer, runner), anyio.create_task_group() as workers:
         for _ in range(WORKERS):
@@ -73,11 +75,11 @@ async def _open(config: Config) -> AsyncIterator[tuple[Scorer, QueryRunner | Non
         yield Scorer(warehouses, config.folder), runner
 
 
-def _report(reference: Reference, place: tuple[str, int], config: Config, findings: Findings) -> None:
+def _report(reference: Reference, name: str, place: tuple[str, int], config: Config, findings: Findings) -> None:
     file, line = place
     if reference.fault:
-        message = config.secrets.mask(f"this case's reference failed: {reference.fault}")
+        message = config.secrets.mask(f"this case's {name} failed: {reference.fault}")
         findings.about(file).error("BROKEN_REFERENCE", line, message)
     elif reference.rows == []:
-        message = "this case's reference gives no rows, so only a reply with no rows would pass"
+        message = f"this case's {name} gives no rows, so only a reply with no rows would match it"
         findings.about(file).warn("EMPTY_REFERENCE", line, message)

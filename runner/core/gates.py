@@ -26,7 +26,7 @@ class Gates(Spec):
 
 
 @dataclass(frozen=True, slots=True)
-class Breach:
+class FailedGate:
     """A gate that did not hold. `exit_code` is 1 for the agent's doing, and 2 where the result cannot be trusted."""
 
     gate: str
@@ -34,6 +34,9 @@ class Breach:
     exit_code: int
     suite: str | None = None
     target: str | None = None
+
+
+Breach = FailedGate  # its earlier name
 
 
 @dataclass(frozen=True, slots=True)

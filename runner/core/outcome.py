@@ -74,6 +74,10 @@ class Trace:
     reference_rows: list[Row] | None = None  # what referenceSql or referenceQuery gave at the time
     judgements: tuple[Judgement, ...] = ()
     pruned: bool = False  # `prune` has dropped it
+    # Where a case has several references: the one that `reference_rows` are from, which is the one that matched or
+    # else the closest, and the rows of each. One that could not be run has None.
+    reference_index: int = 0
+    rows_by_reference: tuple[list[Row] | None, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

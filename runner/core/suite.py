@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, field_validator
 
 from runner.core.gates import Gates
 from runner.core.rubric import Rubric
@@ -63,7 +63,7 @@ class Case(Spec):
 
     expected_rows: tuple[Row, ...] | None = None
     reference_query: dict[str, Any] | None = None
-    reference_sql: str | None = None
+    reference_sql: str | tuple[str, ...] | None = None  # a tuple only where there are several right answers
     warehouse: str | None = None
     # None leaves these three to the source of the expected rows, since referenceSql has defaults of its own.
     order_matters: bool | None = None
@@ -86,6 +86,25 @@ class Case(Spec):
 
     expectation: tuple[str, ...] = ()
     rubric: tuple[str | Rubric, ...] = ()
+
+    @field_validator("reference_sql")
+    @classmethod
+    def _one_reference_is_text(cls, given: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        if given == ():
+            raise ValueError("it lists no query")
+        return given[0] if isinstance(given, tuple) and len(given) == 1 else given
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """Each query of `reference_sql`, whether it has none, one or several."""
+        given = self.reference_sql or ()
+        return (given,) if isinstance(given, str) else given
+
+    def per_reference(self) -> tuple["Case", ...]:
+        """A copy of this case for each of its several references, or else the case itself."""
+        if self.reference_query or not isinstance(self.reference_sql, tuple):
+            return (self,)
+        return tuple(self.model_copy(update={"reference_sql": sql}) for sql in self.reference_sql)
 
     @property
     def rubrics(self) -> tuple[str | Rubric, ...]:

@@ -12,6 +12,7 @@ from runner.core.sqltext import sql_of
 from runner.core.suite import Case
 from runner.core.text import clip
 from runner.engine.attempt import Attempt
+from runner.scoring.alternatives import trace_of
 from runner.scoring.scorer import Reference, Scorer, Verdict
 
 ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
@@ -53,7 +54,7 @@ class Marker:
             cost=reply.cost,
             replayed=reply.replayed,
         )
-        return Result(outcome, Trace(reply, verdict.reference_rows), awaits_judge)
+        return Result(outcome, trace_of(reply, verdict, reference), awaits_judge)
 
     def _missing_judges(self, case: Case) -> list[str]:
         rubrics = (self.plan.rubrics[each] if isinstance(each, str) else each for each in case.rubrics)

@@ -38,7 +38,7 @@ class Rescorer:
         attempt.meter = Meter(calls=was.calls, waited_ms=was.waited_ms)
         reference = await self._reference(attempt, asked, earlier.trace)
         marked = await self.marker.mark(attempt, reply, was.duration_ms or 0, reference)
-        doubtful = reference and reference.source and marked.outcome.status == "FAIL"
+        doubtful = reference and _ran_today(reference) and marked.outcome.status == "FAIL"
         warnings = marked.outcome.warnings + ((_TODAYS_ROWS,) if doubtful else ())
         # A judge reads "today" from this time, so it must stay that of the reply.
         return replace(marked, outcome=replace(marked.outcome, finished_at=was.finished_at, warnings=warnings))
@@ -48,9 +48,28 @@ class Rescorer:
         case = attempt.case
         if not (case.reference_sql or case.reference_query):
             return None
-        if trace.reference_rows is not None and _truth(asked) == _truth(case):
-            return Reference(rows=trace.reference_rows)
-        return await self.marker.scorer.reference(case, attempt.suite.cube, None)
+        truths = [_truth(each) for each in asked.per_reference()]
+        stored = trace.rows_by_reference or (trace.reference_rows,)
+        cases = case.per_reference()
+        # Once one reference matched, the others' ties were never looked for. So stored rows serve only all together.
+        none_removed = all(truth in map(_truth, cases) for truth in truths)
+        references = []
+        for each in cases:
+            kept = (rows for truth, rows in zip(truths, stored, strict=False) if truth == _truth(each))
+            rows = next(kept, None) if none_removed else None
+            if rows is None:
+                references.append(await self.marker.scorer.reference(each, attempt.suite.cube, None))
+            else:
+                references.append(Reference(rows=rows))
+        reference = Reference.any_of(references)
+        if reference.alternatives and _ran_today(reference) and trace.reply and trace.reply.ran_sql:
+            # The reply's SQL will run on today's data, so every reference must too.
+            return await self.marker.scorer.reference(case, attempt.suite.cube, None)
+        return reference
+
+
+def _ran_today(reference: Reference) -> bool:
+    return any(each.source for each in reference.alternatives or (reference,))
 
 
 def _data_moved(was: Outcome) -> bool:

@@ -200,6 +200,8 @@ def _union(members: list[Any]) -> Shape:
     specs = [member for member in members if _is_spec(member)]
     if len(members) == 1:
         return _shape_of(members[0])
+    if members == [str, tuple[str, ...]]:
+        return _shape_of(members[1])
     if len(specs) == 1 and str in members:
         return lambda value, spot: _text(value, spot) if isinstance(value, str) else _spec(specs[0], value, spot)
     return _anything

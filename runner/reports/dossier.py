@@ -13,6 +13,7 @@ from runner.core.suite import Case
 from runner.core.transcript import as_text, final_step_shows, passages, shorten
 from runner.reports import trace
 from runner.reports.outcome_json import outcome_json
+from runner.reports.references import titled_references
 from runner.reports.trace import Section, readable
 from runner.store import cases, labels
 from runner.store.database import Database
@@ -54,7 +55,7 @@ class Dossier:
         yield from self._filled(
             ("Answer", outcome.answer if found.pruned else None),
             ("The agent's SQL", None if sql and found.reply and final_step_shows(found.reply, sql) else sql),
-            ("Reference SQL", case.reference_sql),
+            *titled_references(case, found),
             ("Expected rows", self._expected_rows),
         )
 
@@ -80,6 +81,7 @@ class Dossier:
             "steps": steps,
             "pruned": found.pruned,
             "referenceSql": case.reference_sql,
+            **({"referenceIndex": found.reference_index} if found.rows_by_reference else {}),
             "expectedRows": self._bounded(self._expected_rows),
         }
 

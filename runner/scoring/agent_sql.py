@@ -47,12 +47,13 @@ async def _run(warehouse: Warehouse, case: Case, sql: str, reference: Reference 
 
 async def _require_healthy(warehouse: Warehouse, reference: Reference | None) -> None:
     """The agent is blamed only if the warehouse can run the reference right now, or with no reference, anything."""
-    if reference and reference.source:
-        reference = await reference.source.again()
-    if reference and reference.fault:
-        raise Fault(f"reference query failed to execute: {reference.fault}", reference.fault.kind)
     if reference is None:
         await warehouse.ping()
+        return
+    for each in reference.alternatives or (reference,):
+        latest = await each.source.again() if each.source else each
+        if latest.fault:
+            raise Fault(f"reference query failed to execute: {latest.fault}", latest.fault.kind)
 
 
 def _no_sql(reply: Reply) -> str:

@@ -59,7 +59,7 @@ def _mismatch(
         return Mismatch(f"rows[{expected}]", f"missing row {clip(as_text(comparison.expected[expected]))}")
     path, row = f"rows[{expected}].{column}", comparison.actual[actual]
     if column in diff.ambiguous:
-        return Mismatch(path, f"several columns fit this key equally well: {_listed(diff.ambiguous[column])}")
+        return Mismatch(path, f"several columns fit this key equally well: {listed(diff.ambiguous[column])}")
     if diff.headings.get(column) not in row:
         return Mismatch(path, "expected key not present in actual row")
     margin = comparison.rules.margin(column)
@@ -100,7 +100,7 @@ def _hint(comparison: Comparison, diff: RowDiff) -> str | None:
         if not rules.by_values and (renamed := relaxed(by_values=True)).same:
             aliases = ", ".join(f"{column}: [{clip(renamed.headings[column])}]" for column in sorted(missing))
             return f"only a column's name differs; columnAliases: {{{aliases}}} accepts it"
-        return f"the reply's columns are {_listed(list(comparison.actual[0])) or 'none'}"
+        return f"the reply's columns are {listed(list(comparison.actual[0])) or 'none'}"
     if _only_rounding(comparison, diff):
         return "only rounding differs; a tolerance allows that"
     if rules.ordered and len(diff.pairs) > 1 and relaxed(ordered=False).same:
@@ -126,5 +126,5 @@ def _rounds_to(expected: Any, actual: Any) -> bool:
     return abs(first - second) <= Decimal("0.5").scaleb(-decimals)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return clip(", ".join(f'"{name}"' for name in names), 400)

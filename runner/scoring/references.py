@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -28,6 +28,15 @@ class Reference:
     rows: list[Row] | None = None
     fault: Fault | None = None
     source: "Source | None" = field(default=None, repr=False)  # None for stored rows, which are never run again
+    alternatives: tuple["Reference", ...] = ()  # one for each query, where the case has several
+
+    @classmethod
+    def any_of(cls, references: Sequence["Reference"]) -> "Reference":
+        """A case's references as one, which stands for the first that ran. It has a fault only if none did."""
+        if len(references) == 1:
+            return references[0]
+        first = next((each for each in references if each.rows is not None), references[0])
+        return cls(first.rows, first.fault, first.source, alternatives=tuple(references))
 
 
 class Source:
@@ -84,6 +93,9 @@ class References:
         self._sources: OrderedDict[Hashable, Source] = OrderedDict()
 
     async def get(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Reference:
+        return Reference.any_of([await self._get(each, cube, runner) for each in case.per_reference()])
+
+    async def _get(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Reference:
         if case.reference_query and runner is None:
             return Reference()
         key = (id(runner), jsonio.dumps(case.reference_query), cube) if case.reference_query else _sql_key(case)
@@ -110,7 +122,7 @@ def _sql_key(case: Case) -> Hashable:
 
 
 async def _whole(warehouse: Warehouse, case: Case) -> list[Row]:
-    table = await warehouse.query(case.reference_sql or "", case.as_of)
+    table = await warehouse.query(case.references[0], case.as_of)
     if table.truncated:
         raise SqlError(f"it gives more than the warehouse's maxRows of {warehouse.config.max_rows:,}", "request")
     return table.rows

@@ -30,13 +30,16 @@ class Rules:
 
     @classmethod
     def of(cls, case: Case, expected: Sequence[Row]) -> "Rules":
-        """For a case with referenceSql this parses the SQL, so call it off the event loop."""
+        """For a case with referenceSql this parses the SQL, so call it off the event loop.
+
+        Each of several references has rules of its own: pass one of `case.per_reference()`.
+        """
         from_sql = uses_sql(case)
         ordered, order_by = True, case.order_by
         if from_sql:
             from runner.warehouse.ordering import ordering
 
-            sorting = ordering(case.reference_sql)
+            sorting = ordering(case.references[0])
             ordered = sorting.ordered or bool(order_by)
             order_by = order_by or sorting.columns(list(expected[0]) if expected else [])
         return cls(

@@ -8,10 +8,11 @@ from runner.core.reply import QueryRunner, Reply
 from runner.core.suite import Case, Cube
 from runner.loading.usercode import describe
 from runner.scoring.agent_sql import with_rows
+from runner.scoring.alternatives import against_any_reference
 from runner.scoring.checks import CHECKS, intent
 from runner.scoring.custom import CustomChecks
 from runner.scoring.references import Reference, References
-from runner.scoring.truth import against_reference, against_rows
+from runner.scoring.truth import against_rows
 from runner.scoring.verdict import Verdict, degraded, judged, skipped
 from runner.warehouse import Warehouses
 
@@ -52,7 +53,7 @@ class Scorer:
         try:
             verdict = judged([mismatch for check in CHECKS for mismatch in check(case, reply)])
             if case.reference_sql or case.reference_query:
-                verdict += await against_reference(case, reference, reply)
+                verdict += await against_any_reference(case, reference, reply)
             elif case.expected_rows is not None:
                 verdict += await against_rows(case, case.expected_rows, reply)
         except Exception as error:

@@ -61,7 +61,7 @@ class Ties:
 
 async def find_ties(warehouse: Warehouse, case: Case, rows: list[Row]) -> Ties | None:
     limit = len(rows) + MOST_TIED
-    widened = await to_thread.run_sync(_widen, case.reference_sql or "", warehouse.dialect, limit + 1)
+    widened = await to_thread.run_sync(_widen, case.references[0], warehouse.dialect, limit + 1)
     if widened is None or not rows:
         return None
     try:

@@ -1,6 +1,7 @@
 """The verdict on a reply's rows, against written rows or a live reference."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from anyio import to_thread
 
@@ -9,7 +10,7 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
 from runner.core.text import clip
-from runner.scoring.messages import explain, row_count
+from runner.scoring.messages import explain, listed, row_count
 from runner.scoring.references import Reference, Source
 from runner.scoring.rows import Comparison
 from runner.scoring.rules import Rules, namesakes, uses_sql
@@ -23,7 +24,29 @@ _TIED = "the reference is ambiguous: the reply chose otherwise among rows that t
 _CHANGED = "the reference's result changed while the case ran"
 
 
+def compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> list[Mismatch]:
+    """How two whole results differ. Raises Fault if that cannot be told."""
+    verdict = _extra_columns(case, expected, actual) + _compare(case, expected, actual)
+    if verdict.status == "DEGRADED":
+        raise Fault(verdict.mismatches[0].message)
+    return list(verdict.mismatches)
+
+
 async def against_rows(case: Case, expected: Sequence[Row], reply: Reply) -> Verdict:
+    return _extra_columns(case, expected, reply.rows) + await _against_values(case, expected, reply)
+
+
+def _extra_columns(case: Case, expected: Sequence[Row], actual: Sequence[Row] | None) -> Verdict:
+    """Every expected column needs one of its own, so a count finds extra ones whatever the names and values are."""
+    if case.extra_columns == "ignore" or not (expected and actual):
+        return PASSED
+    wanted, got = (list(dict.fromkeys(chain.from_iterable(rows))) for rows in (expected, actual))
+    if len(got) <= len(wanted):
+        return PASSED
+    return judged([Mismatch("columns", f"expected {len(wanted)} column(s), got {len(got)}: {listed(got)}")])
+
+
+async def _against_values(case: Case, expected: Sequence[Row], reply: Reply) -> Verdict:
     actual = reply.rows
     if actual is None:
         return judged([Mismatch("rows", f"expected {len(expected)} row(s), but the reply has no rows")])
@@ -38,12 +61,12 @@ async def against_reference(case: Case, reference: Reference | None, reply: Repl
     if reference is None or reference.rows is None:
         return _without_rows(case, reference)
     verdict = await _against_live_rows(case, reference.rows, reply)
-    if verdict.status != "FAIL" or reference.source is None or reply.rows is None:
-        return verdict
-    try:
-        return await _second_look(case, reference.rows, reference.source, reply) or verdict
-    except Fault as fault:
-        return degraded(_path(case), fault)
+    if verdict.status == "FAIL" and reference.source and reply.rows is not None:
+        try:
+            verdict = await _second_look(case, reference.rows, reference.source, reply) or verdict
+        except Fault as fault:
+            verdict = degraded(_path(case), fault)
+    return _extra_columns(case, reference.rows, reply.rows) + verdict
 
 
 async def _second_look(case: Case, rows: list[Row], source: Source, reply: Reply) -> Verdict | None:
@@ -71,13 +94,13 @@ async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Rep
     if ties is None:
         return None
     closest = await to_thread.run_sync(ties.closest, case, rows, reply.rows or [])
-    if not closest or (await against_rows(case, closest, reply)).status != "PASS":
+    if not closest or (await _against_values(case, closest, reply)).status != "PASS":
         return None
     return Verdict(warnings=(_TIED,), reference_rows=closest)
 
 
 async def _against_live_rows(case: Case, rows: list[Row], reply: Reply) -> Verdict:
-    return Verdict(warnings=_doubts(case, rows), reference_rows=rows) + await against_rows(case, rows, reply)
+    return Verdict(warnings=_doubts(case, rows), reference_rows=rows) + await _against_values(case, rows, reply)
 
 
 def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """What the checks found, and the status that follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.core.errors import Fault
 from runner.core.outcome import UNSUPPORTED, Cause, Mismatch, Status
@@ -18,6 +18,8 @@ class Verdict:
     mismatches: tuple[Mismatch, ...] = ()
     warnings: tuple[str, ...] = ()
     reference_rows: list[Row] | None = None
+    reference_index: int = 0  # these two are as in a Trace
+    rows_by_reference: tuple[list[Row] | None, ...] = ()
 
     def __add__(self, other: "Verdict") -> "Verdict":
         if self is PASSED or other is PASSED:
@@ -29,7 +31,15 @@ class Verdict:
         else:
             warnings += tuple(f"{each.path}: {each.message}" for each in lesser.mismatches)
         rows = self.reference_rows if other.reference_rows is None else other.reference_rows
-        return Verdict(graver.status, graver.cause, graver.reason, mismatches, warnings, rows)
+        compared = other if other.rows_by_reference else self
+        return replace(
+            graver,
+            mismatches=mismatches,
+            warnings=warnings,
+            reference_rows=rows,
+            reference_index=compared.reference_index,
+            rows_by_reference=compared.rows_by_reference,
+        )
 
 
 PASSED = Verdict()

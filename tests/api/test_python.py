@@ -18,10 +18,21 @@ def agent(tmp_path, monkeypatch):
 
 def test_the_public_names():
     assert runner.__all__ == [
-        *("Ask", "Budget", "Case", "EvalError", "Fault", "Gates", "Mismatch", "Options", "Outcome", "Reply"),
-        *("Report", "Step", "Usage", "read", "run", "run_async"),
+        *("Ask", "Breach", "Budget", "Case", "EvalError", "FailedGate", "Fault", "Gates", "Mismatch", "Options"),
+        *("Outcome", "Reply", "Report", "Step", "Totals", "Trace", "Usage", "compare_rows", "read", "run", "run_async"),
     ]
-    assert all(getattr(runner, name).__name__ == name for name in runner.__all__)
+    assert all(getattr(runner, name).__name__ == name for name in runner.__all__ if name != "Breach")
+    assert runner.Breach is runner.FailedGate
+
+
+def test_compare_rows():
+    expected, actual = [{"n": 1}, {"n": 2}], [{"N": 2.001, "x": 0}, {"N": 1, "x": 0}]
+    loose = {"order_matters": False, "tolerance": {"absolute": 0.01}}
+    assert runner.compare_rows(expected, iter(actual), **loose) == []
+    assert [each.path for each in runner.compare_rows(expected, actual)] == ["rows[0].n", "rows[1].n"]
+    assert [each.path for each in runner.compare_rows(expected, actual, extra_columns="fail", **loose)] == ["columns"]
+    with pytest.raises(TypeError, match="choose from order_matters"):
+        runner.compare_rows(expected, actual, ordered=False)
 
 
 def test_run_and_read(agent, capsys):

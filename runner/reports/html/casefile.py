@@ -12,6 +12,7 @@ from runner.core.transcript import Passage, passages, shorten
 from runner.reports.dossier import agent_sql
 from runner.reports.html.rows import Pairs, paired
 from runner.reports.html.values import Shown, show, show_sql
+from runner.reports.references import titled_references
 
 _STEP = re.compile(r"\b(step \d{1,6})\b", re.IGNORECASE)
 _SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "notes", "expectation", "rubric"}
@@ -72,6 +73,10 @@ class Casefile:
         return self.case.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_SHOWN_ELSEWHERE)
 
     @property
+    def references(self) -> list[tuple[str, str]]:
+        return titled_references(self.case, self.trace)
+
+    @property
     def expected_rows(self) -> list[Row] | None:
         if self.trace.reference_rows is not None or self.case.reference_sql or self.case.reference_query:
             return self.trace.reference_rows
@@ -83,7 +88,7 @@ class Casefile:
         reply, expected = self.trace.reply, self.expected_rows
         if reply is None or reply.rows is None or reply.rows_truncated or expected is None:
             return None
-        return paired(self.case, expected, reply.rows, self.room.rows)
+        return paired(self.case.per_reference()[self.trace.reference_index], expected, reply.rows, self.room.rows)
 
     @cached_property
     def steps(self) -> list[StepView]:
