@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -9,7 +10,8 @@ from hypothesis import settings
 from runner.store.database import connect
 from tests.support.forkserver import preloaded_command
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+SHARED = Path(os.environ.get("EVALRUNNER_TEST_SHARED") or Path(__file__).resolve().parents[2] / "shared").resolve()
+NO_SHARED = "needs third-party data in ../shared, or in the folder that EVALRUNNER_TEST_SHARED names"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,7 +26,7 @@ def anyio_backend():
 def shared():
     """Third-party data, which is kept beside the checkout and not in it."""
     if not SHARED.is_dir():
-        pytest.skip("needs the third-party data in ../shared")
+        pytest.skip(NO_SHARED)
     return SHARED
 
 
@@ -55,7 +57,12 @@ def db(tmp_path):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--no-skips", action="store_true", help="fail a skipped test, unless it lacks third-party data")
+
+
+def pytest_configure():
+    if os.environ.get("EVALRUNNER_TEST_SHARED") and not SHARED.is_dir():
+        raise pytest.UsageError(f"EVALRUNNER_TEST_SHARED names {SHARED}, which is not a folder")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -69,6 +76,6 @@ def pytest_make_collect_report(collector):
 
 
 def _refuse_skip(report, config):
-    if report.skipped and config.getoption("--no-skips"):
+    if report.skipped and config.getoption("--no-skips") and NO_SHARED not in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"skips are not allowed here: {report.longrepr}"
     return report

@@ -1,5 +1,6 @@
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -14,8 +15,8 @@ def said(expected, actual, **fields):
     return messages(score({"expectedRows": expected, **fields}, rows=actual))
 
 
-def test_every_case_that_defines_row_comparison(shared):
-    examples = json.loads((shared / "data/row-comparison.json").read_text(encoding="utf-8"))
+def test_every_case_that_defines_row_comparison():
+    examples = json.loads(Path(__file__).with_name("row-comparison.json").read_text(encoding="utf-8"))
     wanted = {each["id"]: "PASS" if each["pass"] else "FAIL" for each in examples}
     assert {each["id"]: score(each["case"], rows=each["actual"]).status for each in examples} == wanted
     for each in examples:  # the dashboard's view, which takes no short cut for identical rows

@@ -38,10 +38,9 @@ def preloaded_command():
         executable.chmod(0o755)
         command = [sys.executable, "-P", __file__, str(listener.fileno())]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        with subprocess.Popen(command, pass_fds=[listener.fileno()], **pipes) as server:
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], **pipes):
             listener.close()
             yield executable
-            server.kill()
 
 
 def preload():
