@@ -28,14 +28,14 @@ WORKERS = 8  # each warehouse and target has its own limit besides
 
 async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence[str], findings: Findings) -> int:
     """Return how many were run. A `referenceQuery` goes to the first of `targets` that can run one."""
-    needs = {(record.warehouse, bool(case.reference_query)) for record, case in _with_references(catalog)}
+    needs = {(record.warehouse, bool(case.reference_query)) for record, case in _with_references(catalog, targets)}
     able = [name for name in targets if file.type_of(name) in RUN_QUERIES]
     config = file.resolve(
         targets=able[:1] if any(has_query for _, has_query in needs) else (),
         warehouses=sorted({warehouse for warehouse, _ in needs if warehouse}),
     )
     cubes = {suite.name: suite.cube for suite in catalog.suites}
-    waiting, ran = _with_references(catalog), 0
+    waiting, ran = _with_references(catalog, targets), 0
 
     async def work(scorer: Scorer, runner: QueryRunner | None) -> None:
         nonlocal ran
@@ -52,10 +52,10 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
     return ran
 
 
-def _with_references(catalog: Catalog) -> Iterator[tuple[CaseRecord, Case]]:
+def _with_references(catalog: Catalog, targets: Sequence[str]) -> Iterator[tuple[CaseRecord, Case]]:
     for record in catalog:
         case = Case.model_validate_json(record.body)
-        if case.reference_sql or case.reference_query:
+        if (case.reference_sql or case.reference_query) and record.is_for(*targets) and not case.skip:
             yield record, case
 
 

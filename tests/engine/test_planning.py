@@ -133,6 +133,7 @@ def test_a_skipped_case_is_listed_needs_no_warehouse_and_breaks_no_gate(cli, tmp
     assert asked(a) == {"case-0": 2}
     assert "SKIPPED: case-1" in done.stdout
     assert "skip: The table is being rebuilt" in done.stdout
+    assert cli("validate", "--references").returncode == 0
 
 
 @pytest.mark.parametrize("change", [{"skip": "later"}, {"targets": ["b"]}])
