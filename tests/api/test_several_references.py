@@ -1,5 +1,6 @@
 """A list of references, from the suite file to the reports and a rescore."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -63,7 +64,7 @@ def test_the_closest_reference_is_stored_and_shown(cli, tmp_path, set_total):
         shown = cli(*command).stdout
         assert "Reference SQL 1 of 2" in shown
         assert "Reference SQL 2 of 2, which gave the expected rows" in shown
-        assert DOUBLE in shown
+        assert DOUBLE in re.sub("<[^>]*>", "", shown)  # a page marks up SQL
 
 
 def test_validate_runs_each_reference(cli, tmp_path, set_total):
