@@ -1,10 +1,9 @@
-"""The workflow that docs/ci.md offers."""
+"""The workflow that docs/ci.md offers, and the project's own."""
 
 import os
 import re
 import shutil
 import subprocess
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -12,18 +11,20 @@ import yaml
 
 PAGE = Path(__file__).parents[1] / "docs/ci.md"
 [WORKFLOW] = re.findall(r"```yaml\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+OWN_WORKFLOW = (PAGE.parents[1] / ".github/workflows/ci.yml").read_text(encoding="utf-8")
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
-def test_it_passes_actionlint():
-    done = subprocess.run(["actionlint", "-"], input=WORKFLOW, capture_output=True, text=True)
+@pytest.mark.parametrize("workflow", [WORKFLOW, OWN_WORKFLOW], ids=["offered", "own"])
+def test_it_passes_actionlint(workflow):
+    done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_a_pull_request_fails_only_for_what_it_breaks(cli, tmp_path):
+def test_a_pull_request_fails_only_for_what_it_breaks(cli, tmp_path, executable):
     steps = yaml.safe_load(WORKFLOW)["jobs"]["evals"]["steps"]
     [script] = [step["run"] for step in steps if step.get("name") == "Run the evals"]
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    path = os.pathsep.join([str(executable.parent), os.environ["PATH"]])
 
     def job(event, target):
         env = os.environ | {"PATH": path, "GITHUB_EVENT_NAME": event, "TARGET": target}
