@@ -23,7 +23,10 @@ from importlib import import_module
 from pathlib import Path
 
 # The package imports these only where it uses them.
-LIBRARIES = ("numpy", "scipy.special", "scipy.stats", "sqlalchemy.dialects.sqlite", "sqlglot", "uvloop", "uvicorn")
+LIBRARIES = (
+    *("anyio._backends._asyncio", "rich.console", "rich.table", "uvicorn", "uvloop"),
+    *("scipy.optimize", "scipy.special", "scipy.stats", "sqlalchemy.dialects.sqlite", "sqlglot.dialects.sqlite"),
+)
 
 
 @contextmanager
@@ -51,6 +54,8 @@ def preload():
         if name != "runner.__main__" and ".cluster." not in name:  # Dask reads its settings when it is imported
             with suppress(Exception):  # the command that needs a broken module reports it
                 import_module(name)
+    if "coverage" in sys.modules and (measuring := sys.modules["coverage"].Coverage.current()):
+        measuring.save()  # or else every command would save the lines that ran on import again
     gc.freeze()
 
 
