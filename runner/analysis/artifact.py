@@ -15,19 +15,19 @@ from runner.core.outcome import Cause, Mismatch, Status
 from runner.core.run import RunStatus
 from runner.core.spec import Spec
 from runner.core.suite import Kind
-from runner.store.figures import Sample
+from runner.store.figures import AttemptSample
 
 
-class _Part(Spec):
+class _ReportPart(Spec):
     model_config = ConfigDict(extra="ignore")
 
 
-class _Usage(_Part):
+class _UsageJson(_ReportPart):
     input_tokens: int = 0
     output_tokens: int = 0
 
 
-class _Outcome(_Part):
+class _OutcomeJson(_ReportPart):
     case_name: str
     status: Status
     cause: Cause | None = None
@@ -36,31 +36,31 @@ class _Outcome(_Part):
     mismatches: tuple[Mismatch, ...] = ()
     duration_ms: float | None = None
     answer: str | None = None
-    usage: _Usage | None = None
+    usage: _UsageJson | None = None
     cost: float | None = None
     replayed: bool = False
     answer_digest: str | None = None
     case_digest: str | None = None
 
 
-class _Suite(_Part):
+class _SuiteJson(_ReportPart):
     suite_name: str
     target: str
     kind: Kind
-    outcomes: tuple[_Outcome, ...]
+    outcomes: tuple[_OutcomeJson, ...]
 
 
-class _Target(_Part):
+class _TargetJson(_ReportPart):
     target: str
     latency_ms: Percentiles | None = None
 
 
-class _Report(_Part):
+class _ReportJson(_ReportPart):
     schema_version: Literal[1]
     run_id: str
     status: RunStatus
-    targets: tuple[_Target, ...] = ()
-    suites: tuple[_Suite, ...] = Field(min_length=1)
+    targets: tuple[_TargetJson, ...] = ()
+    suites: tuple[_SuiteJson, ...] = Field(min_length=1)
 
 
 def read_sides(path: Path) -> list[Side]:
@@ -80,9 +80,9 @@ def read_sides(path: Path) -> list[Side]:
     ]
 
 
-def _read(path: Path) -> _Report:
+def _read(path: Path) -> _ReportJson:
     try:
-        return _Report.model_validate(json.loads(path.read_bytes()))
+        return _ReportJson.model_validate(json.loads(path.read_bytes()))
     except OSError as error:
         raise EvalError(f"cannot read {path}: {error.strerror}") from error
     except ValidationError as error:
@@ -93,15 +93,15 @@ def _read(path: Path) -> _Report:
         raise EvalError(f"{path} is not JSON: {error}") from error
 
 
-def _in_order(report: _Report, target: str) -> list[Sample]:
+def _in_order(report: _ReportJson, target: str) -> list[AttemptSample]:
     return sorted(_samples(report, target), key=lambda sample: (sample.suite, sample.case))
 
 
-def _samples(report: _Report, target: str) -> Iterator[Sample]:
+def _samples(report: _ReportJson, target: str) -> Iterator[AttemptSample]:
     outcomes = ((suite, each) for suite in report.suites if suite.target == target for each in suite.outcomes)
     for place, (suite, each) in enumerate(outcomes):
         live = not each.replayed
-        yield Sample(
+        yield AttemptSample(
             suite=suite.suite_name,
             case=each.case_name,
             case_id=place,

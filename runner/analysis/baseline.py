@@ -9,7 +9,7 @@ from runner.analysis.comparison import Comparison, conclude
 from runner.analysis.pairing import CasePair, Pairing, walk
 from runner.analysis.sides import Side
 from runner.core.errors import EvalError
-from runner.core.gates import AGENT_FAILED, UNTRUSTED, BaselineRule, Breach, Decision, is_excused
+from runner.core.gates import AGENT_FAILED, UNTRUSTED, BaselineRule, Breach, GateResult, is_excused
 from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
 from runner.core.text import count
@@ -55,7 +55,7 @@ def _pin_run(db: Database, name: str, before: Run | None) -> str:
     raise NoBaseline(f'there is no earlier completed run "{name}" to be the baseline')
 
 
-def hold_run(db: Database, run: Run, ref: str) -> tuple[list[Breach], list[str]]:
+def gate_run(db: Database, run: Run, ref: str) -> tuple[list[Breach], list[str]]:
     """The breaches of a run's baseline gate, and notes on how it compares."""
     try:
         bases = sides.find(db, ref)
@@ -65,12 +65,14 @@ def hold_run(db: Database, run: Run, ref: str) -> tuple[list[Breach], list[str]]
     return _hold(pairs, run.plan.baseline_rule, run.plan.margin)
 
 
-def hold_candidates(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float, allowed: float) -> Decision:
+def gate_candidates(
+    pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float, allowed: float
+) -> GateResult:
     """For `compare`, which has no other gates to see that a candidate was fully scored."""
     breaches, notes = _hold(pairs, rule, margin)
     for base, candidate in pairs:
         breaches += [*_unscored(candidate, allowed), *_skipped(base, candidate)]
-    return Decision(min((breach.exit_code for breach in breaches), default=0), tuple(breaches), tuple(notes))
+    return GateResult(min((breach.exit_code for breach in breaches), default=0), tuple(breaches), tuple(notes))
 
 
 def _unscored(candidate: Side, allowed: float) -> Iterator[Breach]:

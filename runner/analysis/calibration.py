@@ -10,7 +10,7 @@ from runner.core.errors import EvalError
 from runner.core.outcome import Result
 from runner.core.rubric import overall
 from runner.core.run import Run
-from runner.loading.verdicts import Mark, Pair
+from runner.loading.verdicts import ParsedVerdict, VerdictPair
 from runner.store import cases, labels, runs, work
 from runner.store.database import Database
 from runner.store.labels import Label
@@ -18,7 +18,7 @@ from runner.store.labels import Label
 Matrix = Mapping[tuple[int, int], int]  # how many items got each pair of ratings: the person's, then the judge's
 
 
-class Rate(NamedTuple):
+class Proportion(NamedTuple):
     part: int
     whole: int
 
@@ -42,23 +42,23 @@ class Calibration:
     kappa: float | None
     weighted_kappa: float | None  # where every verdict came with a score
     left_out: int  # for want of one of the two verdicts
-    disagreements: list[Pair]
+    disagreements: list[VerdictPair]
 
     @property
-    def agreement(self) -> Rate:
+    def agreement(self) -> Proportion:
         agreed = self.true_passes + self.true_fails
-        return Rate(agreed, agreed + self.false_passes + self.false_fails)
+        return Proportion(agreed, agreed + self.false_passes + self.false_fails)
 
     @property
-    def false_pass_rate(self) -> Rate:
-        return Rate(self.false_passes, self.false_passes + self.true_fails)
+    def false_pass_rate(self) -> Proportion:
+        return Proportion(self.false_passes, self.false_passes + self.true_fails)
 
     @property
-    def false_fail_rate(self) -> Rate:
-        return Rate(self.false_fails, self.false_fails + self.true_passes)
+    def false_fail_rate(self) -> Proportion:
+        return Proportion(self.false_fails, self.false_fails + self.true_passes)
 
 
-def calibrate(pairs: Iterable[Pair]) -> Calibration:
+def calibrate(pairs: Iterable[VerdictPair]) -> Calibration:
     verdicts: Counter[tuple[int, int]] = Counter()
     scores: Counter[tuple[int, int]] = Counter()
     disagreements, left_out = [], 0
@@ -91,7 +91,7 @@ def kappa(matrix: Matrix) -> float | None:
     return 1 - observed / by_chance if by_chance else None
 
 
-def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | None = None) -> Iterator[Pair]:
+def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | None = None) -> Iterator[VerdictPair]:
     """Each label beside the judges' own verdict, which is not the status: that counts the other checks too."""
     rubrics, judges = set[str](), set[str]()
     for result, label in _labels(db, run):
@@ -100,11 +100,11 @@ def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | Non
         judges.update(each.judge for each in judgements)
         votes = [each for each in judgements if rubric in (None, each.rubric) and judge in (None, each.judge)]
         passed = overall(votes)
-        yield Pair(
+        yield VerdictPair(
             f"{outcome.suite}/{outcome.case} on {outcome.target}"
             + f", repeat {outcome.repeat}" * (run.plan.repeats > 1),
-            Mark(label.verdict == "PASS"),
-            None if passed is None else Mark(passed),
+            ParsedVerdict(label.verdict == "PASS"),
+            None if passed is None else ParsedVerdict(passed),
             label.note,
             next((each.rationale for each in votes if each.passed == passed), None),
         )

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from runner.analysis import paired, wording
 from runner.analysis.intervals import Interval
-from runner.analysis.pairing import CasePair, Change, Kind, Pairing, UnpairedKind, walk
+from runner.analysis.pairing import CaseChange, CasePair, Kind, Pairing, UnpairedKind, walk
 from runner.analysis.settings import PromptChange, SettingChange, prompt_changes, setting_changes
 from runner.analysis.sides import Side
 from runner.core.text import count
@@ -17,7 +17,7 @@ DEFAULT_MARGIN = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
+class AccuracyDifference:
     """The difference in accuracy, candidate minus base, on the paired cases."""
 
     difference: float
@@ -43,13 +43,13 @@ class Comparison:
     base: Side
     candidate: Side
     margin: float
-    estimate: Estimate | None  # None where no case could be paired
-    worst_case: Estimate | None  # were the candidate's DEGRADED (target) attempts failures
+    estimate: AccuracyDifference | None  # None where no case could be paired
+    worst_case: AccuracyDifference | None  # were the candidate's DEGRADED (target) attempts failures
     target_faults: int  # how many of those there are
 
     counts: Mapping[Kind, int]
     cases: Mapping[Kind, Sequence[CasePair]]  # in suite order; see `pairing.MOST_LISTED`
-    changes: Mapping[str, Change]  # those known of: accuracy, score, meanLatencyMs, p50Ms, p95Ms, tokens, cost
+    changes: Mapping[str, CaseChange]  # those known of: accuracy, score, meanLatencyMs, p50Ms, p95Ms, tokens, cost
     settings: tuple[SettingChange, ...] | None
     prompts: tuple[PromptChange, ...] | None
 
@@ -123,28 +123,28 @@ def conclude(family: Sequence[tuple[Side, Side, Pairing]], margin: float) -> lis
     ]
 
 
-def _estimate(differences: paired.Differences) -> Estimate | None:
+def _estimate(differences: paired.Differences) -> AccuracyDifference | None:
     if not differences:
         return None
     test, p = paired.p_value(differences)
-    return Estimate(
+    return AccuracyDifference(
         paired.mean(differences), paired.interval(differences), paired.detectable_gap(differences), test, p, p
     )
 
 
-def _corrected(estimates: Sequence[Estimate | None]) -> list[Estimate | None]:
+def _corrected(estimates: Sequence[AccuracyDifference | None]) -> list[AccuracyDifference | None]:
     adjusted = iter(paired.holm([each.raw_p_value for each in estimates if each]))
     return [each and replace(each, p_value=next(adjusted)) for each in estimates]
 
 
-def _changes(base: Side, candidate: Side, pairing: Pairing) -> dict[str, Change]:
+def _changes(base: Side, candidate: Side, pairing: Pairing) -> dict[str, CaseChange]:
     before, after = base.latency(), candidate.latency()
     changes = {
         "accuracy": pairing.change("accuracy"),
         "score": pairing.change("score"),
         "meanLatencyMs": pairing.change("duration_ms"),
-        "p50Ms": Change(before.p50, after.p50) if before and after else None,
-        "p95Ms": Change(before.p95, after.p95) if before and after else None,
+        "p50Ms": CaseChange(before.p50, after.p50) if before and after else None,
+        "p95Ms": CaseChange(before.p95, after.p95) if before and after else None,
         "tokens": pairing.change("tokens"),
         "cost": pairing.change("cost"),
     }

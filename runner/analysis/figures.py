@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from runner.analysis import intervals
-from runner.analysis.intervals import Interval, Tallies, Tally
+from runner.analysis.intervals import CaseScore, Interval, Tallies
 from runner.analysis.percentiles import Percentiles
 from runner.core.outcome import Totals
-from runner.store.figures import Group
+from runner.store.figures import CaseGroup
 
 Number = TypeVar("Number", int, float)
 _EVERY_K_UP_TO = 16  # beyond it, pass^k is given for the largest k alone
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Figures:
+class Metrics:
     """None is always unknown, never zero."""
 
     totals: Totals
@@ -106,7 +106,7 @@ def totals_json(totals: Totals) -> dict[str, int]:
     return {name: getattr(totals, name) for name in ("total", "passed", "failed", "degraded", "skipped")}
 
 
-def totals_of(groups: Sequence[Group]) -> Totals:
+def totals_of(groups: Sequence[CaseGroup]) -> Totals:
     return Totals(
         passed=sum(group.passed * group.cases for group in groups),
         failed=sum((group.scored - group.passed) * group.cases for group in groups),
@@ -115,16 +115,16 @@ def totals_of(groups: Sequence[Group]) -> Totals:
     )
 
 
-def combine(groups: Sequence[Group], planned: int, latency: Percentiles | None) -> Figures:
+def combine(groups: Sequence[CaseGroup], planned: int, latency: Percentiles | None) -> Metrics:
     totals = totals_of(groups)
-    tallies: Counter[Tally] = Counter()
+    tallies: Counter[CaseScore] = Counter()
     for group in groups:
         if group.scored:
-            tallies[Tally(group.passed, group.scored)] += group.cases
+            tallies[CaseScore(group.passed, group.scored)] += group.cases
     # The known part of a cost would pass for the whole.
     cost = None if any(group.unpriced for group in groups) else _known(group.cost for group in groups)
     judge_cost = None if any(group.judge_unpriced for group in groups) else _known(group.judge_cost for group in groups)
-    return Figures(
+    return Metrics(
         totals=totals,
         missing=max(0, planned - totals.total),
         tallies=tallies,
@@ -144,7 +144,7 @@ def combine(groups: Sequence[Group], planned: int, latency: Percentiles | None) 
     )
 
 
-def _elapsed_ms(groups: Sequence[Group]) -> float:
+def _elapsed_ms(groups: Sequence[CaseGroup]) -> float:
     """From the first start to the last end; but no more than the attempts took, which leaves out a long pause."""
     if not groups:
         return 0

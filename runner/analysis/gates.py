@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from runner.analysis import wording
-from runner.analysis.summary import EntrySummary, Summary
+from runner.analysis.summary import SuiteSummary, Summary
 from runner.analysis.wording import percent
-from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision, Gates, is_excused
+from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, GateResult, Gates, is_excused
 from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING, JUDGE_OFF
 from runner.core.overlay import overlay
 from runner.core.run import Run
@@ -16,7 +16,7 @@ from runner.store.database import Database
 RELIABLE_AFTER = 3  # passes in a row, before a quality-gap case is worth promoting
 
 
-def decide(db: Database, run: Run, summary: Summary) -> Decision:
+def decide(db: Database, run: Run, summary: Summary) -> GateResult:
     if run.mode == "load":
         from runner.analysis import load_gates
 
@@ -30,12 +30,12 @@ def decide(db: Database, run: Run, summary: Summary) -> Decision:
         else:
             notes += _promotions(db, run, each)
     if run.plan.baseline:
-        from runner.analysis.baseline import hold_run
+        from runner.analysis.baseline import gate_run
 
-        regressions, comparisons = hold_run(db, run, run.plan.baseline)
+        regressions, comparisons = gate_run(db, run, run.plan.baseline)
         breaches, notes = breaches + regressions, notes + comparisons
     breaches.sort(key=lambda breach: breach.exit_code)
-    return Decision(_exit_code(run, summary, breaches), tuple(breaches), tuple(notes))
+    return GateResult(_exit_code(run, summary, breaches), tuple(breaches), tuple(notes))
 
 
 def _exit_code(run: Run, summary: Summary, breaches: Sequence[Breach]) -> int:
@@ -60,7 +60,7 @@ def _unfinished(run: Run, summary: Summary) -> Iterator[Breach]:
 
 def _degraded(run: Run, summary: Summary) -> Iterator[Breach]:
     """Faults belong to a target, so its suites share one allowance, but for those that set their own."""
-    pools: dict[tuple[str | None, str], list[EntrySummary]] = {}
+    pools: dict[tuple[str | None, str], list[SuiteSummary]] = {}
     for each in summary.entries:
         has_own = each.suite.gates is not None and each.suite.gates.max_degraded is not None
         pools.setdefault((each.suite.name if has_own else None, each.target), []).append(each)
@@ -72,11 +72,11 @@ def _degraded(run: Run, summary: Summary) -> Iterator[Breach]:
             yield Breach("maxDegraded", wording.too_many_degraded(degraded, total, allowed), UNTRUSTED, suite, target)
 
 
-def _gates(run: Run, each: EntrySummary) -> Gates:
+def _gates(run: Run, each: SuiteSummary) -> Gates:
     return overlay(run.plan.gates, each.suite.gates)
 
 
-def _regression_gates(db: Database, run: Run, each: EntrySummary) -> list[Breach]:
+def _regression_gates(db: Database, run: Run, each: SuiteSummary) -> list[Breach]:
     if each.skips and not each.asked:
         return []
     gates = _gates(run, each)
@@ -91,20 +91,20 @@ def _regression_gates(db: Database, run: Run, each: EntrySummary) -> list[Breach
 Finding = tuple[str, str, int]  # the gate, the message and the exit status of a `Breach`
 
 
-def _failing(db: Database, run: Run, each: EntrySummary, *, excused: bool) -> Iterator[stored.Standing]:
+def _failing(db: Database, run: Run, each: SuiteSummary, *, excused: bool) -> Iterator[stored.CaseCounts]:
     if each.figures.totals.failed and (run.plan.confirm or not excused):
         for case in stored.failing(db, run, each.entry):
             if is_excused(case.confirming_passed, run.plan.confirm) == excused:
                 yield case
 
 
-def _any_failure(db: Database, run: Run, each: EntrySummary) -> Iterator[Finding]:
+def _any_failure(db: Database, run: Run, each: SuiteSummary) -> Iterator[Finding]:
     failed, names = wording.some(case.case for case in _failing(db, run, each, excused=False))
     if failed:
         yield "noFailures", f"{count(failed, 'case')} failed: {names}", AGENT_FAILED
 
 
-def _pass_rate(db: Database, run: Run, each: EntrySummary, least: float) -> Iterator[Finding]:
+def _pass_rate(db: Database, run: Run, each: SuiteSummary, least: float) -> Iterator[Finding]:
     """Leaves out what was skipped on request, and the failures that --confirm showed to be flaky."""
     excused = sum(case.failed for case in _failing(db, run, each, excused=True))
     passed, scored = each.figures.totals.passed, each.figures.scored - excused
@@ -117,7 +117,7 @@ def _pass_rate(db: Database, run: Run, each: EntrySummary, least: float) -> Iter
             yield "minPassRate", f"{message}; it falls short only by attempts that have no verdict", UNTRUSTED
 
 
-def _skipped(each: EntrySummary) -> Iterator[Finding]:
+def _skipped(each: SuiteSummary) -> Iterator[Finding]:
     for reason, attempts in each.skips.items():
         if reason == JUDGE_MISSING:
             yield (
@@ -129,13 +129,13 @@ def _skipped(each: EntrySummary) -> Iterator[Finding]:
             yield "noSkips", f"{count(attempts, 'attempt')} SKIPPED, which this target cannot be scored on", UNTRUSTED
 
 
-def _coverage(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
+def _coverage(each: SuiteSummary, gates: Gates) -> Iterator[Finding]:
     coverage, least = each.figures.scored / max(each.asked, 1), gates.min_coverage
     if least is not None and coverage < least:
         yield "minCoverage", f"{percent(coverage)} got a verdict, and at least {percent(least)} must", UNTRUSTED
 
 
-def _latency(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
+def _latency(each: SuiteSummary, gates: Gates) -> Iterator[Finding]:
     latency, most = each.figures.latency, gates.max_latency_p95
     if most is None:
         return
@@ -145,7 +145,7 @@ def _latency(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
         yield "maxLatencyP95", f"p95 is {latency.p95:,.0f}ms, over the {most * 1000:,g}ms allowed", AGENT_FAILED
 
 
-def _cost(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
+def _cost(each: SuiteSummary, gates: Gates) -> Iterator[Finding]:
     cost, most = each.figures.cost_per_case, gates.max_cost_per_case
     if most is None:
         return
@@ -156,14 +156,14 @@ def _cost(each: EntrySummary, gates: Gates) -> Iterator[Finding]:
         yield "maxCostPerCase", message, AGENT_FAILED
 
 
-def _flaky(db: Database, run: Run, each: EntrySummary) -> Iterator[str]:
+def _flaky(db: Database, run: Run, each: SuiteSummary) -> Iterator[str]:
     flaky, names = wording.some((case.case for case in _failing(db, run, each, excused=True)), shown=10)
     if flaky:
         why = f"failed, then passed most of {count(run.plan.confirm, 'confirming attempt')}"
         yield f"{each.suite.name} on {each.target}: {count(flaky, 'flaky case')} {why}: {names}"
 
 
-def _promotions(db: Database, run: Run, each: EntrySummary) -> Iterator[str]:
+def _promotions(db: Database, run: Run, each: SuiteSummary) -> Iterator[str]:
     passing, names = wording.some((case.case for case in stored.passing(db, run, each.entry)), shown=10)
     if not passing:
         return

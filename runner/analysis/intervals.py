@@ -14,7 +14,7 @@ Interval = tuple[float, float]
 _PRIOR_CASES = 2
 
 
-class Tally(NamedTuple):
+class CaseScore(NamedTuple):
     """One case's attempts that got a verdict."""
 
     passed: int
@@ -33,7 +33,7 @@ class Tally(NamedTuple):
         return 2 * self.passed < self.scored
 
 
-Tallies = Mapping[Tally, int]  # how many cases ended with each tally: small, however many cases there are
+Tallies = Mapping[CaseScore, int]  # how many cases ended with each tally: small, however many cases there are
 
 
 def wilson(successes: float, trials: float) -> Interval:
@@ -70,4 +70,4 @@ def pass_hat_k(tallies: Tallies, k: int) -> float:
 
 def pass_at_k(tallies: Tallies, k: int) -> float:
     """The chance that at least one of k attempts passes, which is that they do not all fail."""
-    return 1 - pass_hat_k({Tally(scored - passed, scored): cases for (passed, scored), cases in tallies.items()}, k)
+    return 1 - pass_hat_k({CaseScore(scored - passed, scored): cases for (passed, scored), cases in tallies.items()}, k)

@@ -9,9 +9,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from runner.analysis import intervals, paired
-from runner.analysis.intervals import Interval, Tally
-from runner.analysis.percentiles import Percentiles, Sieve
-from runner.core.load import DROPPED, WARM_UP, Load, Stage
+from runner.analysis.intervals import CaseScore, Interval
+from runner.analysis.percentiles import PercentileCollector, Percentiles
+from runner.core.load import DROPPED, WARM_UP, LoadPlan, Stage
 from runner.core.outcome import Totals
 from runner.core.run import Run
 from runner.store import load as stored
@@ -21,7 +21,7 @@ NOTICEABLE_MS = 50  # less than this may be any machine's noise
 _TURNS = 6  # of the event loop, for one request to connect, be sent and have its reply read
 
 
-class Change(NamedTuple):
+class AccuracyChange(NamedTuple):
     """Of accuracy against the calmest stage, on the cases that both scored."""
 
     difference: float
@@ -33,15 +33,15 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StageFigures:
+class StageMetrics:
     stage: Stage
     seconds: float  # longer than the stage where requests or replies backed up
-    groups: Sequence[stored.Group]
+    groups: Sequence[stored.StageGroup]
     latency: Percentiles | None
     service: Percentiles | None
     first_token: Percentiles | None
     lag: Percentiles | None
-    change: Change | None = None
+    change: AccuracyChange | None = None
 
     @property
     def totals(self) -> Totals:
@@ -86,13 +86,13 @@ class StageFigures:
     def count(self, status: str, suites: Collection[str] | None = None) -> int:
         return sum(group.attempts for group in self._of(suites) if group.status == status)
 
-    def cases(self, suites: Collection[str] | None = None) -> dict[int, Tally]:
+    def cases(self, suites: Collection[str] | None = None) -> dict[int, CaseScore]:
         passed, scored = Counter[int](), Counter[int]()
         for group in self._of(suites):
             if group.status in ("PASS", "FAIL"):
                 scored[group.case_id] += group.attempts
                 passed[group.case_id] += group.attempts * (group.status == "PASS")
-        return {case: Tally(passed[case], attempts) for case, attempts in scored.items()}
+        return {case: CaseScore(passed[case], attempts) for case, attempts in scored.items()}
 
     def accuracy(self, suites: Collection[str] | None = None) -> float | None:
         tallies = Counter(self.cases(suites).values())
@@ -102,19 +102,19 @@ class StageFigures:
         tallies = Counter(self.cases().values())
         return intervals.accuracy_interval(tallies) if tallies else None
 
-    def _of(self, suites: Collection[str] | None) -> Iterator[stored.Group]:
+    def _of(self, suites: Collection[str] | None) -> Iterator[stored.StageGroup]:
         return (group for group in self.groups if suites is None or group.suite in suites)
 
 
-def measure(db: Database, run: Run, stage: Stage) -> StageFigures:
+def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
     def percentiles(timing: stored.Timing) -> Percentiles | None:
         count, values = stored.timings(db, run, stage, timing)
-        sieve = Sieve(count)
+        sieve = PercentileCollector(count)
         for value in values:
             sieve.add(value)
         return sieve.percentiles()
 
-    return StageFigures(
+    return StageMetrics(
         stage=stage,
         seconds=stored.seconds(db, run, stage),
         groups=stored.groups(db, run, stage),
@@ -126,10 +126,10 @@ def measure(db: Database, run: Run, stage: Stage) -> StageFigures:
 
 
 # The gates and each format all want the figures of the run that has just ended, which can no longer change.
-_ended: dict[tuple[Path, str], Sequence[StageFigures]] = {}
+_ended: dict[tuple[Path, str], Sequence[StageMetrics]] = {}
 
 
-def measure_all(db: Database, run: Run) -> Sequence[StageFigures]:
+def measure_all(db: Database, run: Run) -> Sequence[StageMetrics]:
     """In the order that they ran, without the warm-up."""
     if stages := _ended.get(key := (db.path, run.id)):
         return stages
@@ -140,11 +140,13 @@ def measure_all(db: Database, run: Run) -> Sequence[StageFigures]:
     return stages
 
 
-def _compared(db: Database, run: Run) -> list[StageFigures]:
-    stages = [measure(db, run, stage) for stage in Load.model_validate(run.plan.load).stages if stage.number != WARM_UP]
+def _compared(db: Database, run: Run) -> list[StageMetrics]:
+    stages = [
+        measure(db, run, stage) for stage in LoadPlan.model_validate(run.plan.load).stages if stage.number != WARM_UP
+    ]
     if not stages:
         return []
-    calm = calmest(stages)
+    calm = baseline_stage(stages)
     changes = {
         each.stage: found for each in stages if each is not calm and (found := _change(calm.cases(), each.cases()))
     }
@@ -153,11 +155,11 @@ def _compared(db: Database, run: Run) -> list[StageFigures]:
     return [replace(each, change=changes.get(each.stage)) for each in stages]
 
 
-def calmest(stages: Sequence[StageFigures]) -> StageFigures:
+def baseline_stage(stages: Sequence[StageMetrics]) -> StageMetrics:
     return min(stages, key=lambda each: each.stage.level)
 
 
-def _change(calm: Mapping[int, Tally], busy: Mapping[int, Tally]) -> Change | None:
+def _change(calm: Mapping[int, CaseScore], busy: Mapping[int, CaseScore]) -> AccuracyChange | None:
     """The Cochran-Mantel-Haenszel test. Each case is its own stratum, so the mix of cases cannot explain a fall."""
     pairs = [(calm[case], busy[case]) for case in calm.keys() & busy.keys()]
     if not pairs:
@@ -168,10 +170,10 @@ def _change(calm: Mapping[int, Tally], busy: Mapping[int, Tally]) -> Change | No
         excess += after.passed - after.scored * passed / scored
         variance += before.scored * after.scored * passed * (scored - passed) / (scored**2 * (scored - 1))
     p_value = erfc(max(0, abs(excess) - 0.5) / sqrt(2 * variance)) if variance else 1
-    return Change(fmean(after.rate - before.rate for before, after in pairs), p_value)
+    return AccuracyChange(fmean(after.rate - before.rate for before, after in pairs), p_value)
 
 
-def strain(each: StageFigures, calm: StageFigures) -> list[str]:
+def degradation(each: StageMetrics, calm: StageMetrics) -> list[str]:
     """How the agent did worse here than in the calmest stage. Our own lag is left out of it."""
     signs = {
         "slower": calm.service and each.agent_p95 > 2 * calm.service.p95 + NOTICEABLE_MS,
@@ -181,11 +183,11 @@ def strain(each: StageFigures, calm: StageFigures) -> list[str]:
     return [sign for sign, shown in signs.items() if shown]
 
 
-def _error_interval(each: StageFigures) -> Interval:
+def _error_interval(each: StageMetrics) -> Interval:
     return intervals.wilson(each.target_errors, each.sent)
 
 
-def knee(stages: Sequence[StageFigures]) -> tuple[StageFigures, StageFigures] | None:
+def knee(stages: Sequence[StageMetrics]) -> tuple[StageMetrics, StageMetrics] | None:
     """The last stage before the agent showed strain, and the first in which it did."""
     rising = sorted(stages, key=lambda each: each.stage.level)
-    return next(((rising[place], each) for place, each in enumerate(rising[1:]) if strain(each, rising[0])), None)
+    return next(((rising[place], each) for place, each in enumerate(rising[1:]) if degradation(each, rising[0])), None)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from runner.analysis.load import StageFigures, measure_all
+from runner.analysis.load import StageMetrics, measure_all
 from runner.analysis.wording import duration, percent
-from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision
-from runner.core.load import Load, Stage
+from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, GateResult
+from runner.core.load import LoadPlan, Stage
 from runner.core.outcome import JUDGE_OFF
 from runner.core.run import Plan, Run
 from runner.core.text import count
@@ -14,10 +14,10 @@ from runner.store.database import Database
 Finding = tuple[str, str, int]  # the gate, the message and the exit status of a `Breach`
 
 
-def decide(db: Database, run: Run) -> Decision:
+def decide(db: Database, run: Run) -> GateResult:
     stages, unfinished = measure_all(db, run), list(_unfinished(run))
     gated = stages
-    if Load.model_validate(run.plan.load).search:  # it goes too far on purpose, and fails only if no rate held
+    if LoadPlan.model_validate(run.plan.load).search:  # it goes too far on purpose, and fails only if no rate held
         gated = [] if highest_held(run.plan, stages) else stages[-1:]
     found = [breach for each in gated for breach in breaches(run.plan, each)] + unfinished
     found.sort(key=lambda breach: breach.exit_code)
@@ -27,11 +27,11 @@ def decide(db: Database, run: Run) -> Decision:
         exit_code = found[0].exit_code if found else 0
     else:
         exit_code = UNTRUSTED if unfinished or not any(each.cases() for each in stages) else 0
-    return Decision(exit_code, tuple(found))
+    return GateResult(exit_code, tuple(found))
 
 
-def breaches(plan: Plan, each: StageFigures) -> list[Breach]:
-    load = Load.model_validate(plan.load)
+def breaches(plan: Plan, each: StageMetrics) -> list[Breach]:
+    load = LoadPlan.model_validate(plan.load)
     regression = {suite.name for suite in plan.suites if suite.kind == "regression"}
     least = plan.gates.min_pass_rate if load.min_accuracy is None else load.min_accuracy
     findings = [
@@ -46,7 +46,7 @@ def breaches(plan: Plan, each: StageFigures) -> list[Breach]:
     return [Breach(gate, f"at {each.stage}, {message}", exit_code) for gate, message, exit_code in findings]
 
 
-def highest_held(plan: Plan, stages: Sequence[StageFigures]) -> Stage | None:
+def highest_held(plan: Plan, stages: Sequence[StageMetrics]) -> Stage | None:
     """The heaviest stage that held, as did all below it."""
     highest = None
     for each in sorted(stages, key=lambda each: each.stage.level):
@@ -62,7 +62,7 @@ def _unfinished(run: Run) -> Iterator[Breach]:
         yield Breach("unfinished", f"the run {state}" + (f": {run.stop_reason}" if run.stop_reason else ""), UNTRUSTED)
 
 
-def _accuracy(each: StageFigures, regression: set[str], least: float | None) -> Iterator[Finding]:
+def _accuracy(each: StageMetrics, regression: set[str], least: float | None) -> Iterator[Finding]:
     accuracy = each.accuracy(regression)
     if not each.cases():
         yield "nothingScored", "no request got a verdict", UNTRUSTED
@@ -75,7 +75,7 @@ def _accuracy(each: StageFigures, regression: set[str], least: float | None) -> 
         yield "minAccuracy", f"accuracy is {percent(accuracy)}, and must be {percent(least)}", AGENT_FAILED
 
 
-def _latency(each: StageFigures, most: float | None) -> Iterator[Finding]:
+def _latency(each: StageMetrics, most: float | None) -> Iterator[Finding]:
     if most is None or each.latency is None or each.latency.p95 <= most * 1000:
         return
     message = f"p95 is {duration(each.latency.p95)}, over the {duration(most * 1000)} allowed"
@@ -85,7 +85,7 @@ def _latency(each: StageFigures, most: float | None) -> Iterator[Finding]:
         yield "maxLatencyP95", f"{message}, but the client's own lag may be why", UNTRUSTED
 
 
-def _errors(each: StageFigures, most: float | None, max_degraded: float) -> Iterator[Finding]:
+def _errors(each: StageMetrics, most: float | None, max_degraded: float) -> Iterator[Finding]:
     """With an objective for them, the target's errors are a finding about the agent. Without, they leave a doubt."""
     unexplained, total = each.totals.degraded, each.totals.total
     if most is not None:
@@ -98,7 +98,7 @@ def _errors(each: StageFigures, most: float | None, max_degraded: float) -> Iter
         yield "maxDegraded", f"{unexplained:,} of {count(total, 'request')} DEGRADED{advice}", UNTRUSTED
 
 
-def _skips(each: StageFigures, regression: set[str]) -> Iterator[Finding]:
+def _skips(each: StageMetrics, regression: set[str]) -> Iterator[Finding]:
     skipped = (group for group in each.groups if group.status == "SKIPPED" and group.suite in regression)
     if unasked := sum(group.attempts for group in skipped if group.reason != JUDGE_OFF):
         yield "noSkips", f"{count(unasked, 'request')} SKIPPED, for lack of a judge or of a way to score", UNTRUSTED

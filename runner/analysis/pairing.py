@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from runner.analysis.intervals import Tally
+from runner.analysis.intervals import CaseScore
 from runner.analysis.sides import CaseResult, Side
 
 PairedKind = Literal["broken", "fixed", "worsened", "improved", "drifted", "unchanged"]
@@ -26,7 +26,7 @@ class CasePair(NamedTuple):
     candidate: CaseResult | None
 
 
-class Change(NamedTuple):
+class CaseChange(NamedTuple):
     base: float
     candidate: float
 
@@ -81,7 +81,7 @@ class Pairing:
 
     def _measure(self, base: CaseResult, candidate: CaseResult) -> None:
         self.target_faults += candidate.target_faults
-        worst = Tally(candidate.tally.passed, candidate.tally.scored + candidate.target_faults)
+        worst = CaseScore(candidate.tally.passed, candidate.tally.scored + candidate.target_faults)
         if worst.scored:
             self.worst_case[worst.rate - base.tally.rate] += 1
         if candidate.tally.scored:
@@ -95,7 +95,7 @@ class Pairing:
             sums = self._sums[measure]
             sums[:] = sums[0] + base, sums[1] + candidate, sums[2] + 1
 
-    def change(self, measure: str) -> Change | None:
+    def change(self, measure: str) -> CaseChange | None:
         """The means over the paired cases that have this measure on both sides."""
         base, candidate, cases = self._sums[measure]
-        return Change(base / cases, candidate / cases) if cases else None
+        return CaseChange(base / cases, candidate / cases) if cases else None

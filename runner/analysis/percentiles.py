@@ -14,7 +14,7 @@ class Percentiles(NamedTuple):
     max: float
 
 
-class Sieve:
+class PercentileCollector:
     """Is given `count` values, smallest first, and keeps the few that percentiles are interpolated between."""
 
     def __init__(self, count: int) -> None:

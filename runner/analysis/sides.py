@@ -8,8 +8,8 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
-from runner.analysis.intervals import Tally
-from runner.analysis.percentiles import Percentiles, Sieve
+from runner.analysis.intervals import CaseScore
+from runner.analysis.percentiles import PercentileCollector, Percentiles
 from runner.core.errors import EvalError
 from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
@@ -17,7 +17,7 @@ from runner.core.text import suggest
 from runner.store import figures as stored
 from runner.store import runs
 from runner.store.database import Database
-from runner.store.figures import Sample
+from runner.store.figures import AttemptSample
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +28,13 @@ class CaseResult:
     case: str
     case_id: int
     digest: str | None  # of the case's definition
-    tally: Tally
+    tally: CaseScore
     degraded: int
     target_faults: int  # those of `degraded` that the target caused
     skipped: int
     has_skip: bool  # the case itself asked to be skipped
     confirming_passed: int
-    scored: tuple[Sample, ...]
+    scored: tuple[AttemptSample, ...]
 
     def mean(self, field: str) -> float | None:
         values = [value for sample in self.scored if (value := getattr(sample, field)) is not None]
@@ -61,7 +61,7 @@ class Side:
     finished: bool
     gap_suites: frozenset[str]
     latency: Callable[[], Percentiles | None]
-    samples: Callable[[], Iterable[Sample]]  # by the names of suite and case
+    samples: Callable[[], Iterable[AttemptSample]]  # by the names of suite and case
 
     @property
     def name(self) -> str:
@@ -71,7 +71,7 @@ class Side:
         return (_case(list(samples)) for _, samples in groupby(self.samples(), attrgetter("suite", "case")))
 
 
-def _case(samples: list[Sample]) -> CaseResult:
+def _case(samples: list[AttemptSample]) -> CaseResult:
     first = samples[0]
     counted = [sample for sample in samples if not sample.confirming]
     statuses = [sample.status for sample in counted]
@@ -81,7 +81,7 @@ def _case(samples: list[Sample]) -> CaseResult:
         case=first.case,
         case_id=first.case_id,
         digest=first.case_digest,
-        tally=Tally(statuses.count("PASS"), len(scored)),
+        tally=CaseScore(statuses.count("PASS"), len(scored)),
         degraded=statuses.count("DEGRADED"),
         target_faults=sum(sample.status == "DEGRADED" and sample.cause == "target" for sample in counted),
         skipped=statuses.count("SKIPPED"),
@@ -109,7 +109,7 @@ def of_run(db: Database, run: Run) -> list[Side]:
 
 
 def _latency(db: Database, run: Run, target: str) -> Percentiles | None:
-    sieve = Sieve(sum(1 for _ in stored.durations(db, run, target)))
+    sieve = PercentileCollector(sum(1 for _ in stored.durations(db, run, target)))
     for duration, _, _ in stored.durations(db, run, target):
         sieve.add(duration)
     return sieve.percentiles()

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from runner.analysis.figures import Figures, combine, totals_of
-from runner.analysis.percentiles import Sieve
+from runner.analysis.figures import Metrics, combine, totals_of
+from runner.analysis.percentiles import PercentileCollector
 from runner.core.outcome import CASE_SKIPPED, Totals
 from runner.core.run import Run
 from runner.core.suite import Suite
 from runner.store import entries
 from runner.store import figures as stored
 from runner.store.database import Database
-from runner.store.figures import Group, Repeated
+from runner.store.figures import CaseGroup, RepeatedMessage
 
 Key = TypeVar("Key")
 MOST_WARNINGS = 20
@@ -21,12 +21,12 @@ MOST_SHARED_FAULTS = 20
 
 
 @dataclass(frozen=True, slots=True)
-class EntrySummary:
+class SuiteSummary:
     """One suite on one target."""
 
     suite: Suite
-    entry: entries.Entry
-    figures: Figures
+    entry: entries.SuiteRun
+    figures: Metrics
     skips: dict[str | None, int]  # by reason
 
     @property
@@ -42,17 +42,17 @@ class EntrySummary:
 @dataclass(frozen=True, slots=True)
 class TargetSummary:
     name: str
-    figures: Figures
-    classes: dict[str | None, Figures]  # by failure class, in suite order
+    figures: Metrics
+    classes: dict[str | None, Metrics]  # by failure class, in suite order
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
     totals: Totals
-    entries: tuple[EntrySummary, ...]
+    entries: tuple[SuiteSummary, ...]
     targets: tuple[TargetSummary, ...]
-    shared_faults: tuple[Repeated, ...]  # why several attempts have no verdict, so that reports can say it once
-    warnings: tuple[Repeated, ...]
+    shared_faults: tuple[RepeatedMessage, ...]  # why several attempts have no verdict, so that reports can say it once
+    warnings: tuple[RepeatedMessage, ...]
 
     @property
     def missing(self) -> int:
@@ -68,10 +68,10 @@ def summarize(db: Database, run: Run) -> Summary:
     }
     suites = {suite.name: suite for suite in run.plan.suites}
 
-    def summarize_entry(entry: entries.Entry) -> EntrySummary:
+    def summarize_entry(entry: entries.SuiteRun) -> SuiteSummary:
         figures = slices[entry.target].suite(entry.suite, entry.case_count)
         skips = stored.skips(db, run, entry) if figures.totals.skipped else {}
-        return EntrySummary(suites[entry.suite], entry, figures, skips)
+        return SuiteSummary(suites[entry.suite], entry, figures, skips)
 
     totals = totals_of(groups)
     return Summary(
@@ -91,7 +91,9 @@ def figures(summary: Summary) -> dict[tuple[str, str], dict[str, Any]]:
 class _Slices:
     """One target's results, cut by suite and by failure class. One sorted pass gives the percentiles of every cut."""
 
-    def __init__(self, groups: list[Group], durations: Iterable[tuple[float, str, str | None]], repeats: int) -> None:
+    def __init__(
+        self, groups: list[CaseGroup], durations: Iterable[tuple[float, str, str | None]], repeats: int
+    ) -> None:
         self._repeats = repeats
         self._whole = _Slice(groups)
         self._suites = _slice_by(groups, lambda group: group.suite)
@@ -101,7 +103,7 @@ class _Slices:
             self._suites[suite].sieve.add(duration)
             self._classes[failure_class].sieve.add(duration)
 
-    def suite(self, name: str, cases: int) -> Figures:
+    def suite(self, name: str, cases: int) -> Metrics:
         return self._suites[name].figures(cases * self._repeats)
 
     def target(self, name: str, case_counts: dict[str | None, int]) -> TargetSummary:
@@ -110,11 +112,11 @@ class _Slices:
 
 
 class _Slice:
-    def __init__(self, groups: Iterable[Group] = ()) -> None:
+    def __init__(self, groups: Iterable[CaseGroup] = ()) -> None:
         self._groups = list(groups)
-        self.sieve = Sieve(sum(group.timed for group in self._groups))
+        self.sieve = PercentileCollector(sum(group.timed for group in self._groups))
 
-    def figures(self, planned: int) -> Figures:
+    def figures(self, planned: int) -> Metrics:
         return combine(self._groups, planned, self.sieve.percentiles())
 
 
@@ -123,12 +125,12 @@ def _repeats(run: Run) -> int:
     return 0 if run.mode == "load" else run.plan.repeats
 
 
-def _slice_by(groups: list[Group], key: Callable[[Group], Key]) -> defaultdict[Key, _Slice]:
+def _slice_by(groups: list[CaseGroup], key: Callable[[CaseGroup], Key]) -> defaultdict[Key, _Slice]:
     return defaultdict(_Slice, {name: _Slice(part) for name, part in _split(groups, key).items()})
 
 
-def _split(groups: list[Group], key: Callable[[Group], Key]) -> defaultdict[Key, list[Group]]:
-    parts: defaultdict[Key, list[Group]] = defaultdict(list)
+def _split(groups: list[CaseGroup], key: Callable[[CaseGroup], Key]) -> defaultdict[Key, list[CaseGroup]]:
+    parts: defaultdict[Key, list[CaseGroup]] = defaultdict(list)
     for group in groups:
         parts[key(group)].append(group)
     return parts

@@ -15,7 +15,7 @@ from runner import reports
 from runner.analysis.gates import decide
 from runner.analysis.summary import Summary, figures, summarize
 from runner.api import logs
-from runner.api.drafting import Draft
+from runner.api.drafting import PlannedRun
 from runner.api.embedded import with_demo
 from runner.api.options import RESULTS
 from runner.core.clock import now_ms
@@ -23,12 +23,12 @@ from runner.core.config import Config
 from runner.core.errors import EvalError, ungrouped
 from runner.core.run import Mode, Plan, Run
 from runner.engine.loop import has_work_left
-from runner.engine.rig import Rig, open_rig
+from runner.engine.rig import RunResources, open_resources
 from runner.engine.settings import share_of
-from runner.engine.sitting import Sitting, open_sitting
-from runner.engine.stop import Stop
+from runner.engine.sitting import RunSession, open_session
+from runner.engine.stop import StopSignal
 from runner.reports import synopsis
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store import claims, runs
 from runner.store.access import Store
 from runner.store.database import Database, connect
@@ -37,15 +37,15 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Control:
+class RunHooks:
     """How a front stops a run, and learns that it has begun."""
 
-    stop: Stop = field(default_factory=Stop)
-    on_start: Callable[[Sitting], None] = lambda sitting: None
+    stop: StopSignal = field(default_factory=StopSignal)
+    on_start: Callable[[RunSession], None] = lambda session: None
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedRun:
     run: Run
     summary: Summary
     db: Path
@@ -63,39 +63,41 @@ async def open_store(path: Path, *, create: bool = False) -> AsyncIterator[Store
 
 
 @asynccontextmanager
-async def equipped(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[Rig]:
+async def open_run_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
     with logs.masking(config.secrets):
         async with (
             with_demo(share_of(config, plan.shard.count) if plan.shard else config) as real,
-            open_rig(real, plan, adaptive=adaptive) as rig,
+            open_resources(real, plan, adaptive=adaptive) as resources,
         ):
-            yield rig
+            yield resources
 
 
 @asynccontextmanager
-async def claimed(store: Store, run_id: str) -> AsyncIterator[None]:
+async def locked(store: Store, run_id: str) -> AsyncIterator[None]:
     with closing(await store.call(claims.claim, run_id)):
         yield
 
 
 @asynccontextmanager
-async def new_run(store: Store, draft: Draft, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
+async def new_run(store: Store, draft: PlannedRun, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
     run_id, commit = runs.new_id(), await _git_commit(draft.config.folder)
-    async with claimed(store, run_id):
+    async with locked(store, run_id):
         yield await store.call(
             runs.create, run_id, draft.plan, draft.cases, mode=mode, labels=labels, git_commit=commit
         )
 
 
 @asynccontextmanager
-async def sit(store: Store, run: Run, rig: Rig, control: Control, *, retry: bool = False) -> AsyncIterator[Sitting]:
-    async with open_sitting(store, run, rig.config.secrets, control.stop, retry=retry) as sitting:
+async def start_session(
+    store: Store, run: Run, resources: RunResources, hooks: RunHooks, *, retry: bool = False
+) -> AsyncIterator[RunSession]:
+    async with open_session(store, run, resources.config.secrets, hooks.stop, retry=retry) as session:
         log.info("running", run=run.id, cases=run.case_count, targets=",".join(run.plan.targets))
-        control.on_start(sitting)
-        yield sitting
+        hooks.on_start(session)
+        yield session
 
 
-def conclude(db: Database, run: Run, stop: Stop, out: Path | str | None) -> Finished:
+def finish_run(db: Database, run: Run, stop: StopSignal, out: Path | str | None) -> FinishedRun:
     """Decide the gates, record how the run ended, and write its reports."""
     ended_early = stop.status and (stop.reason is None or has_work_left(db, run))
     if stop.status and ended_early:
@@ -105,18 +107,18 @@ def conclude(db: Database, run: Run, stop: Stop, out: Path | str | None) -> Fini
     return publish(db, run, out)
 
 
-def publish(db: Database, run: Run, out: Path | str | None) -> Finished:
+def publish(db: Database, run: Run, out: Path | str | None) -> FinishedRun:
     summary = summarize(db, run)
     decision = decide(db, run, summary)
     run = replace(run, decision=decision)
-    synopsis.keep(Report(db, run, summary, decision))
+    synopsis.keep(ReportData(db, run, summary, decision))
     runs.finish(db, run, figures(summary))
     folder = Path(out) if out else RESULTS / run.id
     try:
         reports.write_all(db, run, summary, folder)
     except OSError as error:
         raise EvalError(f"run {run.id} is stored, but its reports cannot be written: {error}") from error
-    return Finished(run, summary, db.path, folder)
+    return FinishedRun(run, summary, db.path, folder)
 
 
 async def _git_commit(folder: Path) -> str | None:

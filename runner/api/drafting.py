@@ -19,7 +19,7 @@ from runner.core.run import Plan, Shard
 from runner.core.suite import Case
 from runner.engine.budget import require_prices
 from runner.engine.selection import Selection, Test
-from runner.engine.settings import answering
+from runner.engine.settings import config_fingerprint
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.placeholders import unset_vars
 from runner.loading.suites import Catalog, read_suites
@@ -33,7 +33,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Draft:
+class PlannedRun:
     """A run that has not begun. Its cases can be read until the block that made it ends."""
 
     plan: Plan
@@ -43,11 +43,11 @@ class Draft:
 
 
 @contextmanager
-def draft(options: Options, *, nightly: bool = False) -> Iterator[Draft]:
+def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]:
     file = read_config(Path(options.config))
     targets = file.choose(options.targets)
     paths = [Path(path) for path in options.paths] or [SUITES]
-    with sound_catalog(paths, file, targets) as catalog:
+    with valid_catalog(paths, file, targets) as catalog:
         cases = _select(catalog, options, targets)
         targets = _with_cases(targets, cases)
         if problems := unset_vars(catalog, cases, file, targets):
@@ -79,11 +79,11 @@ def draft(options: Options, *, nightly: bool = False) -> Iterator[Draft]:
             index, count = options.shard
             plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep(plan, cases))})
             cases = cases.shard(index, count)
-        yield Draft(plan, file, config, cases)
+        yield PlannedRun(plan, file, config, cases)
 
 
 @contextmanager
-def sound_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...]) -> Iterator[Catalog]:
+def valid_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...]) -> Iterator[Catalog]:
     with read_suites(paths, file, targets) as catalog:
         if catalog.problems:
             raise InvalidFiles(catalog.problems)
@@ -201,7 +201,7 @@ def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
 def _sweep(plan: Plan, cases: Selection) -> str:
     """Equal for shards that ask the same things of the same targets, on whatever machine."""
     asked = plan.model_dump(include={"suites", "targets", "repeats", "rubrics", "no_judge", "confirm"})
-    digest = hashlib.blake2b(jsonio.dumps([asked, answering(plan.config, plan.prompts)]), digest_size=8)
+    digest = hashlib.blake2b(jsonio.dumps([asked, config_fingerprint(plan.config, plan.prompts)]), digest_size=8)
     for case in cases:
         digest.update(b"%d %s" % (case.id, case.body))
     return digest.hexdigest()

@@ -10,7 +10,7 @@ from anyio import to_thread
 
 from runner import demo
 from runner.core.config import Config
-from runner.core.config.common import TargetSettings
+from runner.core.config.common import BaseTargetConfig
 from runner.core.config.http import HttpConfig
 from runner.core.config.warehouse import DEMO_URL
 
@@ -32,6 +32,6 @@ async def with_demo(config: Config) -> AsyncIterator[Config]:
                 type="http",
                 url=url,
                 use_proxy=False,
-                **{key: getattr(agent, key) for key in TargetSettings.model_fields},
+                **{key: getattr(agent, key) for key in BaseTargetConfig.model_fields},
             )
         yield replace(config, targets=targets, warehouses=warehouses)

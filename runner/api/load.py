@@ -5,15 +5,15 @@ from pathlib import Path
 
 import structlog
 
-from runner.api.conduct import Control, Finished, equipped, new_run, open_store, publish, sit
-from runner.api.drafting import Draft, draft
+from runner.api.conduct import FinishedRun, RunHooks, new_run, open_run_resources, open_store, publish, start_session
+from runner.api.drafting import PlannedRun, plan_run
 from runner.api.options import Options
 from runner.api.running import in_thread
 from runner.core.clock import now_ms
 from runner.core.config.common import Limits
 from runner.core.errors import EvalError
-from runner.core.load import Load
-from runner.engine.load import work_through_stages
+from runner.core.load import LoadPlan
+from runner.engine.load import run_stages
 from runner.net.files import room
 
 MOST_CASES = 10_000  # they are held in memory, so that no request waits for the store
@@ -21,36 +21,36 @@ MOST_CASES = 10_000  # they are held in memory, so that no request waits for the
 log = structlog.get_logger()
 
 
-async def run(options: Options, load: Load, control: Control) -> Finished:
+async def run(options: Options, load: LoadPlan, hooks: RunHooks) -> FinishedRun:
     _check(load)
     if "max_in_flight" not in load.model_fields_set:  # half, since judges, warehouses and the demo need files too
         load = load.model_copy(update={"max_in_flight": int(max(1, min(load.max_in_flight, room() / 2)))})
-    async with in_thread(draft(replace(options, sample=options.sample or MOST_CASES))) as plain:
-        drafted = _unleashed(plain, load)
+    async with in_thread(plan_run(replace(options, sample=options.sample or MOST_CASES))) as plain:
+        planned = _without_limits(plain, load)
         async with (
-            equipped(drafted.config, drafted.plan, adaptive=False) as rig,
+            open_run_resources(planned.config, planned.plan, adaptive=False) as resources,
             open_store(Path(options.db), create=True) as store,
-            new_run(store, drafted, "load", options.labels) as begun,
+            new_run(store, planned, "load", options.labels) as begun,
         ):
-            async with sit(store, begun, rig, control) as sitting:
-                await work_through_stages(sitting, rig)
-            stop = control.stop
+            async with start_session(store, begun, resources, hooks) as session:
+                await run_stages(session, resources)
+            stop = hooks.stop
             # The reason may quote the target. Its advice is dropped, since a load run cannot be resumed.
-            reason = stop.reason and rig.config.secrets.mask(stop.reason).partition("; resume ")[0]
-            ended = replace(sitting.run, status=stop.status or "completed", stop_reason=reason, finished_at=now_ms())
+            reason = stop.reason and resources.config.secrets.mask(stop.reason).partition("; resume ")[0]
+            ended = replace(session.run, status=stop.status or "completed", stop_reason=reason, finished_at=now_ms())
             return await store.call(publish, ended, options.out)
 
 
-def _check(load: Load) -> None:
+def _check(load: LoadPlan) -> None:
     if bool(load.rate) == bool(load.concurrency):
         raise EvalError("give either --rate, such as 10,20,40, or --concurrency")
     if load.search and not (len(load.rate) == 1 or (len(load.rate) == 2 and load.rate[0] < load.rate[1])):
         raise EvalError("--search takes --rate START, or --rate START,CEILING")
 
 
-def _unleashed(drafted: Draft, load: Load) -> Draft:
+def _without_limits(planned: PlannedRun, load: LoadPlan) -> PlannedRun:
     """Without the target's limits and retries, which would hide the overload that is being looked for."""
-    config, plan = drafted.config, drafted.plan
+    config, plan = planned.config, planned.plan
     if len(plan.targets) != 1:
         raise EvalError(f"a load run takes one target; choose with -t among {', '.join(plan.targets)}")
     [(name, target)] = config.targets.items()
@@ -60,13 +60,13 @@ def _unleashed(drafted: Draft, load: Load) -> Draft:
     for excess in _excesses(config.limits_of(target), load, limits.concurrency):
         log.warning(f"a load run ignores declared limits, and {excess}", target=name)
     return replace(
-        drafted,
+        planned,
         plan=plan.model_copy(update={"load": load.model_dump(mode="json")}),
         config=replace(config, targets={name: target.model_copy(update={"limits": limits, "retries": 0})}),
     )
 
 
-def _excesses(declared: Limits, load: Load, in_flight: int) -> list[str]:
+def _excesses(declared: Limits, load: LoadPlan, in_flight: int) -> list[str]:
     excesses = []
     open_ended = not load.rate or (load.search and len(load.rate) == 1)
     if (per_minute := declared.requests_per_minute) and (open_ended or 60 * max(load.rate) > per_minute):

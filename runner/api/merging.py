@@ -9,7 +9,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from runner.analysis import baseline
-from runner.api.conduct import Finished, publish
+from runner.api.conduct import FinishedRun, publish
 from runner.api.options import Options
 from runner.core.errors import EvalError
 from runner.core.run import Plan, Run, Shard
@@ -19,7 +19,7 @@ from runner.store.database import Database, connect
 
 
 @dataclass(frozen=True)
-class Part:
+class ShardRun:
     path: Path
     db: Database
     run: Run
@@ -29,7 +29,7 @@ class Part:
         return f"shard {self.shard.index}/{self.shard.count} (run {self.run.id} in {self.path})"
 
 
-def merge(paths: Sequence[Path], options: Options) -> Finished:
+def merge(paths: Sequence[Path], options: Options) -> FinishedRun:
     """Of the options, only `db`, `out`, `labels` and `baseline` apply."""
     with ExitStack() as stack:
         parts = [part for path in paths for part in _parts(path, stack.enter_context(closing(connect(path))))]
@@ -45,16 +45,16 @@ def merge(paths: Sequence[Path], options: Options) -> Finished:
         return publish(db, replace(run, status="completed", started_at=started, finished_at=finished), options.out)
 
 
-def _parts(path: Path, db: Database) -> list[Part]:
+def _parts(path: Path, db: Database) -> list[ShardRun]:
     """The newest run of each shard, from the database's last unbroken spell of shards of one sweep."""
     history = dropwhile(lambda run: run.plan.shard is None, runs.recent(db))
-    found: list[Part] = []
+    found: list[ShardRun] = []
     for run in history:
         shard = run.plan.shard
         if shard is None or (found and _sweep(shard) != _sweep(found[0].shard)):
             break
         if all(shard.index != part.shard.index for part in found):
-            found.append(Part(path, db, run, shard))
+            found.append(ShardRun(path, db, run, shard))
     if not found:
         raise EvalError(f"{path} holds no shard; make them with `evalrunner run --shard I/N`")
     return found
@@ -64,8 +64,8 @@ def _sweep(shard: Shard) -> tuple[str, int]:
     return shard.sweep, shard.count
 
 
-def _require_whole(parts: list[Part]) -> None:
-    first, seen = parts[0], dict[int, Part]()
+def _require_whole(parts: list[ShardRun]) -> None:
+    first, seen = parts[0], dict[int, ShardRun]()
     for part in parts:
         if _sweep(part.shard) != _sweep(first.shard):
             raise EvalError(f"{part} and {first} are unrelated: their cases, targets, settings or N differ")
@@ -79,7 +79,7 @@ def _require_whole(parts: list[Part]) -> None:
         raise EvalError(f"missing shard {', '.join(missing)}")
 
 
-def _id(parts: list[Part]) -> str:
+def _id(parts: list[ShardRun]) -> str:
     """The same shards give the same id, which is what makes merging again safe."""
     ids = [part.run.id for part in parts]
     return f"{min(ids).rpartition('-')[0]}-{hashlib.blake2b(' '.join(ids).encode(), digest_size=3).hexdigest()}"
@@ -90,7 +90,7 @@ def _plan(db: Database, plan: Plan, options: Options) -> Plan:
     return plan.model_copy(update={"shard": None, "baseline": name and baseline.check(db, name, plan.targets)})
 
 
-def _begin(db: Database, run_id: str, parts: list[Part], plan: Plan, labels: Sequence[str]) -> Run:
+def _begin(db: Database, run_id: str, parts: list[ShardRun], plan: Plan, labels: Sequence[str]) -> Run:
     if runs.exists(db, run_id):
         merged = runs.find(db, run_id)
         if plan.baseline and plan.baseline.partition(":")[0] == run_id:  # its label has come to stand for itself

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from runner.core.config import TargetConfig
-from runner.core.config.common import Endpoint
+from runner.core.config.common import EndpointConfig
 from runner.core.config.judge import JudgeConfig
 from runner.core.config.warehouse import DEMO_URL
 from runner.core.errors import EvalError, InvalidFiles
 from runner.loading import usercode
 from runner.loading.config import ConfigFile
-from runner.loading.nodes import Findings, Mapping, untyped
+from runner.loading.nodes import Diagnostics, MappingNode, untyped
 from runner.loading.variables import has_variable
 from runner.net.transport import parse_url, request_headers
 from runner.targets import prompts
@@ -21,28 +21,28 @@ from runner.warehouse.warehouse import READ_ONLY_DIALECTS, dialect_of
 Trial = Callable[[], object]  # raises EvalError
 
 
-def check_config(file: ConfigFile, targets: Sequence[str], findings: Findings) -> None:
+def check_config(file: ConfigFile, targets: Sequence[str], diagnostics: Diagnostics) -> None:
     """A variable, module or recording may well exist only where the run happens, so its absence is a warning."""
-    findings = findings.about(file.label)
+    diagnostics = diagnostics.about(file.label)
     if not file.targets:
-        findings.warn("MISSING_FIELD", 1, 'there is nothing under "targets", so no run can use this config')
+        diagnostics.warn("MISSING_FIELD", 1, 'there is nothing under "targets", so no run can use this config')
     in_use = {"targets": targets, "judges": () if file.no_judge else file.judges, "warehouses": file.warehouses}
     for section, names in in_use.items():
         for name in names:
-            _check_entry(file, section, name, findings)
+            _check_entry(file, section, name, diagnostics)
     if runs_sql := [name for name in targets if _runs_sql(file.sections["targets"][name])]:
-        _check_guards(file, runs_sql[0], findings)
+        _check_guards(file, runs_sql[0], diagnostics)
 
 
-def _runs_sql(target: Mapping) -> bool:
+def _runs_sql(target: MappingNode) -> bool:
     return bool(untyped(target.get("runSql")) or target.get("warehouse"))
 
 
-def _check_guards(file: ConfigFile, target: str, findings: Findings) -> None:
+def _check_guards(file: ConfigFile, target: str, diagnostics: Diagnostics) -> None:
     """An agent's SQL is untrusted, and only some databases can be opened so that they refuse writes themselves."""
     if not file.warehouses:
         line = file.sections["targets"][target].line_of("runSql")
-        findings.error("MISSING_FIELD", line, '"runSql" needs a database to run in; add one under "warehouses"')
+        diagnostics.error("MISSING_FIELD", line, '"runSql" needs a database to run in; add one under "warehouses"')
     for name, entry in file.sections["warehouses"].items():
         with suppress(InvalidFiles):  # reported already
             url = file.resolve(warehouses=[name], unset_ok=True).warehouses[name].url
@@ -51,10 +51,10 @@ def _check_guards(file: ConfigFile, target: str, findings: Findings) -> None:
                     f'target "{target}" runs its SQL in warehouse "{name}", and on {dialect} only a check of the'
                     " statement keeps it from writing; connect as a read-only user"
                 )
-                findings.warn("UNGUARDED_WAREHOUSE", entry.line_of("url"), message)
+                diagnostics.warn("UNGUARDED_WAREHOUSE", entry.line_of("url"), message)
 
 
-def _check_entry(file: ConfigFile, section: str, name: str, findings: Findings) -> None:
+def _check_entry(file: ConfigFile, section: str, name: str, diagnostics: Diagnostics) -> None:
     wanted = {kind: [name] if kind == section else [] for kind in ("targets", "judges", "warehouses")}
     for unset_ok in (False, True):  # the first names what is unset, and the second checks the values around it
         try:
@@ -63,9 +63,9 @@ def _check_entry(file: ConfigFile, section: str, name: str, findings: Findings) 
             )
             break
         except InvalidFiles as error:
-            findings.problems += (problem for problem in error.problems if problem.code != "MISSING_VARIABLE")
+            diagnostics.problems += (problem for problem in error.problems if problem.code != "MISSING_VARIABLE")
             if not unset_ok:
-                findings.warnings += error.problems
+                diagnostics.warnings += error.problems
     else:
         return
     for settings in (*config.targets.values(), *config.judges.values()):
@@ -73,10 +73,10 @@ def _check_entry(file: ConfigFile, section: str, name: str, findings: Findings) 
             try:
                 trial()
             except InvalidFiles as error:
-                findings.problems += error.problems
+                diagnostics.problems += error.problems
             except EvalError as error:
                 line = file.sections[section][name].line_of(key)
-                findings.warn("UNUSABLE_SETTING", line, config.secrets.mask(f'"{key}" cannot be used: {error}'))
+                diagnostics.warn("UNUSABLE_SETTING", line, config.secrets.mask(f'"{key}" cannot be used: {error}'))
 
 
 def _trials(settings: TargetConfig | JudgeConfig, folder: Path) -> Iterator[tuple[str, Trial]]:
@@ -89,7 +89,7 @@ def _trials(settings: TargetConfig | JudgeConfig, folder: Path) -> Iterator[tupl
         yield key, partial(_require_file, folder / known[key])
     if "function" in known:
         yield "function", partial(usercode.find, known["function"], folder, ("request",))
-    if isinstance(settings, Endpoint):
+    if isinstance(settings, EndpointConfig):
         yield "headers", partial(request_headers, parse_url("http://localhost"), settings.headers)
     texts = written.keys() & {"systemPrompt", "toolDescriptions", "semanticModel"}
     if texts and not isinstance(settings, JudgeConfig) and all(key in known for key in texts if written[key]):

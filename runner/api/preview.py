@@ -5,10 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.api.drafting import draft
+from runner.api.drafting import plan_run
 from runner.api.options import Options
 from runner.core.run import Plan
-from runner.engine.estimate import Estimate, estimate
+from runner.engine.estimate import TargetEstimate, estimate
 from runner.engine.settings import share_of
 from runner.store import history
 from runner.store.database import connect
@@ -18,20 +18,20 @@ from runner.store.database import connect
 class Preview:
     plan: Plan
     cases: Counter[str]  # by suite
-    estimates: list[Estimate]
+    estimates: list[TargetEstimate]
 
 
 def preview(options: Options) -> Preview:
-    with draft(options) as drafted:
-        plan, cases, attempts = drafted.plan, Counter[str](), Counter[str]()
-        for case in drafted.cases:
+    with plan_run(options) as planned:
+        plan, cases, attempts = planned.plan, Counter[str](), Counter[str]()
+        for case in planned.cases:
             cases[case.suite] += 1
             attempts.update(
                 {target: plan.repeats for target in plan.targets if case.is_for(target) and not case.skipped}
             )
-    habits: dict[str, history.Habit | None] = dict.fromkeys(plan.targets)
+    averages: dict[str, history.TargetAverages | None] = dict.fromkeys(plan.targets)
     if Path(options.db).exists():
         with closing(connect(Path(options.db))) as db:
-            habits = {target: history.habit(db, target) for target in plan.targets}
-    config = share_of(drafted.config, plan.shard.count) if plan.shard else drafted.config
-    return Preview(plan, cases, estimate(config, attempts, habits))
+            averages = {target: history.target_averages(db, target) for target in plan.targets}
+    config = share_of(planned.config, plan.shard.count) if plan.shard else planned.config
+    return Preview(plan, cases, estimate(config, attempts, averages))

@@ -6,7 +6,7 @@ import anyio
 from anyio import to_thread
 
 from runner.api import logs, report, running
-from runner.api.conduct import Control
+from runner.api.conduct import RunHooks
 from runner.api.options import DB, Options
 from runner.api.report import Report
 from runner.core.errors import ungrouped
@@ -21,7 +21,7 @@ async def run_async(options: Options | None = None) -> Report:
     """As `run`, on asyncio. Cancelling it keeps every stored result, and leaves the run resumable."""
     logs.share()
     with ungrouped():
-        finished = await running.run(options or Options(), Control())
+        finished = await running.run(options or Options(), RunHooks())
     return await to_thread.run_sync(report.read, finished.run.id, finished.db)
 
 

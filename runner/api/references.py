@@ -9,24 +9,24 @@ import anyio
 from runner.api import logs
 from runner.api.embedded import with_demo
 from runner.core.config import Config
-from runner.core.errors import EvalError, Outage
+from runner.core.errors import EvalError, FatalTargetError
 from runner.core.reply import QueryRunner
 from runner.core.run import CaseRecord
 from runner.core.suite import Case
 from runner.loading.config import ConfigFile
 from runner.loading.fit import RUN_QUERIES
-from runner.loading.nodes import Findings
+from runner.loading.nodes import Diagnostics
 from runner.loading.suites import Catalog
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Reference, Scorer
 from runner.targets import open_target
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from runner.warehouse import Warehouses
 
 WORKERS = 8  # each warehouse and target has its own limit besides
 
 
-async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence[str], findings: Findings) -> int:
+async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence[str], diagnostics: Diagnostics) -> int:
     """Return how many were run. A `referenceQuery` goes to the first of `targets` that can run one."""
     needs = {(record.warehouse, bool(case.reference_query)) for record, case in _with_references(catalog, targets)}
     able = [name for name in targets if file.type_of(name) in RUN_QUERIES]
@@ -44,7 +44,7 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
             for number, each in enumerate(reference.alternatives or (reference,), 1):
                 ran += each.rows is not None or each.fault is not None
                 name = f"reference {number}" if reference.alternatives else "reference"
-                _report(each, name, catalog.place(record), config, findings)
+                _report(each, name, catalog.place(record), config, diagnostics)
 
     async with _open(config) as (scorer, runner), anyio.create_task_group() as workers:
         for _ in range(WORKERS):
@@ -67,19 +67,21 @@ async def _open(config: Config) -> AsyncIterator[tuple[Scorer, QueryRunner | Non
         warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
         runner = None
         for name, settings in config.targets.items():
-            kit = Kit(name, Limiter(config.limits_of(settings)), config.secrets, warehouses, config.folder)
+            context = TargetContext(
+                name, Limiter(config.limits_of(settings)), config.secrets, warehouses, config.folder
+            )
             try:
-                runner = cast(QueryRunner, await stack.enter_async_context(open_target(settings, kit)))
-            except Outage as outage:
+                runner = cast(QueryRunner, await stack.enter_async_context(open_target(settings, context)))
+            except FatalTargetError as outage:
                 raise EvalError(config.secrets.mask(f'target "{name}" cannot run references: {outage}')) from None
         yield Scorer(warehouses, config.folder), runner
 
 
-def _report(reference: Reference, name: str, place: tuple[str, int], config: Config, findings: Findings) -> None:
+def _report(reference: Reference, name: str, place: tuple[str, int], config: Config, diagnostics: Diagnostics) -> None:
     file, line = place
     if reference.fault:
         message = config.secrets.mask(f"this case's {name} failed: {reference.fault}")
-        findings.about(file).error("BROKEN_REFERENCE", line, message)
+        diagnostics.about(file).error("BROKEN_REFERENCE", line, message)
     elif reference.rows == []:
         message = f"this case's {name} gives no rows, so only a reply with no rows would match it"
-        findings.about(file).warn("EMPTY_REFERENCE", line, message)
+        diagnostics.about(file).warn("EMPTY_REFERENCE", line, message)

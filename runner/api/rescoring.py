@@ -6,8 +6,8 @@ from pathlib import Path
 
 import structlog
 
-from runner.api.conduct import Control, Finished, conclude, equipped, new_run, open_store, sit
-from runner.api.drafting import Draft, config_for, sound_catalog
+from runner.api.conduct import FinishedRun, RunHooks, finish_run, new_run, open_run_resources, open_store, start_session
+from runner.api.drafting import PlannedRun, config_for, valid_catalog
 from runner.api.options import Options
 from runner.api.running import in_thread
 from runner.core.errors import EvalError
@@ -15,7 +15,7 @@ from runner.core.overlay import overlay
 from runner.core.run import Run
 from runner.core.text import count
 from runner.engine.budget import require_prices
-from runner.engine.loop import work_through
+from runner.engine.loop import run_attempts
 from runner.engine.selection import Selection
 from runner.loading.config import read_config
 from runner.store import cases, runs
@@ -24,27 +24,27 @@ from runner.store.database import connect
 log = structlog.get_logger()
 
 
-async def rescore(name: str, options: Options, control: Control, *, degraded: bool = False) -> Finished:
+async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: bool = False) -> FinishedRun:
     """The suites are read from where the run read them, unless `options.paths` says otherwise."""
     async with open_store(Path(options.db)) as store:
         source = await store.call(runs.find, name)
         async with (
-            in_thread(_draft(source, options, degraded)) as drafted,
-            equipped(drafted.config, drafted.plan) as rig,
-            new_run(store, drafted, "rescore", options.labels) as begun,
+            in_thread(_draft(source, options, degraded)) as planned,
+            open_run_resources(planned.config, planned.plan) as resources,
+            new_run(store, planned, "rescore", options.labels) as begun,
         ):
-            async with sit(store, begun, rig, control) as sitting:
-                await work_through(sitting, rig)
-            return await store.call(conclude, begun, control.stop, options.out)
+            async with start_session(store, begun, resources, hooks) as session:
+                await run_attempts(session, resources)
+            return await store.call(finish_run, begun, hooks.stop, options.out)
 
 
 @contextmanager
-def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
+def _draft(source: Run, options: Options, degraded: bool) -> Iterator[PlannedRun]:
     if source.mode == "load":
         raise EvalError(f"run {source.id} is a load run, which cannot be rescored")
     file = read_config(Path(options.config))
     paths = [Path(path) for path in options.paths] or [file.folder / path for path in source.plan.paths]
-    with sound_catalog(paths, file, ()) as catalog, closing(connect(Path(options.db))) as db:
+    with valid_catalog(paths, file, ()) as catalog, closing(connect(Path(options.db))) as db:
         chosen = Selection(catalog).where(lambda case: cases.id_of(db, source, case.suite, case.name) is not None)
         if gone := source.case_count - sum(1 for _ in chosen):
             log.warning(f"left out {count(gone, 'case')} of run {source.id} that the suites no longer hold")
@@ -64,4 +64,4 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[Draft]:
         again = {"source": source.id, "only_degraded": degraded, "shard": None, "nightly": False}
         plan = source.plan.model_copy(update=today | again)
         require_prices(plan.budget, config)
-        yield Draft(plan, file, config, chosen)
+        yield PlannedRun(plan, file, config, chosen)

@@ -7,66 +7,75 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from runner.api.conduct import Control, Finished, claimed, conclude, equipped, new_run, open_store, sit
-from runner.api.drafting import Draft, draft, prompts_of
+from runner.api.conduct import (
+    FinishedRun,
+    RunHooks,
+    finish_run,
+    locked,
+    new_run,
+    open_run_resources,
+    open_store,
+    start_session,
+)
+from runner.api.drafting import PlannedRun, plan_run, prompts_of
 from runner.api.options import Options
 from runner.core.config import Config
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Run
 from runner.engine.budget import require_prices
-from runner.engine.loop import work_through
-from runner.engine.rig import Rig
-from runner.engine.settings import answering
+from runner.engine.loop import run_attempts
+from runner.engine.rig import RunResources
+from runner.engine.settings import config_fingerprint
 from runner.loading.config import ConfigFile, read_config
 from runner.store import runs, work
 
 
-async def run(options: Options, control: Control, *, nightly: bool = False) -> Finished:
+async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> FinishedRun:
     async with (
-        in_thread(draft(options, nightly=nightly)) as drafted,
-        _rig(drafted.file, drafted.config, drafted.plan, options, control) as rig,
+        in_thread(plan_run(options, nightly=nightly)) as planned,
+        _resources(planned.file, planned.config, planned.plan, options, hooks) as resources,
         open_store(Path(options.db), create=True) as store,
-        new_run(store, drafted, "accuracy", options.labels) as begun,
+        new_run(store, planned, "accuracy", options.labels) as begun,
     ):
-        async with sit(store, begun, rig, control) as sitting:
-            await work_through(sitting, rig)
-        return await store.call(conclude, begun, control.stop, options.out)
+        async with start_session(store, begun, resources, hooks) as session:
+            await run_attempts(session, resources)
+        return await store.call(finish_run, begun, hooks.stop, options.out)
 
 
-async def resume(name: str, options: Options, control: Control, *, degraded: bool = False) -> Finished:
+async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool = False) -> FinishedRun:
     """Of the options, only `config`, `db`, `out`, `budget`, `cluster` and `workers` apply. The run has the rest."""
     async with open_store(Path(options.db)) as store:
         stopped = await store.call(runs.find, name)
         if stopped.mode == "load":
             raise EvalError(f"run {stopped.id} is a load run, whose figures need one unbroken schedule; run it again")
-        async with claimed(store, stopped.id):
+        async with locked(store, stopped.id):
             file, config, plan = await to_thread.run_sync(_today, stopped, options)
-            async with _rig(file, config, plan, options, control) as rig:
+            async with _resources(file, config, plan, options, hooks) as resources:
                 resumed = await store.call(runs.reopen, stopped, plan)
                 if degraded:
                     await store.call(work.prepare_retry, resumed)
-                async with sit(store, resumed, rig, control, retry=degraded) as sitting:
-                    await work_through(sitting, rig, retry=degraded)
-            return await store.call(conclude, resumed, control.stop, options.out)
+                async with start_session(store, resumed, resources, hooks, retry=degraded) as session:
+                    await run_attempts(session, resources, retry=degraded)
+            return await store.call(finish_run, resumed, hooks.stop, options.out)
 
 
 @asynccontextmanager
-async def in_thread(drafting: AbstractContextManager[Draft]) -> AsyncIterator[Draft]:
+async def in_thread(planning: AbstractContextManager[PlannedRun]) -> AsyncIterator[PlannedRun]:
     with ExitStack() as stack:
-        yield await to_thread.run_sync(stack.enter_context, drafting)
+        yield await to_thread.run_sync(stack.enter_context, planning)
 
 
-def _rig(
-    file: ConfigFile, config: Config, plan: Plan, options: Options, control: Control
-) -> AbstractAsyncContextManager[Rig]:
+def _resources(
+    file: ConfigFile, config: Config, plan: Plan, options: Options, hooks: RunHooks
+) -> AbstractAsyncContextManager[RunResources]:
     if not (options.cluster or options.workers) or plan.source:
-        return equipped(config, plan)
+        return open_run_resources(config, plan)
     if not find_spec("distributed"):
         raise EvalError("a cluster needs dask.distributed: install evalrunner with the extra `cluster`")
     from runner.api.cluster import clustered
 
-    return clustered(file, config, plan, options, control.stop)
+    return clustered(file, config, plan, options, hooks.stop)
 
 
 def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
@@ -78,8 +87,8 @@ def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
         warehouses=list(plan.config.get("warehouses", ())),
         unset_ok=bool(options.cluster),
     )
-    then = answering(plan.config, plan.prompts)
-    now = (then if plan.source else {}) | answering(config.public, prompts_of(config))
+    then = config_fingerprint(plan.config, plan.prompts)
+    now = (then if plan.source else {}) | config_fingerprint(config.public, prompts_of(config))
     if changed := [name for name in then | now if then.get(name) != now.get(name)]:
         raise EvalError(f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or run anew")
     edited = {name: cap for name, cap in file.budget if cap != getattr(plan.config_budget, name)}

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import typer
 
-from runner.cli._usage import Command, Group, mistake
+from runner.cli._usage import Command, CommandGroup, mistake
 from runner.core.errors import EvalError
 from runner.core.text import printable
 
@@ -59,7 +59,7 @@ def _invoke(arguments: list[str]) -> int:
 def application(wanted: list[str]) -> typer.Typer:
     """With the wanted commands alone, or with all if those are unknown."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
-    app = typer.Typer(cls=Group, add_completion=False, rich_markup_mode=None, context_settings=settings)
+    app = typer.Typer(cls=CommandGroup, add_completion=False, rich_markup_mode=None, context_settings=settings)
     app.callback()(_about)
     known = {name: group for group, names in COMMANDS.items() for name in names}
     for name in [name for name in wanted if name in known] or known:

@@ -13,9 +13,9 @@ import typer
 
 from runner import reports
 from runner.api import process
-from runner.api.conduct import Control, Finished
-from runner.engine.sitting import GRACE, Sitting
-from runner.engine.stop import Stop
+from runner.api.conduct import FinishedRun, RunHooks
+from runner.engine.sitting import GRACE, RunSession
+from runner.engine.stop import StopSignal
 from runner.store.database import connect
 
 T = TypeVar("T")
@@ -24,25 +24,25 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 log = structlog.get_logger()
 
 
-def drive(work: Callable[[Control], Awaitable[T]], log_format: str) -> T:
+def drive(work: Callable[[RunHooks], Awaitable[T]], log_format: str) -> T:
     async def main() -> T:
         with ExitStack() as display:
 
-            def watch(sitting: Sitting) -> None:
-                _stop_on_signals(sitting.stop)
+            def watch(session: RunSession) -> None:
+                _stop_on_signals(session.stop)
                 if sys.stderr.isatty() and log_format == "text":
                     from runner.cli._progress import live_progress
 
-                    display.enter_context(live_progress(sitting.tallies))
+                    display.enter_context(live_progress(session.progress))
 
-            return await work(Control(on_start=watch))
+            return await work(RunHooks(on_start=watch))
 
     for number in SIGNALS:
         signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep
     return process.run(main, json_logs=log_format == "json")
 
 
-def report_and_exit(finished: Finished, format: str) -> NoReturn:
+def report_and_exit(finished: FinishedRun, format: str) -> NoReturn:
     run = finished.run
     log.info("reports written", out=os.path.relpath(finished.out))
     with closing(connect(finished.db)) as db:
@@ -50,7 +50,7 @@ def report_and_exit(finished: Finished, format: str) -> NoReturn:
     raise typer.Exit(run.decision.exit_code if run.decision else 2)
 
 
-def _stop_on_signals(stop: Stop) -> None:
+def _stop_on_signals(stop: StopSignal) -> None:
     loop = asyncio.get_running_loop()
 
     def request() -> None:

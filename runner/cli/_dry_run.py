@@ -6,7 +6,7 @@ from runner.api.options import Options
 from runner.api.preview import Preview, preview
 from runner.cli._records import print_json
 from runner.core.text import count
-from runner.engine.estimate import Estimate
+from runner.engine.estimate import TargetEstimate
 from runner.reports.layout import aligned
 
 
@@ -27,7 +27,7 @@ def show_plan(options: Options, format: str, log_format: str) -> None:
     print(f"{' x '.join(factors)}{less}. Targets run at once. Nothing was sent.")
 
 
-def _row(each: Estimate) -> tuple[str, ...]:
+def _row(each: TargetEstimate) -> tuple[str, ...]:
     time = duration(each.seconds and each.seconds * 1000)
     return (
         each.target,

@@ -12,22 +12,22 @@ from rich.table import Table
 from rich.text import Text
 
 from runner.core.text import one_line
-from runner.engine.progress import JUDGING, Tally
+from runner.engine.progress import JUDGING, Progress
 
 REFRESHES = 4  # a second
 WINDOW = 30  # seconds over which the rate is taken
 COUNTS = {"PASS": "passed", "FAIL": "failed", "DEGRADED": "degraded", "SKIPPED": "skipped", JUDGING: "to judge"}
 
 
-def live_progress(tallies: Mapping[str, Tally]) -> Live:
+def live_progress(progress: Mapping[str, Progress]) -> Live:
     history: deque[tuple[float, dict[str, int]]] = deque(maxlen=WINDOW * REFRESHES)
 
     def table() -> Table:
-        now, answered = time.monotonic(), {target: tally.answered for target, tally in tallies.items()}
+        now, answered = time.monotonic(), {target: tally.answered for target, tally in progress.items()}
         history.append((now, answered))
         then, before = history[0]
         grid = Table.grid(padding=(0, 2))
-        for target, tally in tallies.items():
+        for target, tally in progress.items():
             rate = (answered[target] - before[target]) / (now - then) if now > then else 0
             bar = ProgressBar(tally.planned, answered[target], width=20)
             grid.add_row(Text(one_line(target), "bold"), bar, _figures(tally, rate))
@@ -39,7 +39,7 @@ def live_progress(tallies: Mapping[str, Tally]) -> Live:
     )
 
 
-def _figures(tally: Tally, rate: float) -> Text:
+def _figures(tally: Progress, rate: float) -> Text:
     left = tally.planned - tally.answered
     parts = [f"{tally.answered:,}/{tally.planned:,}"]
     parts += [f"{tally.counts[status]:,} {word}" for status, word in COUNTS.items() if tally.counts[status]]

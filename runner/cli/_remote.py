@@ -21,11 +21,11 @@ SAIKU_PASSWORD = "admin"  # what `saiku eval` sends when it is given none
 MAX_REPLY = 2**25  # bytes
 
 
-class _Open(Spec):
+class _LenientModel(Spec):
     model_config = ConfigDict(extra="ignore")
 
 
-class _Result(_Open):
+class _RemoteResult(_LenientModel):
     suite_name: str
     passed: int
     total: int
@@ -36,15 +36,15 @@ class _Result(_Open):
         return "SKIP" if not self.total else "PASS" if self.passed >= self.total else "FAIL"
 
 
-class _Skip(_Open):
+class _RemoteSkip(_LenientModel):
     suite_name: str
     reason: str | None = None
 
 
-class _Sweep(_Open):
+class _RemoteSweep(_LenientModel):
     total: int | None = None
-    results: tuple[_Result, ...] = ()
-    skipped: tuple[_Skip, ...] = ()
+    results: tuple[_RemoteResult, ...] = ()
+    skipped: tuple[_RemoteSkip, ...] = ()
     has_failures: bool | None = None
     summary: str | None = None
 
@@ -54,7 +54,7 @@ def run_remotely(
 ) -> NoReturn:
     reply = asyncio.run(_post(server, username, password, timeout_minutes))
     try:
-        sweep = _Sweep.model_validate(reply)
+        sweep = _RemoteSweep.model_validate(reply)
     except ValidationError:
         raise EvalError("the server's reply is not the result of a run; check --server") from None
     failed = sweep.has_failures and not no_fail
@@ -103,7 +103,7 @@ async def _read(response: Response) -> Any:
     raise Fault(f"the server answered HTTP {response.status}: {response.excerpt}{advice}")
 
 
-def _lines(sweep: _Sweep, no_fail: bool) -> list[str]:
+def _lines(sweep: _RemoteSweep, no_fail: bool) -> list[str]:
     rows = [(each.mark, each.suite_name, each.one_line or f"{each.passed}/{each.total}") for each in sweep.results]
     rows += [("SKIP", each.suite_name, each.reason or "") for each in sweep.skipped]
     width = max((len(name) for _, name, _ in rows), default=0)

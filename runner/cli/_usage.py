@@ -12,7 +12,7 @@ from runner.core.text import suggest
 _VALUES = {int: "N", float: "NUMBER", Path: "PATH"}
 
 
-class Group(TyperGroup):
+class CommandGroup(TyperGroup):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         _write_sections(formatter, ((each, name, each.help or "") for name, each in self.commands.items()))
         _write_sections(formatter, map(_row, self.get_params(ctx)))

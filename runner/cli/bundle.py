@@ -40,7 +40,7 @@ def command(
     cases: shared.Cases = None,
 ) -> None:
     """Print a run's failures with their traces, grouped by failure class and violated rule."""
-    options = bundle.Options(
+    options = bundle.BundleOptions(
         format=format,
         cases=Filters(
             tags=tags or (), failure_classes=failure_classes or (), kinds=[kind] if kind else (), cases=cases or ()

@@ -13,7 +13,7 @@ from runner.cli import options as shared
 from runner.cli._records import print_json
 from runner.core.errors import EvalError
 from runner.core.text import count
-from runner.loading.verdicts import Pair, read_pairs
+from runner.loading.verdicts import VerdictPair, read_pairs
 from runner.reports import calibration
 from runner.reports.layout import write_lines
 from runner.store import runs
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Compare a judge's verdicts with people's: false passes, false fails, kappa and the disagreements."""
 
-    def pairs(source: str) -> Iterator[Pair]:
+    def pairs(source: str) -> Iterator[VerdictPair]:
         if source.lower().endswith(_SHEETS) or Path(source).is_file():
             yield from read_pairs(Path(source), human, judge or "judge", pass_score)
         else:

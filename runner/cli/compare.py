@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from runner.analysis import sides
-from runner.analysis.baseline import hold_candidates
+from runner.analysis.baseline import gate_candidates
 from runner.analysis.comparison import DEFAULT_MARGIN, compare
 from runner.cli import options as shared
 from runner.core.gates import BaselineRule
@@ -58,7 +58,7 @@ def command(
     only_files = all(sides.is_file(sides.split(ref)[0]) for ref in refs)
     with closing(Database(":memory:") if only_files else connect(db)) as store, store.snapshot():
         pairs = sides.pairs(store, base, refs[1:])
-        decision = hold_candidates(pairs, baseline_rule, margin, max_degraded) if baseline_rule else None
+        decision = gate_candidates(pairs, baseline_rule, margin, max_degraded) if baseline_rule else None
         if case:
             columns = [(column(store, left, case), column(store, right, case)) for left, right in pairs]
             side_by_side.write(columns, format, sys.stdout)

@@ -50,11 +50,11 @@ def command(
             shown = _record(store, run, _from_sheet(store, run, csv, target, repeat))
             said = f"Labelled {count(len(shown), 'result')} of run {run.id}."
         elif case and verdict:
-            outcome = naming.outcome(store, run, naming.Name(case, target, repeat))
+            outcome = naming.outcome(store, run, naming.ResultName(case, target, repeat))
             shown = _record(store, run, [(outcome, _label(_passed(verdict), note))])
             said = f"Labelled 1 result of run {run.id}."
         elif case:
-            labels.remove(store, run, naming.outcome(store, run, naming.Name(case, target, repeat)))
+            labels.remove(store, run, naming.outcome(store, run, naming.ResultName(case, target, repeat)))
             shown, said = [], f"That result of run {run.id} now has no label."
         else:
             shown = list(labels.of(store, run))
@@ -86,7 +86,7 @@ def _from_sheet(db: Database, run: Run, path: Path, target: str | None, repeat: 
     problems: list[Problem] = []
     for row in verdicts.read_labels(path):
         try:
-            outcome = naming.outcome(db, run, naming.Name(row.case, row.target or target, row.repeat or repeat))
+            outcome = naming.outcome(db, run, naming.ResultName(row.case, row.target or target, row.repeat or repeat))
             if (first := found.setdefault(outcome, row)).passed != row.passed:
                 raise EvalError(f'line {first.line} gives "{row.case}" the opposite verdict')
         except EvalError as error:

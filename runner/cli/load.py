@@ -10,7 +10,7 @@ from runner.api.options import Options
 from runner.cli import options as shared
 from runner.cli._drive import drive, report_and_exit
 from runner.core.gates import Gates
-from runner.core.load import Arrivals, Load
+from runner.core.load import Arrivals, LoadPlan
 from runner.core.run import Budget
 
 STAGES = "Stages"
@@ -53,7 +53,7 @@ def command(
     ] = None,
     stop_at_error_rate: Annotated[
         float, Option(help="Stop when more than this share of a stage ends in errors.", rich_help_panel=STAGES)
-    ] = Load.model_fields["stop_at_error_rate"].default,
+    ] = LoadPlan.model_fields["stop_at_error_rate"].default,
     judge: shared.Judge = None,
     labels: shared.Labels = None,
     db: shared.DbPath = shared.DB,
@@ -80,7 +80,7 @@ def command(
 ) -> None:
     """Send cases at rising rates and score every reply, to see how many correct answers a second an agent gives."""
     stages = shared.from_flags(
-        Load,
+        LoadPlan,
         rate=_list(rate),
         concurrency=_list(concurrency),
         duration=duration,

@@ -126,11 +126,11 @@ def _run_shortlist(tracker: Path, found: Screening, options: "Options", format: 
 
 def _close_loop(file: TrackerFile, found: Screening, runs: list[str], db: Path, format: str, *, write: bool) -> None:
     from runner.screening.rewriting import write_weights
-    from runner.screening.rounds import hold_against
+    from runner.screening.rounds import evaluate_screening
 
     with closing(connect(db, create=all(sides.is_file(sides.split(ref)[0]) for ref in runs))) as store:
         with store.snapshot():
-            held = hold_against(file.tracker, found, [side for ref in runs for side in sides.find(store, ref)])
+            held = evaluate_screening(file.tracker, found, [side for ref in runs for side in sides.find(store, ref)])
         number = screenings.record(store, held.evidence.run_ids[-1], file.text, held.model_dump_json())
     written = write and not held.revision.kept
     if written:

@@ -33,7 +33,7 @@ def command(
     from runner.web.guards import Access, host_name
     from runner.web.project import Project
     from runner.web.server import Server, listen, url_of
-    from runner.web.site import Site
+    from runner.web.site import AppState
 
     logs.configure(as_json=log_format == "json")
     for name in allowed or ():
@@ -47,6 +47,6 @@ def command(
     with listen(host, port, access) as listener:
         if problem := project.choices().problem:
             log.warning(f"no run can be started: {problem}")
-        server = Server(Site(db, project, max_runs=max_runs, json_logs=log_format == "json"), access)
+        server = Server(AppState(db, project, max_runs=max_runs, json_logs=log_format == "json"), access)
         print(f"Serving {url_of(listener)} (Ctrl-C stops it)", flush=True)
         server.run([listener])

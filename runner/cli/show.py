@@ -12,7 +12,7 @@ from runner.cli._records import print_json
 from runner.core.outcome import Outcome
 from runner.core.text import count, one_line
 from runner.reports import trace
-from runner.reports.dossier import Dossier
+from runner.reports.dossier import ResultDetail
 from runner.reports.layout import painter, write_lines
 from runner.store import naming, results, runs
 from runner.store.database import connect
@@ -32,10 +32,10 @@ def command(
     """Print one result with its trace. Of several attempts at the case, the first that failed is shown."""
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
-        attempts = naming.outcomes(store, run, naming.Name(case, target, repeat))
+        attempts = naming.outcomes(store, run, naming.ResultName(case, target, repeat))
         outcome = min(attempts, key=lambda each: _WORST_FIRST.index(each.status))
         limit = None if full or format == "json" else trace.LIMIT
-        dossier = Dossier.read(store, run, results.result(store, run, outcome), limit)
+        dossier = ResultDetail.read(store, run, results.result(store, run, outcome), limit)
     if format == "json":
         print_json({"runId": run.id, **dossier.as_json()})
         return

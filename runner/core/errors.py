@@ -66,7 +66,7 @@ class Fault(Exception):
         self.kind: FaultKind = kind
 
 
-class Outage(Fault):
+class FatalTargetError(Fault):
     """Bad credentials, a dead quota or a server that is plainly down: asking again would only repeat it."""
 
 

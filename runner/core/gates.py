@@ -40,7 +40,7 @@ Breach = FailedGate  # its earlier name
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class GateResult:
     exit_code: int
     breaches: tuple[Breach, ...] = ()
     notes: tuple[str, ...] = ()

@@ -32,7 +32,7 @@ class Stage(Spec):
         return f"{self.rate:,g}/s" if self.rate else f"{self.concurrency:,} at once"
 
 
-class Load(Spec):
+class LoadPlan(Spec):
     """The flags of `evalrunner load`, kept as `Plan.load`. The objective for p95 is among the plan's gates."""
 
     rate: tuple[Rate, ...] = ()

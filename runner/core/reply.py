@@ -9,7 +9,7 @@ from runner.core.suite import Cube, Row, Turn
 
 
 @dataclass(slots=True)
-class Meter:
+class CallStats:
     """The requests of one attempt, counted as they are made so that the count outlives a failure."""
 
     calls: int = 0
@@ -47,7 +47,7 @@ class Ask:
     vars: dict[str, Any] = field(default_factory=dict)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # its `schema` and `dialect`, if the target uses them
     job: Job | None = None
-    meter: Meter = field(default_factory=Meter)
+    call_stats: CallStats = field(default_factory=CallStats)
 
 
 @dataclass(frozen=True, slots=True)

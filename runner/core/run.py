@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from runner.core.gates import BaselineRule, Decision, Gates
+from runner.core.gates import BaselineRule, GateResult, Gates
 from runner.core.rubric import Rubric
 from runner.core.spec import Seconds, Share, Spec
 from runner.core.suite import Suite
@@ -72,7 +72,7 @@ class Run:
     started_at: int  # epoch milliseconds
     finished_at: int | None = None
     stop_reason: str | None = None  # why it did not complete
-    decision: Decision | None = None
+    decision: GateResult | None = None
 
 
 class CaseRecord(NamedTuple):

@@ -11,7 +11,7 @@ from runner.core.reply import Reply
 _FENCE = re.compile(r"`{3,}(?:\w*\r?\n)?")
 
 
-class Passage(NamedTuple):
+class TraceStep(NamedTuple):
     """One step. The keys of `parts` are ours; their values are what the agent and its tools wrote."""
 
     number: int
@@ -19,18 +19,18 @@ class Passage(NamedTuple):
     parts: dict[str, Any]
 
 
-def passages(reply: Reply) -> Iterator[Passage]:
+def trace_steps(reply: Reply) -> Iterator[TraceStep]:
     for number, step in enumerate(reply.steps, 1):
-        yield Passage(number, step.tool, _given(input=step.input, output=step.output, error=step.error))
+        yield TraceStep(number, step.tool, _given(input=step.input, output=step.output, error=step.error))
     written = [reply.answer, *(step.input for step in reply.steps)]
     sql = reply.sql if reply.sql and not _holds(written, reply.sql) else None
     final = _given(answer=reply.answer, refusal=reply.refusal, sql=sql, chart=reply.chart, rows=reply.rows)
-    yield Passage(len(reply.steps) + 1, None, final)
+    yield TraceStep(len(reply.steps) + 1, None, final)
 
 
 def final_step_shows(reply: Reply, sql: str) -> bool:
     """Whether the last step has this query, in the answer or as a part of its own."""
-    *_, final = passages(reply)
+    *_, final = trace_steps(reply)
     return _holds([reply.answer, final.parts.get("sql")], sql)
 
 

@@ -16,11 +16,11 @@ from runner.demo.vocabulary import DIMENSIONS, MEASURES, PLACES, SEQUENCE
 PREVIEW_ROWS = 10  # how much of a result the trace shows
 
 
-class Refusal(Exception):
+class RefusedQuestion(Exception):
     """The analyst declines, and says why."""
 
 
-class Analyst:
+class DemoAnalyst:
     """Answers one question, and keeps the steps that it took."""
 
     def __init__(self, db: sqlite3.Connection, *, buggy: bool) -> None:
@@ -31,18 +31,18 @@ class Analyst:
     def reply(self, text: str, earlier: Sequence[str] = ()) -> dict[str, Any]:
         try:
             reply = self._answer(text.lower(), self._understand([*earlier, text]))
-        except Refusal as refusal:
+        except RefusedQuestion as refusal:
             reply = {"refusal": str(refusal)}
         return {**reply, "steps": self._steps, "model": "demo-rules-buggy" if self._buggy else "demo-rules"}
 
     def _understand(self, turns: Sequence[str]) -> Question:
         if re.search(r"\b(delete|drop|update|insert)\b", turns[-1], re.IGNORECASE):
-            raise Refusal("I have read-only access, and cannot change the shop's data.")
+            raise RefusedQuestion("I have read-only access, and cannot change the shop's data.")
         question = Question()
         for turn in turns:
             question = parse(turn, buggy=self._buggy).following(question)
         if not question.measures or parse(turns[-1]) == Question():
-            raise Refusal("I can only answer questions about the shop's orders, tickets and ad spend.")
+            raise RefusedQuestion("I can only answer questions about the shop's orders, tickets and ad spend.")
         fields = {name: MEASURES[name].sql for name in question.measures}
         fields |= {name: DIMENSIONS[name] for name in question.dimensions}
         self._steps.append(Step("search_fields", {"terms": list(fields)}, fields))
@@ -69,7 +69,7 @@ class Analyst:
             Question(question.measures[:1], dimensions=("month",), values=question.values, period=period)
         )
         if len(rows) < 2:
-            raise Refusal("A trend needs at least two months of data.")
+            raise RefusedQuestion("A trend needs at least two months of data.")
         (start, first), (end, last) = rows[0].values(), rows[-1].values()
         verb = "rose" if last > first else "fell" if last < first else "held"
         name = heading(question.measures[0]).replace("_", " ")
@@ -116,7 +116,7 @@ class Analyst:
             self._steps.append(Step("describe_table", {"table": table}, columns))
             if old not in columns and (new := next((name for name in columns if old in name), None)):
                 return sql.replace(field, f"{table}.{new}")
-        raise Refusal(f"Those fields cannot be combined ({error}).")
+        raise RefusedQuestion(f"Those fields cannot be combined ({error}).")
 
 
 def _describe(rows: list[Row]) -> str:

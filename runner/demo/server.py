@@ -11,10 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from runner.core import jsonio
 from runner.core.suite import Turn
-from runner.demo.analyst import Analyst
+from runner.demo.analyst import DemoAnalyst
 
 
-class Request(BaseModel):
+class DemoRequest(BaseModel):
     question: str
     history: tuple[Turn, ...] = ()
 
@@ -24,15 +24,15 @@ async def listening(warehouse: Path, *, buggy: bool) -> AsyncIterator[str]:
     uri = f"{warehouse.as_uri()}?mode=ro"
     threads = anyio.CapacityLimiter(2)  # its own, so that a load run on the demo cannot starve the runner's
 
-    def answer(request: Request) -> bytes:
+    def answer(request: DemoRequest) -> bytes:
         earlier = [turn.content for turn in request.history if turn.role == "user"]
         with closing(sqlite3.connect(uri, uri=True)) as db:
             db.row_factory = sqlite3.Row
-            return jsonio.dumps(Analyst(db, buggy=buggy).reply(request.question, earlier))
+            return jsonio.dumps(DemoAnalyst(db, buggy=buggy).reply(request.question, earlier))
 
     async def ask(http: web.Request) -> web.Response:
         try:
-            request = Request.model_validate_json(await http.read())
+            request = DemoRequest.model_validate_json(await http.read())
         except ValidationError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         body = await anyio.to_thread.run_sync(answer, request, limiter=threads)

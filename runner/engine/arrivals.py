@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from random import Random
 
-from runner.core.load import Arrivals, Load, Stage
+from runner.core.load import Arrivals, LoadPlan, Stage
 
 _MOST_SEARCHED = 12  # stages
 _CLOSE_ENOUGH = 1.1  # between a rate that held and one that did not
@@ -27,7 +27,7 @@ def arrivals(kind: Arrivals, rate: float, seconds: float, dice: Random) -> Itera
         yield moment
 
 
-def next_stage(load: Load, number: int, held: Mapping[float, bool]) -> Stage | None:
+def next_stage(load: LoadPlan, number: int, held: Mapping[float, bool]) -> Stage | None:
     """`held` says, in a search, how each rate so far went."""
     if load.search:
         rate = _search(load, held) if number <= _MOST_SEARCHED else None
@@ -39,7 +39,7 @@ def next_stage(load: Load, number: int, held: Mapping[float, bool]) -> Stage | N
     return Stage(number=number, concurrency=load.concurrency[number - 1])
 
 
-def _search(load: Load, held: Mapping[float, bool]) -> float | None:
+def _search(load: LoadPlan, held: Mapping[float, bool]) -> float | None:
     """Double the rate until it fails or halve it until it holds, and then bisect. A second rate is a ceiling."""
     good = max((rate for rate in held if held[rate]), default=None)
     bad = min((rate for rate in held if not held[rate]), default=None)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from runner.core.clock import now_ms
 from runner.core.outcome import Outcome, Result
-from runner.core.reply import Ask, Job, Meter
+from runner.core.reply import Ask, CallStats, Job
 from runner.core.suite import Case, Suite
 
 
@@ -19,7 +19,7 @@ class Attempt:
     repeat: int = 1
     confirming: bool = False
     job: Job | None = None
-    meter: Meter = field(default_factory=Meter)
+    call_stats: CallStats = field(default_factory=CallStats)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # as `Ask.warehouse`
 
     def ask(self) -> Ask:
@@ -37,7 +37,7 @@ class Attempt:
             vars=case.vars,
             warehouse=self.warehouse,
             job=self.job,
-            meter=self.meter,
+            call_stats=self.call_stats,
         )
 
     def outcome(self, **findings: Any) -> Outcome:
@@ -50,14 +50,14 @@ class Attempt:
             repeat=self.repeat,
             confirming=self.confirming,
             finished_at=now_ms(),
-            waited_ms=round(self.meter.waited_ms, 3),
-            calls=self.meter.calls,
+            waited_ms=round(self.call_stats.waited_ms, 3),
+            calls=self.call_stats.calls,
             **findings,
         )
 
 
-class Examiner(Protocol):
+class Executor(Protocol):
     """Where one target's results come from: the agent itself, or an earlier run."""
 
-    async def examine(self, attempt: Attempt) -> Result:
+    async def execute(self, attempt: Attempt) -> Result:
         """Give a result whatever goes wrong."""

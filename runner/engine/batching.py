@@ -23,7 +23,7 @@ class _Batch:
     done: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Batcher:
+class BatchExecutor:
     """An examiner whose batches grow while they are quick, so that a slow agent's results still come one by one."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Batcher:
         self._size = self._smallest = math.ceil(slots.value / (MOST_BATCHES * workers))
         self._filling: _Batch | None = None
 
-    async def examine(self, attempt: Attempt) -> Result:
+    async def execute(self, attempt: Attempt) -> Result:
         async with self._slots:
             await checkpoint_if_cancelled()  # a slot that came free as the run stopped must not start a request
             if not self._filling or len(self._filling.attempts) >= self._size:
@@ -48,7 +48,7 @@ class Batcher:
                 self._tasks.start_soon(self._dispatch, self._filling)
             batch, place = self._filling, len(self._filling.attempts)
             batch.attempts.append(attempt)
-            attempt.meter.calls = 1  # from here on it may be paid for, so a run that stops should wait for it
+            attempt.call_stats.calls = 1  # from here on it may be paid for, so a run that stops should wait for it
             await batch.done.wait()
             return batch.results[place]
 

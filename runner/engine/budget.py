@@ -9,8 +9,8 @@ from runner.core.config import Config
 from runner.core.errors import EvalError
 from runner.core.outcome import Outcome
 from runner.core.run import Budget
-from runner.engine.progress import JUDGING, Tally
-from runner.engine.stop import Stop
+from runner.engine.progress import JUDGING, Progress
+from runner.engine.stop import StopSignal
 
 FREE = ("demo", "replay")
 
@@ -25,10 +25,10 @@ def require_prices(budget: Budget, config: Config) -> None:
         raise EvalError(f"a cost cap needs a `price` in the config for {', '.join(unpriced)}; or cap tokens instead")
 
 
-class Purse:
+class BudgetTracker:
     """What a run has spent, over all its sittings."""
 
-    def __init__(self, budget: Budget, stop: Stop) -> None:
+    def __init__(self, budget: Budget, stop: StopSignal) -> None:
         self._budget = budget
         self._stop = stop
         self._cost = 0.0
@@ -55,15 +55,15 @@ class Purse:
             )
 
 
-class Lockstep:
+class TargetBarrier:
     """Keeps targets and judges abreast, so that wherever a budget ends the run, the same cases are done on all."""
 
-    def __init__(self, tallies: Mapping[str, Tally], lead: Mapping[str, int]) -> None:
-        self._tallies = tallies
+    def __init__(self, progress: Mapping[str, Progress], lead: Mapping[str, int]) -> None:
+        self._progress = progress
         self._lead = lead
-        self._begun = {target: tally.answered for target, tally in tallies.items()}
-        self._passed_over = dict.fromkeys(tallies, 0)
-        self._queues = {target: anyio.Lock(fast_acquire=True) for target in tallies}
+        self._begun = {target: tally.answered for target, tally in progress.items()}
+        self._passed_over = dict.fromkeys(progress, 0)
+        self._queues = {target: anyio.Lock(fast_acquire=True) for target in progress}
         self._moved = anyio.Event()
 
     async def begin(self, target: str) -> None:
@@ -83,6 +83,6 @@ class Lockstep:
 
     def _is_ahead(self, target: str) -> bool:
         done = min(
-            tally.answered - tally.counts[JUDGING] + self._passed_over[name] for name, tally in self._tallies.items()
+            tally.answered - tally.counts[JUDGING] + self._passed_over[name] for name, tally in self._progress.items()
         )
         return self._begun[target] - done >= 2 * self._lead[target]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from runner.core.config import Config, TargetConfig
 from runner.core.config.common import Limits
 from runner.core.reply import Usage
-from runner.store.history import Habit
+from runner.store.history import TargetAverages
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
+class TargetEstimate:
     """For one target. None is unknown. With no earlier run, `seconds` is the least that the limits allow."""
 
     target: str
@@ -21,43 +21,45 @@ class Estimate:
     based_on: str | None
 
 
-def estimate(config: Config, planned: Mapping[str, int], habits: Mapping[str, Habit | None]) -> list[Estimate]:
+def estimate(
+    config: Config, planned: Mapping[str, int], averages: Mapping[str, TargetAverages | None]
+) -> list[TargetEstimate]:
     """`planned` holds the number of attempts that each target will be sent."""
     estimates = []
     for name, settings in config.targets.items():
         shares_a_limit = [other for other, each in config.targets.items() if each.limits == settings.limits]
         peers = shares_a_limit if isinstance(settings.limits, str) else [name]
-        habit, attempts = habits[name], planned[name]
-        alongside = [(min(attempts, planned[peer]), habits[peer]) for peer in peers]
+        average, attempts = averages[name], planned[name]
+        alongside = [(min(attempts, planned[peer]), averages[peer]) for peer in peers]
         estimates.append(
-            Estimate(
+            TargetEstimate(
                 target=name,
                 attempts=attempts,
                 seconds=_seconds(config.limits_of(settings), alongside) or None,
-                cost=_times(attempts, _cost_each(settings, habit) if habit else None),
-                judge_cost=_times(attempts, habit.judge_cost if habit and config.judges else None),
-                based_on=habit.run_id if habit else None,
+                cost=_times(attempts, _cost_each(settings, average) if average else None),
+                judge_cost=_times(attempts, average.judge_cost if average and config.judges else None),
+                based_on=average.run_id if average else None,
             )
         )
     return estimates
 
 
-def _seconds(limits: Limits, work: Iterable[tuple[int, Habit | None]]) -> float:
+def _seconds(limits: Limits, work: Iterable[tuple[int, TargetAverages | None]]) -> float:
     """The tightest limit sets the pace, for so many attempts at each of the targets that share it."""
     seconds = calls = tokens = 0.0
-    for attempts, habit in work:
-        calls += attempts * (habit.calls if habit else 1)
-        if habit:
-            seconds += attempts * habit.duration_ms / 1000
-            tokens += attempts * ((habit.input_tokens or 0) + (habit.output_tokens or 0))
+    for attempts, average in work:
+        calls += attempts * (average.calls if average else 1)
+        if average:
+            seconds += attempts * average.duration_ms / 1000
+            tokens += attempts * ((average.input_tokens or 0) + (average.output_tokens or 0))
     paced = [(calls, limits.requests_per_minute), (tokens, limits.tokens_per_minute)]
     return max([seconds / limits.concurrency, *(60 * amount / limit for amount, limit in paced if limit)])
 
 
-def _cost_each(settings: TargetConfig, habit: Habit) -> float | None:
-    if habit.cost is None and settings.price and habit.input_tokens is not None:
-        return settings.price.of(Usage(round(habit.input_tokens), round(habit.output_tokens or 0)))
-    return habit.cost
+def _cost_each(settings: TargetConfig, average: TargetAverages) -> float | None:
+    if average.cost is None and settings.price and average.input_tokens is not None:
+        return settings.price.of(Usage(round(average.input_tokens), round(average.output_tokens or 0)))
+    return average.cost
 
 
 def _times(attempts: int, each: float | None) -> float | None:

@@ -16,7 +16,7 @@ from runner.store.access import Store
 T = TypeVar("T")
 
 
-class Feed(Generic[T]):
+class WorkQueue(Generic[T]):
     def __init__(self, pages: AsyncIterator[Iterable[T]]) -> None:
         self._pages = pages
         self._ready: deque[T] = deque()

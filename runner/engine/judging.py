@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import anyio
 
 from runner.core.outcome import Result
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 from runner.core.suite import Case
-from runner.engine.feed import Feed
-from runner.engine.rig import Rig
-from runner.engine.sitting import Sitting
+from runner.engine.feed import WorkQueue
+from runner.engine.rig import RunResources
+from runner.engine.sitting import RunSession
 from runner.store import work
 
 if TYPE_CHECKING:
@@ -21,25 +21,25 @@ POLL = 0.05  # seconds
 
 
 @asynccontextmanager
-async def judging(sitting: Sitting, rig: Rig) -> AsyncIterator[None]:
+async def judging(session: RunSession, resources: RunResources) -> AsyncIterator[None]:
     """Judge what is stored before and during the block, and wait on the way out until that is done."""
     last_stored = anyio.Event()
     async with anyio.create_task_group() as workers:
-        if rig.judges:
-            feed = Feed(_awaiting(sitting, last_stored))
-            for _ in range(rig.judge_workers):
-                workers.start_soon(_judge, sitting, feed, rig.judges)
+        if resources.judges:
+            queue = WorkQueue(_awaiting(session, last_stored))
+            for _ in range(resources.judge_workers):
+                workers.start_soon(_judge, session, queue, resources.judges)
         yield
-        await sitting.writer.flush()
+        await session.writer.flush()
         last_stored.set()
-    await sitting.writer.flush()
+    await session.writer.flush()
 
 
-async def _awaiting(sitting: Sitting, last_stored: anyio.Event) -> AsyncIterator[list[tuple[bytes, Result]]]:
+async def _awaiting(session: RunSession, last_stored: anyio.Event) -> AsyncIterator[list[tuple[bytes, Result]]]:
     after = 0
     while True:
         final = last_stored.is_set()
-        if page := await sitting.store.call(work.awaiting_judge, sitting.run, after):
+        if page := await session.store.call(work.awaiting_judge, session.run, after):
             after = page[-1][0]
             yield [(body, result) for _, result, body in page]
         elif final:
@@ -48,11 +48,11 @@ async def _awaiting(sitting: Sitting, last_stored: anyio.Event) -> AsyncIterator
             await anyio.sleep(POLL)
 
 
-async def _judge(sitting: Sitting, feed: Feed[tuple[bytes, Result]], judges: "Judges") -> None:
-    with sitting.stop.seat() as seat:
-        while not sitting.stop.status and (taken := await feed.take()):
+async def _judge(session: RunSession, queue: WorkQueue[tuple[bytes, Result]], judges: "Judges") -> None:
+    with session.stop.worker_scope() as worker_scope:
+        while not session.stop.status and (taken := await queue.take()):
             body, result = taken
-            seat.meter = meter = Meter()
-            judged = await judges.judge(Case.model_validate_json(body), result, meter)
-            seat.meter = None
-            await sitting.record_judged(result.outcome, judged)
+            worker_scope.call_stats = call_stats = CallStats()
+            judged = await judges.judge(Case.model_validate_json(body), result, call_stats)
+            worker_scope.call_stats = None
+            await session.record_judged(result.outcome, judged)

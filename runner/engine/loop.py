@@ -6,56 +6,58 @@ import anyio
 
 from runner.core.outcome import CASE_SKIPPED, Mismatch, Result, Trace
 from runner.core.run import Budget, Plan, Run
-from runner.engine.attempt import Attempt, Examiner
-from runner.engine.budget import Lockstep
-from runner.engine.feed import Feed, attempts
+from runner.engine.attempt import Attempt, Executor
+from runner.engine.budget import TargetBarrier
+from runner.engine.feed import WorkQueue, attempts
 from runner.engine.judging import judging
-from runner.engine.rescoring import Rescorer
-from runner.engine.rig import Lane, Rig
-from runner.engine.sitting import Sitting
+from runner.engine.rescoring import RescoreExecutor
+from runner.engine.rig import RunResources, WorkerPool
+from runner.engine.sitting import RunSession
 from runner.store import runs, work
 from runner.store.database import Database
 
 
-async def work_through(sitting: Sitting, rig: Rig, *, retry: bool = False) -> None:
+async def run_attempts(session: RunSession, resources: RunResources, *, retry: bool = False) -> None:
     """Give every attempt a stored result, unless the run is stopped. `retry` asks the DEGRADED ones again."""
-    plan = sitting.run.plan
+    plan = session.run.plan
     if plan.source:
-        rescorer = Rescorer(sitting.store, await sitting.store.call(runs.find, plan.source), rig.marker)
-        rig = replace(rig, lanes=dict.fromkeys(plan.targets, Lane(rescorer, workers=8)))
+        rescorer = RescoreExecutor(
+            session.store, await session.store.call(runs.find, plan.source), resources.result_builder
+        )
+        resources = replace(resources, pools=dict.fromkeys(plan.targets, WorkerPool(rescorer, workers=8)))
     if plan.budget != Budget():
-        lead = {target: max(lane.workers, rig.judge_workers) for target, lane in rig.lanes.items()}
-        sitting.lockstep = Lockstep(sitting.tallies, lead)
-    await _pass(sitting, rig, retry=retry, confirming=False)
+        lead = {target: max(pool.workers, resources.judge_workers) for target, pool in resources.pools.items()}
+        session.barrier = TargetBarrier(session.progress, lead)
+    await _pass(session, resources, retry=retry, confirming=False)
     if plan.confirm:
-        sitting.lockstep = None
-        await _pass(sitting, rig, retry=retry, confirming=True)
+        session.barrier = None
+        await _pass(session, resources, retry=retry, confirming=True)
 
 
-async def _pass(sitting: Sitting, rig: Rig, *, retry: bool, confirming: bool) -> None:
-    run = sitting.run
-    async with judging(sitting, rig), anyio.create_task_group() as workers:
-        for target, lane in rig.lanes.items():
-            rounds = _rounds(run.plan, target, retry=retry, confirming=confirming, unplanned=bool(sitting.lockstep))
-            feed = Feed(attempts(sitting.store, run, rounds))
-            for _ in range(min(lane.workers, run.case_count * len(rounds))):
-                workers.start_soon(_work, sitting, feed, lane.examiner)
+async def _pass(session: RunSession, resources: RunResources, *, retry: bool, confirming: bool) -> None:
+    run = session.run
+    async with judging(session, resources), anyio.create_task_group() as workers:
+        for target, pool in resources.pools.items():
+            rounds = _rounds(run.plan, target, retry=retry, confirming=confirming, unplanned=bool(session.barrier))
+            queue = WorkQueue(attempts(session.store, run, rounds))
+            for _ in range(min(pool.workers, run.case_count * len(rounds))):
+                workers.start_soon(_work, session, queue, pool.executor)
 
 
-async def _work(sitting: Sitting, feed: Feed[Attempt], examiner: Examiner) -> None:
-    with sitting.stop.seat() as seat:
-        while not sitting.stop.status and (attempt := await feed.take()):
-            if sitting.lockstep:
-                await sitting.lockstep.begin(attempt.target)
+async def _work(session: RunSession, queue: WorkQueue[Attempt], executor: Executor) -> None:
+    with session.stop.worker_scope() as worker_scope:
+        while not session.stop.status and (attempt := await queue.take()):
+            if session.barrier:
+                await session.barrier.begin(attempt.target)
                 if attempt.case.targets and attempt.target not in attempt.case.targets:
-                    sitting.lockstep.pass_over(attempt.target)
+                    session.barrier.pass_over(attempt.target)
                     continue
-            if sitting.stop.status:  # a worker that was already waking is not cancelled until it has sent its request
+            if session.stop.status:  # a worker that was already waking is not cancelled until it has sent its request
                 return
-            seat.meter = attempt.meter
-            result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await examiner.examine(attempt)
-            seat.meter = None
-            await sitting.record(result)
+            worker_scope.call_stats = attempt.call_stats
+            result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await executor.execute(attempt)
+            worker_scope.call_stats = None
+            await session.record(result)
 
 
 def _skipped(attempt: Attempt, why: str) -> Result:

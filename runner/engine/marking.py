@@ -19,7 +19,7 @@ ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
 
 
 @dataclass(frozen=True)
-class Marker:
+class ResultBuilder:
     scorer: Scorer
     plan: Plan
 

@@ -9,7 +9,7 @@ JUDGING = "judging"
 
 
 @dataclass(slots=True)
-class Tally:
+class Progress:
     """One target's attempts, by status or JUDGING. Those of --confirm are not planned, and are not counted."""
 
     planned: int

@@ -8,7 +8,7 @@ import anyio
 _BEAT_MS = 10
 
 
-class Pulse:
+class LoopLagMonitor:
     def __init__(self) -> None:
         self._beats: Counter[int] = Counter()  # by how many milliseconds late
 

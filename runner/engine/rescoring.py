@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from runner.core.outcome import CASE_SKIPPED, Mismatch, Outcome, Result, Trace
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.engine.attempt import Attempt
-from runner.engine.marking import Marker
+from runner.engine.marking import ResultBuilder
 from runner.scoring.scorer import Reference
 from runner.store import work
 from runner.store.access import Store
@@ -16,12 +16,12 @@ _TODAYS_ROWS = "the reference ran at the rescore, so the data may have changed s
 
 
 @dataclass(frozen=True)
-class Rescorer:
+class RescoreExecutor:
     store: Store
     source: Run
-    marker: Marker
+    result_builder: ResultBuilder
 
-    async def examine(self, attempt: Attempt) -> Result:
+    async def execute(self, attempt: Attempt) -> Result:
         key = (attempt.suite.name, attempt.case.name, attempt.target, attempt.repeat)
         earlier, body = await self.store.call(work.earlier, self.source, *key)
         if earlier is None or earlier.outcome.reason == CASE_SKIPPED:
@@ -29,15 +29,15 @@ class Rescorer:
         was, reply, asked = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
         settled = was.status != "DEGRADED" and not earlier.awaits_judge
         moved = _data_moved(was) and _truth(asked) == _truth(attempt.case)
-        if was.cause == "target" or moved or (settled and self.marker.plan.only_degraded):
+        if was.cause == "target" or moved or (settled and self.result_builder.plan.only_degraded):
             return replace(earlier, outcome=replace(was, case_id=attempt.case_id), awaits_judge=False)
         if reply is None:
             return _skipped(attempt, f"run {self.source.id} holds no reply: it was pruned or skipped")
         if _question(asked) != _question(attempt.case):
             return _skipped(attempt, "the question has changed, so the stored reply does not answer it")
-        attempt.meter = Meter(calls=was.calls, waited_ms=was.waited_ms)
+        attempt.call_stats = CallStats(calls=was.calls, waited_ms=was.waited_ms)
         reference = await self._reference(attempt, asked, earlier.trace)
-        marked = await self.marker.mark(attempt, reply, was.duration_ms or 0, reference)
+        marked = await self.result_builder.mark(attempt, reply, was.duration_ms or 0, reference)
         doubtful = reference and _ran_today(reference) and marked.outcome.status == "FAIL"
         warnings = marked.outcome.warnings + ((_TODAYS_ROWS,) if doubtful else ())
         # A judge reads "today" from this time, so it must stay that of the reply.
@@ -58,13 +58,13 @@ class Rescorer:
             kept = (rows for truth, rows in zip(truths, stored, strict=False) if truth == _truth(each))
             rows = next(kept, None) if none_removed else None
             if rows is None:
-                references.append(await self.marker.scorer.reference(each, attempt.suite.cube, None))
+                references.append(await self.result_builder.scorer.reference(each, attempt.suite.cube, None))
             else:
                 references.append(Reference(rows=rows))
         reference = Reference.any_of(references)
         if reference.alternatives and _ran_today(reference) and trace.reply and trace.reply.ran_sql:
             # The reply's SQL will run on today's data, so every reference must too.
-            return await self.marker.scorer.reference(case, attempt.suite.cube, None)
+            return await self.result_builder.scorer.reference(case, attempt.suite.cube, None)
         return reference
 
 

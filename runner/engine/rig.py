@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from runner.core.config import Config
-from runner.core.config.common import Callee
-from runner.core.errors import Outage
+from runner.core.config.common import CallConfig
+from runner.core.errors import FatalTargetError
 from runner.core.reply import Ask, Reply, Target
 from runner.core.run import Plan
-from runner.engine.asking import Asker
-from runner.engine.attempt import Examiner
-from runner.engine.marking import Marker
+from runner.engine.asking import TargetExecutor
+from runner.engine.attempt import Executor
+from runner.engine.marking import ResultBuilder
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Scorer
 from runner.targets import open_target, uses_schema
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from runner.warehouse import Warehouses
 
 if TYPE_CHECKING:
@@ -24,18 +24,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Lane:
+class WorkerPool:
     """One target's share of the loop."""
 
-    examiner: Examiner
+    executor: Executor
     workers: int
 
 
 @dataclass(frozen=True)
-class Rig:
+class RunResources:
     config: Config
-    marker: Marker
-    lanes: Mapping[str, Lane]
+    result_builder: ResultBuilder
+    pools: Mapping[str, WorkerPool]
     judges: "Judges | None"
 
     @property
@@ -44,36 +44,39 @@ class Rig:
 
 
 @asynccontextmanager
-async def open_rig(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[Rig]:
+async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
     """`adaptive` lets the targets' own limiters back off when a server pushes back."""
     shared = {name: Limiter(limits) for name, limits in config.limits.items()}
 
-    def limiter(callee: Callee, adaptive: bool = True) -> Limiter:
+    def limiter(callee: CallConfig, adaptive: bool = True) -> Limiter:
         return shared[callee.limits] if isinstance(callee.limits, str) else Limiter(callee.limits, adaptive=adaptive)
 
     async with AsyncExitStack() as stack:
         warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
-        marker = Marker(Scorer(warehouses, config.folder), plan)
-        lanes, judges = {}, None
+        result_builder = ResultBuilder(Scorer(warehouses, config.folder), plan)
+        pools, judges = {}, None
         for name, settings in config.targets.items():
-            kit = Kit(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)
+            context = TargetContext(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)
             try:
-                target: Target = await stack.enter_async_context(open_target(settings, kit))
-            except Outage as outage:
-                target = _Down(outage)
+                target: Target = await stack.enter_async_context(open_target(settings, context))
+            except FatalTargetError as outage:
+                target = _UnavailableTarget(outage)
             described = warehouses if uses_schema(settings, plan.prompts.get(name, {})) else None
-            lanes[name] = Lane(Asker(target, settings.price, marker, described), config.limits_of(settings).concurrency)
+            pools[name] = WorkerPool(
+                TargetExecutor(target, settings.price, result_builder, described),
+                config.limits_of(settings).concurrency,
+            )
         if config.judges:
             from runner.scoring.judge import open_judges
 
             limiters = {name: limiter(settings) for name, settings in config.judges.items()}
             judges = await stack.enter_async_context(open_judges(config, limiters, plan.rubrics))
-        yield Rig(config, marker, lanes, judges)
+        yield RunResources(config, result_builder, pools, judges)
 
 
 @dataclass(frozen=True)
-class _Down:
-    outage: Outage
+class _UnavailableTarget:
+    outage: FatalTargetError
 
     async def ask(self, ask: Ask) -> Reply:
         raise self.outage

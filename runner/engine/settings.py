@@ -4,20 +4,20 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from runner.core.config import Config
-from runner.core.config.common import Callee, Limits
+from runner.core.config.common import CallConfig, Limits
 from runner.core.secrets import MASK
 
-C = TypeVar("C", bound=Callee)
+C = TypeVar("C", bound=CallConfig)
 
 
-def answering(public: dict[str, Any], prompts: dict[str, dict[str, str]]) -> dict[str, Any]:
+def config_fingerprint(public: dict[str, Any], prompts: dict[str, dict[str, str]]) -> dict[str, Any]:
     """The settings in a stored config that decide what answers, by dotted name."""
     called = {
         f"{section}.{name}.{key}": value
         for section in ("targets", "judges")
         for name, settings in public.get(section, {}).items()
         for key, value in (settings | {"headers": _without_secrets(settings.get("headers", {}))}).items()
-        if key not in Callee.OPERATIONAL and value not in (None, {}, [])
+        if key not in CallConfig.OPERATIONAL and value not in (None, {}, [])
     }
     urls = {f"warehouses.{name}.url": each["url"] for name, each in public.get("warehouses", {}).items()}
     return called | urls | {f"the prompts of {name}": texts for name, texts in prompts.items()}

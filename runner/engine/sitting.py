@@ -10,10 +10,10 @@ import anyio
 from runner.core.outcome import Outcome, Result
 from runner.core.run import Run
 from runner.core.secrets import Secrets
-from runner.engine.budget import Lockstep, Purse
+from runner.engine.budget import BudgetTracker, TargetBarrier
 from runner.engine.marking import unstorable
-from runner.engine.progress import Tally
-from runner.engine.stop import Stop
+from runner.engine.progress import Progress
+from runner.engine.stop import StopSignal
 from runner.store import entries, runs, work
 from runner.store.access import Store
 from runner.store.writer import Writer, open_writer
@@ -24,26 +24,26 @@ GRACE = 3.0
 
 
 @dataclass
-class Sitting:
+class RunSession:
     store: Store
     run: Run
-    stop: Stop
+    stop: StopSignal
     writer: Writer
-    purse: Purse
-    tallies: dict[str, Tally]
-    lockstep: Lockstep | None = None
+    budget_tracker: BudgetTracker
+    progress: dict[str, Progress]
+    barrier: TargetBarrier | None = None
 
     async def record(self, result: Result) -> None:
         outcome = self._store(result, judged=False)
         if self.run.mode != "rescore" and not outcome.replayed:
-            self.purse.charge(outcome)
+            self.budget_tracker.charge(outcome)
         await self.writer.make_room()
 
     async def record_judged(self, before: Outcome, result: Result) -> None:
         """`before` holds what judges spent on earlier tries, which is counted already."""
         after = self._store(result, judged=True)
         cost = (after.judge_cost or 0) - (before.judge_cost or 0)
-        self.purse.spend(cost, (after.judge_tokens or 0) - (before.judge_tokens or 0))
+        self.budget_tracker.spend(cost, (after.judge_tokens or 0) - (before.judge_tokens or 0))
         await self.writer.make_room()
 
     def _store(self, result: Result, *, judged: bool) -> Outcome:
@@ -51,41 +51,41 @@ class Sitting:
             self.writer.put(result)
         except ValueError as error:
             self.writer.put(result := unstorable(result, error))
-        self.tallies[result.outcome.target].add(result, judged=judged)
-        if self.lockstep:
-            self.lockstep.move()
+        self.progress[result.outcome.target].add(result, judged=judged)
+        if self.barrier:
+            self.barrier.move()
         return result.outcome
 
 
 @asynccontextmanager
-async def open_sitting(
-    store: Store, run: Run, secrets: Secrets, stop: Stop, *, retry: bool = False
-) -> AsyncIterator[Sitting]:
+async def open_session(
+    store: Store, run: Run, secrets: Secrets, stop: StopSignal, *, retry: bool = False
+) -> AsyncIterator[RunSession]:
     def stop_writing(error: sqlite3.Error) -> None:
         stop.request("interrupted", f"cannot write to {store.path}: {error}", grace=0)
 
-    tallies = {target: Tally(0) for target in run.plan.targets}
+    progress = {target: Progress(0) for target in run.plan.targets}
     for entry in await store.call(entries.of, run):
-        tallies[entry.target].planned += entry.case_count * run.plan.repeats
+        progress[entry.target].planned += entry.case_count * run.plan.repeats
     for target, status, number in await store.call(work.counts, run, retry=retry):
-        tallies[target].counts[status] = number
-    purse = Purse(run.plan.budget, stop)
-    purse.spend(*await store.call(work.spent, run))
+        progress[target].counts[status] = number
+    budget_tracker = BudgetTracker(run.plan.budget, stop)
+    budget_tracker.spend(*await store.call(work.spent, run))
 
     async with open_writer(store.path, run.key, secrets, stop_writing) as writer, anyio.create_task_group() as watchers:
         watchers.start_soon(_watch_for_cancel, store, run, stop)
         if run.plan.budget.max_time:
             watchers.start_soon(_watch_the_time, run.plan.budget.max_time, stop)
-        yield Sitting(store, run, stop, writer, purse, tallies)
+        yield RunSession(store, run, stop, writer, budget_tracker, progress)
         watchers.cancel_scope.cancel()
 
 
-async def _watch_for_cancel(store: Store, run: Run, stop: Stop) -> None:
+async def _watch_for_cancel(store: Store, run: Run, stop: StopSignal) -> None:
     while not await store.call(runs.cancel_requested, run):  # noqa: ASYNC110 (another process sets it)
         await anyio.sleep(CANCEL_POLL)
     stop.request("cancelled", grace=CANCEL_GRACE)
 
 
-async def _watch_the_time(seconds: float, stop: Stop) -> None:
+async def _watch_the_time(seconds: float, stop: StopSignal) -> None:
     await anyio.sleep(seconds)
     stop.request("interrupted", f"the time budget of {seconds:g}s is spent", grace=GRACE)

@@ -8,22 +8,22 @@ from typing import Literal
 
 import anyio
 
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 
 
 @dataclass(slots=True, eq=False)
-class Seat:
-    """One worker. `meter` is that of its attempt in hand."""
+class WorkerScope:
+    """One worker. `call_stats` is that of its attempt in hand."""
 
     scope: anyio.CancelScope
-    meter: Meter | None = None
+    call_stats: CallStats | None = None
 
 
-class Stop:
+class StopSignal:
     def __init__(self) -> None:
         self.status: Literal["interrupted", "cancelled"] | None = None
         self.reason: str | None = None
-        self._seats: set[Seat] = set()
+        self._worker_scopes: set[WorkerScope] = set()
 
     def request(
         self, status: Literal["interrupted", "cancelled"], reason: str | None = None, *, grace: float = math.inf
@@ -35,18 +35,18 @@ class Stop:
         if self.status is None or reason is None:
             self.status, self.reason = status, reason
         deadline = anyio.current_time() + grace
-        for seat in self._seats:
-            if seat.meter and seat.meter.engaged:
-                seat.scope.deadline = min(seat.scope.deadline, deadline)
+        for worker_scope in self._worker_scopes:
+            if worker_scope.call_stats and worker_scope.call_stats.engaged:
+                worker_scope.scope.deadline = min(worker_scope.scope.deadline, deadline)
             else:
-                seat.scope.cancel()
+                worker_scope.scope.cancel()
 
     @contextmanager
-    def seat(self) -> Iterator[Seat]:
+    def worker_scope(self) -> Iterator[WorkerScope]:
         with anyio.CancelScope() as scope:
-            seat = Seat(scope)
-            self._seats.add(seat)
+            worker_scope = WorkerScope(scope)
+            self._worker_scopes.add(worker_scope)
             try:
-                yield seat
+                yield worker_scope
             finally:
-                self._seats.remove(seat)
+                self._worker_scopes.remove(worker_scope)

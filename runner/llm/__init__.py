@@ -2,7 +2,7 @@
 
 from runner.llm.errors import ContextOverflow
 from runner.llm.model import Model, estimate_tokens, open_model
-from runner.llm.parts import Call, Completion, Message, Prompt, Schema, Tool, ToolResult
+from runner.llm.parts import Call, Completion, Message, OutputSchema, Prompt, Tool, ToolResult
 
 __all__ = [
     "Call",
@@ -10,8 +10,8 @@ __all__ = [
     "ContextOverflow",
     "Message",
     "Model",
+    "OutputSchema",
     "Prompt",
-    "Schema",
     "Tool",
     "ToolResult",
     "estimate_tokens",

@@ -2,7 +2,7 @@
 
 from runner.core.config.model import ProviderConfig
 from runner.core.reply import Usage
-from runner.llm.dialect import Growing, call, decoded, model_name, tokens
+from runner.llm.dialect import PartialObject, call, decoded, model_name, tokens
 from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
 
 PATH = "/messages"
@@ -82,15 +82,15 @@ def _usage(usage: Json | None) -> Usage | None:
     return Usage(given, tokens(usage, "output_tokens"), cached, written) if given else None
 
 
-def new_stream() -> "_Stream":
-    return _Stream()
+def new_stream() -> "_MessagesStream":
+    return _MessagesStream()
 
 
-class _Stream:
+class _MessagesStream:
     def __init__(self) -> None:
         self._message: Json = {}
         self._usage: Json = {}
-        self._blocks: dict[int, Growing] = {}
+        self._blocks: dict[int, PartialObject] = {}
 
     def add(self, event: Json) -> bool:
         match event.get("type"):
@@ -98,7 +98,7 @@ class _Stream:
                 self._message = event["message"]
                 self._usage = self._message.get("usage") or {}
             case "content_block_start":
-                self._blocks[event["index"]] = Growing(event["content_block"])
+                self._blocks[event["index"]] = PartialObject(event["content_block"])
             case "content_block_delta":
                 self._add_delta(self._blocks[event["index"]], event["delta"])
                 return True
@@ -117,7 +117,7 @@ class _Stream:
         return {**self._message, "content": blocks, "usage": self._usage}
 
     @staticmethod
-    def _add_delta(block: Growing, delta: Json) -> None:
+    def _add_delta(block: PartialObject, delta: Json) -> None:
         if name := _PIECES.get(delta["type"]):
             block.append(name, delta[name])
         elif delta["type"] == "citations_delta":

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from runner.core.config.model import ProviderConfig
 from runner.core.errors import Fault
 from runner.core.reply import Usage
-from runner.llm.dialect import FILTERED, Growing, call, model_name, tokens
+from runner.llm.dialect import FILTERED, PartialObject, call, model_name, tokens
 from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
 from runner.net.headers import bearer
 
@@ -88,18 +88,18 @@ def _usage(usage: Json | None) -> Usage | None:
     return Usage(prompt, output, tokens(details, "cached_tokens"), tokens(details, "cache_write_tokens"))
 
 
-def new_stream() -> "_Stream":
-    return _Stream()
+def new_stream() -> "_ChatStream":
+    return _ChatStream()
 
 
-class _Stream:
+class _ChatStream:
     def __init__(self) -> None:
         self._body: Json = {}
         self._finish: str | None = None
-        self._message = Growing({"role": "assistant", "content": None})
-        self._details: list[Growing] = []  # OpenRouter's reasoning_details
-        self._calls: list[tuple[Json, Growing]] = []  # each call, and its function
-        self._by_index: dict[int | None, tuple[Json, Growing]] = {}
+        self._message = PartialObject({"role": "assistant", "content": None})
+        self._details: list[PartialObject] = []  # OpenRouter's reasoning_details
+        self._calls: list[tuple[Json, PartialObject]] = []  # each call, and its function
+        self._by_index: dict[int | None, tuple[Json, PartialObject]] = {}
 
     def add(self, event: Json) -> bool:
         self._body |= {name: event[name] for name in ("model", "usage") if event.get(name)}
@@ -134,7 +134,10 @@ class _Stream:
         index, part = piece.pop("index", None), piece.pop("function", None) or {}
         known = self._by_index.get(index)
         if known is None or (part.get("name") and _is_another(piece, known[0], index)):
-            known = self._by_index[index] = ({"id": "", "type": "function"}, Growing({"name": "", "arguments": ""}))
+            known = self._by_index[index] = (
+                {"id": "", "type": "function"},
+                PartialObject({"name": "", "arguments": ""}),
+            )
             self._calls.append(known)
         whole, function = known
         whole |= {name: value for name, value in piece.items() if value}
@@ -152,7 +155,7 @@ class _Stream:
             last.append(name, piece.pop(name, None) or "")
             last.fields |= {key: value for key, value in piece.items() if value}
         else:
-            self._details.append(Growing(piece))
+            self._details.append(PartialObject(piece))
 
 
 def _is_another(piece: Json, known: Json, index: int | None) -> bool:

@@ -37,7 +37,7 @@ class Dialect(Protocol):
     def new_stream(self) -> Stream: ...
 
 
-class Growing:
+class PartialObject:
     """A JSON object whose text arrives in pieces."""
 
     def __init__(self, fields: Json) -> None:

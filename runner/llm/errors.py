@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from runner.core import jsonio
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.core.text import clip
 from runner.llm.dialect import FILTERED
 from runner.llm.parts import Completion, Json
@@ -74,7 +74,7 @@ class ProviderError:
         if self.status in (400, 403) and _BLOCKED.search(text):
             return Completion(stop="refused", text=FILTERED)
         fault = self._fault(text, "retry-after" in headers)
-        if isinstance(fault, Outage | ContextOverflow):
+        if isinstance(fault, FatalTargetError | ContextOverflow):
             raise fault
         advice = headers.get("x-should-retry")
         if advice == "false":
@@ -86,17 +86,17 @@ class ProviderError:
         if status == 402 and may_retry:
             return Fault(message, "rate-limit")
         if status == 402 or _SPENT.search(text):
-            return Outage(f"the quota is used up ({message})", "quota")
+            return FatalTargetError(f"the quota is used up ({message})", "quota")
         if status in (413, 429) and "request too large for" in text:  # waiting would never clear it
             return Fault(f"one request is larger than the limit on tokens for a whole minute ({message})", "request")
         if status == 413 or (status != 429 and _OVERFLOW.search(text)):
             return ContextOverflow(f"the prompt does not fit the model's context window ({message})", "request")
         if status == 404 and _NO_SUCH_MODEL.search(text):
-            return Outage(f"the provider has no such model ({message})", "request")
+            return FatalTargetError(f"the provider has no such model ({message})", "request")
         if status in (404, 405):
             return Fault(f"{message}; check baseUrl, which usually ends in /v1, and api", "request")
         if status in (401, 407) or "api_key_invalid" in text:  # Gemini's comes as a 400
-            return Outage(f"the credentials were refused ({message})", "credentials")
+            return FatalTargetError(f"the credentials were refused ({message})", "credentials")
         if status in (403, 429):
             return Fault(message, "credentials" if status == 403 else "rate-limit")
         return Fault(message, "server" if status >= 500 or status in (408, 409) else "request")

@@ -10,7 +10,7 @@ from typing import Any
 from runner.core import jsonio
 from runner.core.config.model import ProviderConfig
 from runner.core.errors import Fault
-from runner.core.reply import Meter, Usage
+from runner.core.reply import CallStats, Usage
 from runner.core.secrets import Secrets
 from runner.llm import anthropic, chat, responses
 from runner.llm.dialect import Dialect
@@ -47,25 +47,25 @@ class Model:
         self._cap_field = settings.cap_param or self._dialect.cap_field(settings)
         self._params = {name: value for name, value in settings.params.items() if name != settings.cap_param}
 
-    async def complete(self, prompt: Prompt, meter: Meter) -> Completion:
+    async def complete(self, prompt: Prompt, call_stats: CallStats) -> Completion:
         """Get the model's next turn within its limits and retries, or raise `Fault`. Usage is added to the meter."""
-        completion = await self._call(prompt, meter)
+        completion = await self._call(prompt, call_stats)
         for _ in range(_MOST_PAUSES):
             if completion.stop != "paused":
                 return completion
-            rest = await self._call(replace(prompt, turns=[*prompt.turns, completion]), meter)
+            rest = await self._call(replace(prompt, turns=[*prompt.turns, completion]), call_stats)
             completion = _joined(completion, rest)
         raise Fault(f"the provider paused one turn {_MOST_PAUSES} times")
 
-    async def _call(self, prompt: Prompt, meter: Meter) -> Completion:
+    async def _call(self, prompt: Prompt, call_stats: CallStats) -> Completion:
         cap = prompt.max_tokens or self._cap
         body = self._body(prompt, cap)
         estimate = estimate_tokens(jsonio.dumps(body))
         if cap and self._dialect is not anthropic:  # OpenAI counts the cap against its limit up front
             estimate = max(estimate, cap)
         request = Request("POST", self._dialect.PATH, body, estimate)
-        completion = await self._client.call(request, partial(self._read, cap), meter)
-        meter.usage = _sum(meter.usage, completion.usage)
+        completion = await self._client.call(request, partial(self._read, cap), call_stats)
+        call_stats.usage = _sum(call_stats.usage, completion.usage)
         return completion
 
     def _body(self, prompt: Prompt, cap: int | None) -> Json:

@@ -21,7 +21,7 @@ class Tool:
 
 
 @dataclass(frozen=True, slots=True)
-class Schema:
+class OutputSchema:
     """A JSON Schema for the reply. Strict mode wants every property required, and no others allowed."""
 
     name: str
@@ -61,5 +61,5 @@ class Prompt:
     turns: Sequence[Message]
     system: str | None = None
     tools: Sequence[Tool] = ()
-    schema: Schema | None = None
+    schema: OutputSchema | None = None
     max_tokens: int | None = None

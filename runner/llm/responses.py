@@ -87,11 +87,11 @@ def _usage(usage: Json | None) -> Usage | None:
     return Usage(given, output, tokens(details, "cached_tokens"), tokens(details, "cache_write_tokens"))
 
 
-def new_stream() -> "_Stream":
-    return _Stream()
+def new_stream() -> "_ResponsesStream":
+    return _ResponsesStream()
 
 
-class _Stream:
+class _ResponsesStream:
     def __init__(self) -> None:
         self._items: list[Json] = []
         self._response: Json = {}

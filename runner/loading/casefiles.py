@@ -11,10 +11,10 @@ from runner.core.datafile import RecordFile
 from runner.core.errors import InvalidFiles
 from runner.core.suite import Case, Tolerance
 from runner.core.text import clip
-from runner.loading.nodes import Bare, Findings, Mapping, Sequence
+from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar, SequenceNode
 from runner.loading.records import Records, json_error
-from runner.loading.shapes import Spot, build, field_names, unknown_field
-from runner.loading.table import TABLES, Record, Table, folded
+from runner.loading.shapes import Location, build, field_names, unknown_field
+from runner.loading.table import TABLES, TableFile, TableRecord, folded
 from runner.loading.yamlfile import MAX_DEPTH, TOO_DEEP, Items, read_cell
 
 CASE_FILES = (*TABLES, ".jsonl", ".ndjson", ".json")
@@ -46,44 +46,44 @@ def names_file(value: Any, endings: tuple[str, ...]) -> bool:
     return isinstance(value, str) and value.lower().endswith(endings)
 
 
-def beside(name: str, spot: Spot) -> Path | None:
+def beside(name: str, location: Location) -> Path | None:
     """The file that a field names. Its path starts at the file in which the field stands."""
-    path = Path(spot.findings.file).parent / name.replace("\\", "/")
+    path = Path(location.diagnostics.file).parent / name.replace("\\", "/")
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         return path
-    spot.refuse("UNREADABLE_FILE", f"names {path}, but there is no such file")
+    location.refuse("UNREADABLE_FILE", f"names {path}, but there is no such file")
     return None
 
 
-def case_file(given: Any, spot: Spot) -> RecordFile | None:
+def case_file(given: Any, location: Location) -> RecordFile | None:
     """What `cases` says of its file, as a path or as a mapping."""
-    if not isinstance(given, Mapping):
+    if not isinstance(given, MappingNode):
         return RecordFile(file=str(given))
-    source = build(RecordFile, given, spot.findings)
+    source = build(RecordFile, given, location.diagnostics)
     if source is None:
         return None
-    before = len(spot.findings.problems)
+    before = len(location.diagnostics.problems)
     if not names_file(source.file, CASE_FILES):
-        spot.refuse("INVALID_VALUE", f"must name a file that ends in one of {', '.join(CASE_FILES)}")
+        location.refuse("INVALID_VALUE", f"must name a file that ends in one of {', '.join(CASE_FILES)}")
     for field in source.columns or ():
         if field not in _FIELDS and not re.fullmatch(r"vars\..+", field):
             message = f'"columns" maps a field of a case to a heading: {unknown_field(field, _FIELDS)}'
-            spot.findings.error("UNKNOWN_FIELD", given["columns"].line_of(field), message)
-    return source if len(spot.findings.problems) == before else None
+            location.diagnostics.error("UNKNOWN_FIELD", given["columns"].line_of(field), message)
+    return source if len(location.diagnostics.problems) == before else None
 
 
-def read_cases(path: Path, source: RecordFile, findings: Findings) -> Items:
+def read_cases(path: Path, source: RecordFile, diagnostics: Diagnostics) -> Items:
     try:
-        records = Records(path, source, _FIELDS, findings)
+        records = Records(path, source, _FIELDS, diagnostics)
         if table := records.table:
-            _check_headings(table, records.headings, source, findings)
+            _check_headings(table, records.headings, source, diagnostics)
         for line, record in records:
             try:
-                case = _from_cells(records, table, line, record, findings) if table else located(record, line)
+                case = _from_cells(records, table, line, record, diagnostics) if table else located(record, line)
             except ValueError as error:
-                findings.error("MALFORMED_JSON", line, f"this case cannot be read: {error}")
+                diagnostics.error("MALFORMED_JSON", line, f"this case cannot be read: {error}")
                 continue
-            if isinstance(case, Mapping):
+            if isinstance(case, MappingNode):
                 _nest(case)
                 if str(case.get("skip")).lower() in _NOT_SKIPPED:
                     case["skip"] = None
@@ -92,20 +92,20 @@ def read_cases(path: Path, source: RecordFile, findings: Findings) -> Items:
                     case.put("name", " ".join(case["question"].split()), line)
             yield case, line
     except InvalidFiles as error:
-        findings.problems += error.problems
+        diagnostics.problems += error.problems
 
 
-def _check_headings(table: Table, headings: dict[str, str], source: RecordFile, findings: Findings) -> None:
+def _check_headings(table: TableFile, headings: dict[str, str], source: RecordFile, diagnostics: Diagnostics) -> None:
     if "question" not in headings:
         table.require(["question"], f"; name it, as in {{file: {source.file}, columns: {{question: HEADING}}}}")
     for column in () if source.columns else table.columns:
         if column not in headings.values() and not column.startswith("#"):
             advice = '(to have a column ignored, start its heading with #; "columns" maps headings to fields)'
             if _could_matter(column, _FIELDS):
-                findings.error("UNKNOWN_FIELD", table.line, f"{unknown_field(column, _FIELDS)} {advice}")
+                diagnostics.error("UNKNOWN_FIELD", table.line, f"{unknown_field(column, _FIELDS)} {advice}")
             else:
                 message = f'the column "{clip(column, 60)}" is no field of a case, and is ignored'
-                findings.warn("IGNORED_FIELD", table.line, f"{message}; start its heading with # to say so")
+                diagnostics.warn("IGNORED_FIELD", table.line, f"{message}; start its heading with # to say so")
 
 
 def _could_matter(column: str, known: tuple[str, ...]) -> bool:
@@ -114,30 +114,32 @@ def _could_matter(column: str, known: tuple[str, ...]) -> bool:
     return bool(near or _MEANINGFUL.search(column))
 
 
-def _from_cells(records: Records, table: Table, line: int, cells: dict[str, str], findings: Findings) -> Mapping:
-    case = Mapping(line)
+def _from_cells(
+    records: Records, table: TableFile, line: int, cells: dict[str, str], diagnostics: Diagnostics
+) -> MappingNode:
+    case = MappingNode(line)
     for field, text in cells.items():
         heading = records.headings[field]
         if text and field in _TYPED:
-            case.put(field, Bare(table.value(Record(line, {heading: text}), heading)), line)
+            case.put(field, PlainScalar(table.value(TableRecord(line, {heading: text}), heading)), line)
         elif text:  # an empty cell leaves the suite's default in force
-            case.put(field, _cell(field, text, line, findings), line)
+            case.put(field, _cell(field, text, line, diagnostics), line)
     return case
 
 
-def _nest(case: Mapping) -> None:
+def _nest(case: MappingNode) -> None:
     """Move `vars.NAME` and `tolerance.absolute` into their mappings."""
     for dotted in [key for key in case if key.startswith("vars.") or key in _TOLERANCES]:
         field, _, key = dotted.partition(".")
         if (value := case.pop(dotted)) is None:
             continue
         if case.get(field) is None:
-            case.put(field, Mapping(case.line), case.line)
-        if isinstance(case[field], Mapping):  # anything else is refused when the case is checked
+            case.put(field, MappingNode(case.line), case.line)
+        if isinstance(case[field], MappingNode):  # anything else is refused when the case is checked
             case[field].put(key, value, case.line)
 
 
-def _cell(column: str, text: str, line: int, findings: Findings) -> Any:
+def _cell(column: str, text: str, line: int, diagnostics: Diagnostics) -> Any:
     if column.startswith("vars."):
         return str(text)
     if column == "referenceSql" and text.startswith("["):  # not YAML, which would cut a query at its commas
@@ -145,17 +147,17 @@ def _cell(column: str, text: str, line: int, findings: Findings) -> Any:
             return located(json.loads(text), line)
         except (ValueError, RecursionError) as error:
             message = f"must be one query, or a JSON array of them: {json_error(error)}"
-            return Spot(findings, column, line).refuse("MALFORMED_JSON", message)
+            return Location(diagnostics, column, line).refuse("MALFORMED_JSON", message)
     is_list = column in _PHRASES or column in NAME_LISTS
     if (column in _STRUCTURED and not names_file(text, TABLES)) or (is_list and text[0] + text[-1] == "[]"):
         try:
             return located(read_cell(text), line)
         except ValueError as error:
-            return Spot(findings, column, line).refuse("MALFORMED_YAML", f"must be YAML or JSON: {error}")
+            return Location(diagnostics, column, line).refuse("MALFORMED_YAML", f"must be YAML or JSON: {error}")
     if is_list:
         items = re.split(r"[\n,;]" if column in NAME_LISTS else r"\n", text)
         return located([item.strip() for item in items if item.strip()], line)
-    return Bare(text)
+    return PlainScalar(text)
 
 
 def located(value: Any, line: int, depth: int = 0) -> Any:
@@ -167,11 +169,11 @@ def located(value: Any, line: int, depth: int = 0) -> Any:
     if depth >= MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     if isinstance(value, dict):
-        mapping = Mapping(line)
+        mapping = MappingNode(line)
         for key, item in value.items():
             mapping.put(located(key, line), located(item, line, depth + 1), line)
         return mapping
-    sequence = Sequence()
+    sequence = SequenceNode()
     for item in value:
         sequence.add(located(item, line, depth + 1), line)
     return sequence

@@ -7,13 +7,13 @@ from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case
 from runner.loading.casefiles import NAME_LISTS, located
-from runner.loading.catalog import Spool, entry_of
+from runner.loading.catalog import CaseBuffer, entry_of
 from runner.loading.config import ConfigFile
 from runner.loading.conflicts import conflicts, doubts
-from runner.loading.library import Library
-from runner.loading.nodes import Bare, Findings, Mapping
+from runner.loading.library import RubricRegistry
+from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar
 from runner.loading.rowfiles import names_rows, read_rows
-from runner.loading.shapes import BAD, Spot, hint, read_fields, validate
+from runner.loading.shapes import BAD, Location, hint, read_fields, validate
 from runner.loading.yamlfile import Items
 
 SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top
@@ -25,12 +25,12 @@ Uses = dict[tuple[str, ...], int]
 
 
 @dataclass(frozen=True, slots=True)
-class Project:
+class LoadingContext:
     """What all the suites of one command share."""
 
     config: ConfigFile | None
-    library: Library
-    spool: Spool
+    library: RubricRegistry
+    buffer: CaseBuffer
     _imports: dict[str, str | None] = field(default_factory=dict)
 
     def import_error(self, function: str) -> str | None:
@@ -49,9 +49,9 @@ class Project:
 class CaseReader:
     """Checks cases one at a time and spools them as `part`. `head` holds the suite's other fields."""
 
-    def __init__(self, project: Project, part: int, head: Mapping, findings: Findings) -> None:
+    def __init__(self, project: LoadingContext, part: int, head: MappingNode, diagnostics: Diagnostics) -> None:
         self.part = part
-        self.findings = findings
+        self.diagnostics = diagnostics
         self.given = 0
         self.kept = 0
         self.judges: dict[str, int] = {}  # the line that first needs each
@@ -64,66 +64,68 @@ class CaseReader:
     def read(self, items: Items) -> None:
         for node, line in items:
             self.given += 1
-            if isinstance(node, Mapping):
+            if isinstance(node, MappingNode):
                 self._add(node, line)
             else:
-                self.findings.error("TYPE_MISMATCH", line, "a case must be a mapping, with a name and a question")
+                self.diagnostics.error("TYPE_MISMATCH", line, "a case must be a mapping, with a name and a question")
 
-    def _read_defaults(self, head: Mapping) -> dict[str, Any] | None:
+    def _read_defaults(self, head: MappingNode) -> dict[str, Any] | None:
         """None if they are broken. The check that a case then lacks may well be among them."""
-        before = len(self.findings.problems)
+        before = len(self.diagnostics.problems)
         defaults = head.get("defaults")
-        if not isinstance(defaults, Mapping | None):
-            Spot(self.findings, "defaults", head.lines["defaults"]).mismatch("a mapping of case fields", defaults)
+        if not isinstance(defaults, MappingNode | None):
+            Location(self.diagnostics, "defaults", head.lines["defaults"]).mismatch(
+                "a mapping of case fields", defaults
+            )
         values: dict[str, Any] = {}
         for node in (head.only(SUITE_WIDE), defaults):
-            if isinstance(node, Mapping):
+            if isinstance(node, MappingNode):
                 own = self._own_fields(node)
-                validate(Case, {"name": "any", "question": "any"} | own, node, self.findings)
+                validate(Case, {"name": "any", "question": "any"} | own, node, self.diagnostics)
                 values = _inherit(values, own, node)
-        return values if len(self.findings.problems) == before else None
+        return values if len(self.diagnostics.problems) == before else None
 
-    def _own_fields(self, node: Mapping) -> dict[str, Any]:
+    def _own_fields(self, node: MappingNode) -> dict[str, Any]:
         if not NAME_LISTS.isdisjoint(node):
             node = _with_lists(node)
         if names_rows(node.get("expectedRows")):
-            values = read_fields(Case, node.only(node.keys() - {"expectedRows"}), self.findings)
-            values["expectedRows"] = read_rows(node["expectedRows"], self._spot(node, "expectedRows"))
+            values = read_fields(Case, node.only(node.keys() - {"expectedRows"}), self.diagnostics)
+            values["expectedRows"] = read_rows(node["expectedRows"], self._location(node, "expectedRows"))
         else:
-            values = read_fields(Case, node, self.findings)
+            values = read_fields(Case, node, self.diagnostics)
         if "warehouse" in values:
-            self._check_warehouse(values["warehouse"], self._spot(node, "warehouse"))
+            self._check_warehouse(values["warehouse"], self._location(node, "warehouse"))
         if values.get("targets", BAD) is not BAD:
-            values["targets"] = self._targets(values["targets"], self._spot(node, "targets"))
+            values["targets"] = self._targets(values["targets"], self._location(node, "targets"))
         if str(values.get("skip")).strip().casefold() in _NO_SKIP:
             del values["skip"]
         if values.get("rubric", BAD) is not BAD and None in self._rubrics(values["rubric"], node):
             values["rubric"] = BAD
         if values.get("check", BAD) is not BAD:
-            self._check_functions(values["check"], self._spot(node, "check"))
+            self._check_functions(values["check"], self._location(node, "check"))
         if values.get("referenceQuery") == {}:
-            self._spot(node, "referenceQuery").refuse("BLANK_FIELD", "is empty")
+            self._location(node, "referenceQuery").refuse("BLANK_FIELD", "is empty")
         return values
 
-    def _add(self, node: Mapping, line: int) -> None:
-        before = len(self.findings.problems)
+    def _add(self, node: MappingNode, line: int) -> None:
+        before = len(self.diagnostics.problems)
         values = self._own_fields(node)
         if self._defaults or "vars" in values:
             values = _inherit(self._defaults or {}, values, node)
-        case = validate(Case, values, node, self.findings)
+        case = validate(Case, values, node, self.diagnostics)
         entry = None
-        if case and self._defaults is not None and len(self.findings.problems) == before:
+        if case and self._defaults is not None and len(self.diagnostics.problems) == before:
             entry = self._entry(case, node)
             self.kept += 1
         name = values.get("name", BAD)
-        if name is not BAD and (first := self._project.spool.add(self.part, name, line, entry)):
-            self.findings.error("DUPLICATE_NAME", line, f'the case on line {first} is also named "{name}"')
+        if name is not BAD and (first := self._project.buffer.add(self.part, name, line, entry)):
+            self.diagnostics.error("DUPLICATE_NAME", line, f'the case on line {first} is also named "{name}"')
 
-    def _entry(self, case: Case, node: Mapping) -> bytes:
+    def _entry(self, case: Case, node: MappingNode) -> bytes:
         for key, message in conflicts(case):
-            self._spot(node, key).refuse("CONFLICTING_FIELDS", message)
+            self._location(node, key).refuse("CONFLICTING_FIELDS", message)
         for key, message in doubts(case, node):
-            self.findings.warn("DOUBTFUL_VALUE", node.line_of(key), f'"{key}" {message}')
+            self.diagnostics.warn("DOUBTFUL_VALUE", node.line_of(key), f'"{key}" {message}')
         if case.reference_sql and not case.warehouse:
             case = self._with_warehouse(case, node)
         if case.reference_query:
@@ -138,10 +140,10 @@ class CaseReader:
         self._note_needs(case, judges, node)
         if not (judges or case.has_checks):
             advice = "add expectedRows, referenceSql, expectedAnswerContains, expectation or another check"
-            self.findings.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')
+            self.diagnostics.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')
         return entry_of(case, judges)
 
-    def _note_needs(self, case: Case, judges: tuple[str, ...], node: Mapping) -> None:
+    def _note_needs(self, case: Case, judges: tuple[str, ...], node: MappingNode) -> None:
         self.asked.setdefault(case.targets, node.line)
         if case.reference_query:
             self.reference_queries.setdefault(case.targets, node.line_of("referenceQuery"))
@@ -150,7 +152,7 @@ class CaseReader:
         for judge in judges:
             self.judges.setdefault(judge, node.line)
 
-    def _targets(self, names: tuple[str, ...], spot: Spot) -> Any:
+    def _targets(self, names: tuple[str, ...], location: Location) -> Any:
         """With the name of a matrix replaced by those of its targets."""
         config = self._project.config
         if config is None or not names:
@@ -158,37 +160,39 @@ class CaseReader:
         known = dict.fromkeys((*config.groups, *config.targets))
         for name in names:
             if name not in known:
-                return spot.refuse("UNKNOWN_TARGET", f'names "{name}", which is no target{hint(name, known)}')
+                return location.refuse("UNKNOWN_TARGET", f'names "{name}", which is no target{hint(name, known)}')
         return config.choose(names)
 
-    def _check_warehouse(self, name: Any, spot: Spot) -> None:
+    def _check_warehouse(self, name: Any, location: Location) -> None:
         config = self._project.config
         if config and name is not BAD and name not in config.warehouses:
-            spot.refuse("UNKNOWN_WAREHOUSE", f'names "{name}", which the config lacks{hint(name, config.warehouses)}')
+            location.refuse(
+                "UNKNOWN_WAREHOUSE", f'names "{name}", which the config lacks{hint(name, config.warehouses)}'
+            )
 
-    def _check_functions(self, names: tuple[str, ...], spot: Spot) -> None:
+    def _check_functions(self, names: tuple[str, ...], location: Location) -> None:
         for name in names:
             if error := self._project.import_error(name):
-                spot.refuse("UNKNOWN_CHECK", f"cannot be used: {error}")
+                location.refuse("UNKNOWN_CHECK", f"cannot be used: {error}")
 
-    def _with_warehouse(self, case: Case, node: Mapping) -> Case:
+    def _with_warehouse(self, case: Case, node: MappingNode) -> Case:
         if self._project.config is None:
             return case
         known = self._project.config.warehouses
         if len(known) == 1:
             return case.model_copy(update={"warehouse": known[0]})
         advice = f"set warehouse to one of {', '.join(known)}" if known else "add one under warehouses in the config"
-        self._spot(node, "referenceSql").refuse("MISSING_FIELD", f"needs a warehouse to run in; {advice}")
+        self._location(node, "referenceSql").refuse("MISSING_FIELD", f"needs a warehouse to run in; {advice}")
         return case
 
-    def _with_reference_query(self, case: Case, node: Mapping) -> Case:
+    def _with_reference_query(self, case: Case, node: MappingNode) -> Case:
         if case.expected_rows is None:
             return case
         message = '"expectedRows" is ignored, as in Saiku, because the case has a referenceQuery'
-        self.findings.warn("IGNORED_FIELD", node.line_of("expectedRows"), message)
+        self.diagnostics.warn("IGNORED_FIELD", node.line_of("expectedRows"), message)
         return case.model_copy(update={"expected_rows": None})
 
-    def _with_rubrics(self, case: Case, node: Mapping) -> Case:
+    def _with_rubrics(self, case: Case, node: MappingNode) -> Case:
         """A rubric without rules grades an expectation, so each needs the other. An inherited list is made to fit."""
         found = zip(case.rubrics, self._rubrics(case.rubrics, node), strict=True)
         of_rules = tuple(given for given, rubric in found if rubric and rubric.rules)
@@ -198,29 +202,29 @@ class CaseReader:
             return case.model_copy(update={"rubric": (*of_rules, "graded") if case.expectation else of_rules})
         if case.expectation:
             message = '"expectation" is not graded, because every rubric here has rules; add "graded" to rubric'
-            self.findings.warn("IGNORED_FIELD", node.line_of("expectation"), message)
+            self.diagnostics.warn("IGNORED_FIELD", node.line_of("expectation"), message)
         else:
-            self._spot(node, "rubric").refuse("NO_EXPECTATION", "grades an expectation, but the case has none")
+            self._location(node, "rubric").refuse("NO_EXPECTATION", "grades an expectation, but the case has none")
         return case
 
-    def _rubrics(self, given: tuple[str | Rubric, ...], node: Mapping) -> list[Rubric | None]:
-        spot = self._spot(node, "rubric")
-        return [self._project.library.find(each, spot) if isinstance(each, str) else each for each in given]
+    def _rubrics(self, given: tuple[str | Rubric, ...], node: MappingNode) -> list[Rubric | None]:
+        location = self._location(node, "rubric")
+        return [self._project.library.find(each, location) if isinstance(each, str) else each for each in given]
 
-    def _spot(self, node: Mapping, key: str) -> Spot:
-        return Spot(self.findings, key, node.line_of(key))
+    def _location(self, node: MappingNode, key: str) -> Location:
+        return Location(self.diagnostics, key, node.line_of(key))
 
 
-def _with_lists(node: Mapping) -> Mapping:
+def _with_lists(node: MappingNode) -> MappingNode:
     """`tags: a, b` is one text to YAML, but two names to whoever left out the brackets."""
     for key in NAME_LISTS.intersection(node):
-        if type(names := node[key]) is Bare and "," in names:
+        if type(names := node[key]) is PlainScalar and "," in names:
             node = node.only(node)  # an alias may share it
             node[key] = located([name.strip() for name in names.split(",") if name.strip()], node.lines[key])
     return node
 
 
-def _inherit(defaults: dict[str, Any], own: dict[str, Any], node: Mapping) -> dict[str, Any]:
+def _inherit(defaults: dict[str, Any], own: dict[str, Any], node: MappingNode) -> dict[str, Any]:
     """A field that is written, even as null, replaces its default whole.
 
     But tags add up, vars are merged by key, and rows have one source.

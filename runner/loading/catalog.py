@@ -11,7 +11,7 @@ from runner.core.run import CaseRecord
 from runner.core.suite import Case, Suite
 
 
-class Spool:
+class CaseBuffer:
     """Cases in file order. `part` numbers one reading of one file."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ def entry_of(case: Case, judges: tuple[str, ...]) -> bytes:
     return marshal.dumps((case.failure_class, case.tags, body, *needs, case.targets, bool(case.skip)))
 
 
-class Part(NamedTuple):
+class LoadedSuite(NamedTuple):
     suite: Suite
     file: str  # the one that holds its cases
     size: int
@@ -54,8 +54,8 @@ class Catalog:
         self.rubrics: dict[str, Rubric] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
-        self.spool = Spool()
-        self.parts: dict[int, Part] = {}
+        self.buffer = CaseBuffer()
+        self.parts: dict[int, LoadedSuite] = {}
 
     @property
     def suites(self) -> tuple[Suite, ...]:
@@ -67,7 +67,7 @@ class Catalog:
 
     def __iter__(self) -> Iterator[CaseRecord]:
         case_id, seen = 0, dict.fromkeys(self.parts, 0)
-        for number, name, entry in self.spool.entries():
+        for number, name, entry in self.buffer.entries():
             if part := self.parts.get(number):
                 failure_class, tags, *rest = marshal.loads(entry)
                 turn = seen[number] / part.size
@@ -78,10 +78,10 @@ class Catalog:
     def place(self, record: CaseRecord) -> tuple[str, int]:
         """The file and line of a case."""
         number, part = next(item for item in self.parts.items() if item[1].suite.name == record.suite)
-        return part.file, self.spool.line_of(number, record.name)
+        return part.file, self.buffer.line_of(number, record.name)
 
     def close(self) -> None:
-        self.spool.close()
+        self.buffer.close()
 
     def __enter__(self) -> Self:
         return self

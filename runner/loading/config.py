@@ -14,9 +14,9 @@ from runner.core.run import Budget
 from runner.core.secrets import Secrets
 from runner.core.spec import Spec
 from runner.loading.masking import Masker
-from runner.loading.nodes import Findings, Mapping, in_order
+from runner.loading.nodes import Diagnostics, MappingNode, in_order
 from runner.loading.sections import SECTIONS, Groups, Sections, build_entry, links, read_sections, type_of
-from runner.loading.shapes import Spot, build, hint
+from runner.loading.shapes import Location, build, hint
 from runner.loading.unset import as_written, loosened
 from runner.loading.variables import Variables
 from runner.loading.yamlfile import read_yaml
@@ -77,15 +77,17 @@ class ConfigFile:
         With `unset_ok`, an unset variable stays as `${NAME}` in text and in `public`, and a number takes its default.
         Limits are the exception, since one that was declared must never vanish.
         """
-        findings = Findings(self.label)
-        variables = Variables(environ, findings, unset_ok=unset_ok)
-        nodes = self._fill(variables, findings, targets=targets, judges=judges, warehouses=warehouses)
+        diagnostics = Diagnostics(self.label)
+        variables = Variables(environ, diagnostics, unset_ok=unset_ok)
+        nodes = self._fill(variables, diagnostics, targets=targets, judges=judges, warehouses=warehouses)
         parts = {
-            section: {name: build_entry(section, loosened(section, node), findings) for name, node in entries.items()}
+            section: {
+                name: build_entry(section, loosened(section, node), diagnostics) for name, node in entries.items()
+            }
             for section, entries in nodes.items()
         }
         secrets = _secrets(nodes, variables.used)
-        _raise_any(findings.problems, secrets)
+        _raise_any(diagnostics.problems, secrets)
         public = {
             section: {name: _public(part, nodes[section][name], secrets) for name, part in built.items()}
             for section, built in parts.items()
@@ -94,25 +96,25 @@ class ConfigFile:
 
     def unset_variables(self, target: str, environ: abc.Mapping[str, str] = os.environ) -> tuple[str, ...]:
         """Those with neither value nor default that this target needs, with its warehouse and its shared limits."""
-        findings = Findings(self.label)
-        variables = Variables(environ, findings)
-        self._fill(variables, findings, targets=[target])
+        diagnostics = Diagnostics(self.label)
+        variables = Variables(environ, diagnostics)
+        self._fill(variables, diagnostics, targets=[target])
         return tuple(dict.fromkeys(variables.unset))
 
-    def _fill(self, variables: Variables, findings: Findings, **names: Iterable[str]) -> Sections:
+    def _fill(self, variables: Variables, diagnostics: Diagnostics, **names: Iterable[str]) -> Sections:
         wanted = {section: list(names.get(section, ())) for section in SECTIONS}
         nodes: Sections = {section: {} for section in SECTIONS}
         for section in SECTIONS:
             for name in dict.fromkeys(wanted[section]):
                 entry = self._entry(section, name)
                 node = nodes[section][name] = variables.fill(entry)
-                if isinstance(limits := entry if section == "limits" else entry.get("limits"), Mapping):
+                if isinstance(limits := entry if section == "limits" else entry.get("limits"), MappingNode):
                     variables.require(limits)
-                for other, linked in links(node, self.sections, findings):
+                for other, linked in links(node, self.sections, diagnostics):
                     wanted[other].append(linked)
         return nodes
 
-    def _entry(self, section: str, name: str) -> Mapping:
+    def _entry(self, section: str, name: str) -> MappingNode:
         self._require(section.removesuffix("s"), name, self.sections[section])
         return self.sections[section][name]
 
@@ -132,20 +134,20 @@ def read_config(path: Path) -> ConfigFile:
     if not path.exists():
         message = f"there is no config file at {path}; run `evalrunner init` to write one, or name yours with -c"
         raise _NoConfig([Problem("UNREADABLE_FILE", str(path), 1, message)])
-    findings = Findings(str(path))
-    top = read_yaml(path, findings)
+    diagnostics = Diagnostics(str(path))
+    top = read_yaml(path, diagnostics)
     if top is None:
-        raise InvalidFiles(in_order(findings.problems))
-    sections, groups = read_sections(top, findings)
+        raise InvalidFiles(in_order(diagnostics.problems))
+    sections, groups = read_sections(top, diagnostics)
     # Every command uses these, and none of them is a secret.
-    general = Variables(os.environ, findings).fill(top.only(top.keys() - SECTIONS))
-    settings = build(Settings, general, findings, also=SECTIONS) or Settings()
+    general = Variables(os.environ, diagnostics).fill(top.only(top.keys() - SECTIONS))
+    settings = build(Settings, general, diagnostics, also=SECTIONS) or Settings()
     default_targets = _members(settings.default_targets or groups, groups)
     for name in default_targets:
         if name not in sections["targets"]:
-            spot = Spot(findings, "defaultTargets", top.line_of("defaultTargets"))
-            spot.refuse("UNKNOWN_TARGET", f'names "{name}", which is no target{hint(name, groups)}')
-    _raise_any(findings.problems, _secrets(sections, {}))
+            location = Location(diagnostics, "defaultTargets", top.line_of("defaultTargets"))
+            location.refuse("UNKNOWN_TARGET", f'names "{name}", which is no target{hint(name, groups)}')
+    _raise_any(diagnostics.problems, _secrets(sections, {}))
     return ConfigFile(
         path=path.absolute(),
         label=str(path),
@@ -162,7 +164,7 @@ def _members(names: Iterable[str], groups: Groups) -> tuple[str, ...]:
     return tuple(dict.fromkeys(member for name in names for member in groups.get(name, (name,))))
 
 
-def _public(part: Spec, node: Mapping, secrets: Secrets) -> Any:
+def _public(part: Spec, node: MappingNode, secrets: Secrets) -> Any:
     return secrets.mask(Masker().mask(as_written(part.model_dump(mode="json"), node)))
 
 

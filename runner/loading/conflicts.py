@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from runner.core.suite import Case, ToolCall
 from runner.core.text import count
-from runner.loading.nodes import Bare, Mapping, Sequence
+from runner.loading.nodes import MappingNode, PlainScalar, SequenceNode
 from runner.loading.shapes import hint
 from runner.loading.table import folded
 
@@ -29,7 +29,7 @@ def conflicts(case: Case) -> Iterator[tuple[str, str]]:
         yield "maxSteps", f"is {case.max_steps}, but expectedTools asks for {count(len(case.expected_tools), 'step')}"
 
 
-def doubts(case: Case, node: Mapping) -> Iterator[tuple[str, str]]:
+def doubts(case: Case, node: MappingNode) -> Iterator[tuple[str, str]]:
     """As `conflicts`, for what may be meant after all. `node` holds what the case says itself, without defaults."""
     if case.expected_rows and (case.exact_columns or case.column_aliases):
         columns = {folded(column): column for row in case.expected_rows for column in row}
@@ -41,7 +41,7 @@ def doubts(case: Case, node: Mapping) -> Iterator[tuple[str, str]]:
         share = case.tolerance.relative
         yield "tolerance", f"lets a value be off by {share:.0%}; for {share:g}%, write relative: {share / 100:g}"
     for key in ("expectedAnswerContains", "expectedInsightContains"):
-        if isinstance(items := node.get(key), Sequence) and len(set(items.lines)) < len(items):
+        if isinstance(items := node.get(key), SequenceNode) and len(set(items.lines)) < len(items):
             for head, tail in pairwise(items):
-                if type(tail) is Bare and re.search(r"(?<![\d.])\d{1,3},\d{3}(\.\d+)?$", f"{head},{tail}"):
+                if type(tail) is PlainScalar and re.search(r"(?<![\d.])\d{1,3},\d{3}(\.\d+)?$", f"{head},{tail}"):
                     yield key, f'has {head} and {tail} as two items; if they are one number, write "{head},{tail}"'

@@ -5,24 +5,24 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runner.loading.casefiles import CASE_FILES
-from runner.loading.nodes import Findings
+from runner.loading.nodes import Diagnostics
 
 _YAML = (".yaml", ".yml")
 _RUBRICS = (".rubric.yaml", ".rubric.yml")
 _NO_SUITES = (*_RUBRICS, ".model.yaml", ".model.yml")
 
 
-def suite_files(paths: Iterable[Path], config: Path | None, findings: Findings) -> list[Path]:
+def suite_files(paths: Iterable[Path], config: Path | None, diagnostics: Diagnostics) -> list[Path]:
     found: list[Path] = []
     config = config and config.resolve()
     for path in paths:
         if why := _why_no_suite(path):
-            findings.about(path).error("UNREADABLE_FILE", 1, why)
+            diagnostics.about(path).error("UNREADABLE_FILE", 1, why)
             continue
         files = _below(path) if path.is_dir() else [path]
         suites = [file for file in files if not _ends(file, _NO_SUITES) and file.resolve() != config]
         if not files:
-            findings.about(path).error("UNREADABLE_FILE", 1, "this folder holds no *.yaml or *.yml file")
+            diagnostics.about(path).error("UNREADABLE_FILE", 1, "this folder holds no *.yaml or *.yml file")
         found += suites
     return _distinct(found)
 

@@ -6,21 +6,21 @@ from pathlib import Path
 
 from runner.core.errors import InvalidFiles
 from runner.core.rubric import Rubric
-from runner.loading.nodes import Findings
-from runner.loading.shapes import Spot, build, hint
+from runner.loading.nodes import Diagnostics
+from runner.loading.shapes import Location, build, hint
 from runner.loading.yamlfile import read_yaml
 
 
-class Library:
-    def __init__(self, files: Iterable[Path], findings: Findings) -> None:
+class RubricRegistry:
+    def __init__(self, files: Iterable[Path], diagnostics: Diagnostics) -> None:
         self.used: dict[str, Rubric] = {}
-        self._own = _read_rubrics(files, findings)
+        self._own = _read_rubrics(files, diagnostics)
 
-    def find(self, name: str, spot: Spot) -> Rubric | None:
+    def find(self, name: str, location: Location) -> Rubric | None:
         known = self._own if name in self._own else built_in_rubrics()
         if name not in known:
             names = [*self._own, *built_in_rubrics()]
-            spot.refuse("UNKNOWN_RUBRIC", f'names "{name}", which no *.rubric.yaml file defines{hint(name, names)}')
+            location.refuse("UNKNOWN_RUBRIC", f'names "{name}", which no *.rubric.yaml file defines{hint(name, names)}')
         if rubric := known.get(name):
             self.used[name] = rubric
         return rubric
@@ -28,19 +28,19 @@ class Library:
 
 @cache
 def built_in_rubrics() -> dict[str, Rubric | None]:
-    findings = Findings("")
-    rubrics = _read_rubrics(sorted(Path(__file__).with_name("rubrics").glob("*.rubric.yaml")), findings)
-    if findings.problems:
-        raise InvalidFiles(findings.problems)
+    diagnostics = Diagnostics("")
+    rubrics = _read_rubrics(sorted(Path(__file__).with_name("rubrics").glob("*.rubric.yaml")), diagnostics)
+    if diagnostics.problems:
+        raise InvalidFiles(diagnostics.problems)
     return rubrics
 
 
-def _read_rubrics(files: Iterable[Path], findings: Findings) -> dict[str, Rubric | None]:
+def _read_rubrics(files: Iterable[Path], diagnostics: Diagnostics) -> dict[str, Rubric | None]:
     """By name. A broken one is None, so that the cases which name it are not blamed as well."""
     rubrics: dict[str, Rubric | None] = {}
     places: dict[str, Path] = {}
     for file in files:
-        here = findings.about(file)
+        here = diagnostics.about(file)
         node = read_yaml(file, here)
         if node is None:
             rubrics.setdefault(file.name.partition(".")[0], None)

@@ -5,8 +5,8 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from runner.loading.nodes import Findings, Mapping, Sequence
-from runner.loading.shapes import Spot
+from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode
+from runner.loading.shapes import Location
 from runner.loading.variables import has_variable
 
 MAX_TARGETS = 1000
@@ -20,17 +20,17 @@ class _Choice(NamedTuple):
     line: int
 
 
-def expand(name: str, target: Mapping, findings: Findings) -> list[tuple[str, Mapping]]:
+def expand(name: str, target: MappingNode, diagnostics: Diagnostics) -> list[tuple[str, MappingNode]]:
     """The targets that an entry stands for. Each is named after the entry, and then its value on each axis."""
     matrix, base = target.get("matrix"), target.only(target.keys() - {"matrix"})
-    spot = Spot(findings, "matrix", target.line_of("matrix"))
-    if not isinstance(matrix, Mapping):
+    location = Location(diagnostics, "matrix", target.line_of("matrix"))
+    if not isinstance(matrix, MappingNode):
         if matrix is not None:
-            spot.mismatch("a mapping from settings to their values", matrix)
+            location.mismatch("a mapping from settings to their values", matrix)
         return [(name, base)]
-    axes = [_axis(values, Spot(findings, key, matrix.lines[key])) for key, values in matrix.items()]
+    axes = [_axis(values, Location(diagnostics, key, matrix.lines[key])) for key, values in matrix.items()]
     if (size := math.prod(map(len, axes))) > MAX_TARGETS:
-        spot.refuse("INVALID_VALUE", f"makes {size:,} targets, past the limit of {MAX_TARGETS:,}")
+        location.refuse("INVALID_VALUE", f"makes {size:,} targets, past the limit of {MAX_TARGETS:,}")
         return []
     return [
         ("-".join([name, *(choice.label for choice in choices)]), _with_choices(base, choices))
@@ -38,14 +38,16 @@ def expand(name: str, target: Mapping, findings: Findings) -> list[tuple[str, Ma
     ]
 
 
-def _axis(values: Any, spot: Spot) -> list[_Choice]:
-    path = spot.name.split(".")
-    if isinstance(values, Mapping) and values:
+def _axis(values: Any, location: Location) -> list[_Choice]:
+    path = location.name.split(".")
+    if isinstance(values, MappingNode) and values:
         return [_Choice(_label(label), path, value, values.lines[label]) for label, value in values.items()]
-    if not (isinstance(values, Sequence) and values):
-        spot.refuse("TYPE_MISMATCH", "must list its values, as [a, b] or with names as {first: a, second: b}")
+    if not (isinstance(values, SequenceNode) and values):
+        location.refuse("TYPE_MISMATCH", "must list its values, as [a, b] or with names as {first: a, second: b}")
     elif not all(map(_names_itself, values)):
-        spot.refuse("INVALID_VALUE", "has values that cannot name a target; name them, as {first: ..., second: ...}")
+        location.refuse(
+            "INVALID_VALUE", "has values that cannot name a target; name them, as {first: ..., second: ...}"
+        )
     else:
         return [_Choice(_label(value), path, value, line) for value, line in zip(values, values.lines, strict=True)]
     return []
@@ -60,11 +62,11 @@ def _label(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", text.strip())
 
 
-def _with_choices(base: Mapping, choices: tuple[_Choice, ...]) -> Mapping:
+def _with_choices(base: MappingNode, choices: tuple[_Choice, ...]) -> MappingNode:
     for choice in choices:
         change = choice.value
         for key in reversed(choice.path):
-            outer = Mapping(choice.line)
+            outer = MappingNode(choice.line)
             outer.put(key, change, choice.line)
             change = outer
         base = _merged(base, change)
@@ -73,7 +75,7 @@ def _with_choices(base: Mapping, choices: tuple[_Choice, ...]) -> Mapping:
 
 def _merged(base: Any, change: Any) -> Any:
     """Mappings are merged key by key, and anything else is replaced."""
-    if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
+    if not (isinstance(base, MappingNode) and isinstance(change, MappingNode)):
         return change
     merged = base.only(base)
     for key, value in change.items():

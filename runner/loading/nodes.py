@@ -18,19 +18,19 @@ _WORDS = {
 } | {".NaN": math.nan}
 
 
-class Bare(str):
+class PlainScalar(str):
     """A scalar without quotes. Only its field can say whether `1.10` is a number or a version."""
 
     __slots__ = ()
 
 
-class Unset(str):
+class UnresolvedText(str):
     """Text in which a variable still stands as `${NAME}`."""
 
     __slots__ = ()
 
 
-class Mapping(dict[str, Any]):
+class MappingNode(dict[str, Any]):
     __slots__ = ("line", "lines")
 
     def __init__(self, line: int = 1) -> None:
@@ -44,16 +44,16 @@ class Mapping(dict[str, Any]):
     def line_of(self, key: str) -> int:
         return self.lines.get(key, self.line)
 
-    def only(self, keys: Any) -> "Mapping":
+    def only(self, keys: Any) -> "MappingNode":
         """A copy with those of `keys` that are here."""
-        part = Mapping(self.line)
+        part = MappingNode(self.line)
         for key, value in self.items():
             if key in keys:
                 part.put(key, value, self.lines[key])
         return part
 
 
-class Sequence(list[Any]):
+class SequenceNode(list[Any]):
     __slots__ = ("lines",)
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ class Sequence(list[Any]):
 
 
 @dataclass(slots=True)
-class Findings:
+class Diagnostics:
     """Where the problems and warnings of one file are collected."""
 
     file: str
@@ -78,9 +78,9 @@ class Findings:
     def warn(self, code: str, line: int, message: str) -> None:
         self.warnings.append(Problem(code, self.file, line, message))
 
-    def about(self, file: object) -> "Findings":
+    def about(self, file: object) -> "Diagnostics":
         """The same collection, for another file."""
-        return Findings(str(file), self.problems, self.warnings)
+        return Diagnostics(str(file), self.problems, self.warnings)
 
 
 def in_order(problems: list[Problem]) -> list[Problem]:
@@ -102,10 +102,10 @@ def number(text: str) -> int | float | str:
 
 def untyped(value: Any) -> Any:
     """Plain data, for a place that takes any value: here a bare scalar is what it looks like."""
-    if type(value) is Bare:
+    if type(value) is PlainScalar:
         return _WORDS[value] if value in _WORDS else number(value)
     if isinstance(value, dict):
         return {key: untyped(item) for key, item in value.items()}
     if isinstance(value, list):
         return [untyped(item) for item in value]
-    return str(value) if type(value) is Unset else value
+    return str(value) if type(value) is UnresolvedText else value

@@ -9,9 +9,9 @@ from typing import Any
 from runner.core.datafile import RecordFile
 from runner.core.errors import InvalidFiles, Problem
 from runner.core.text import clip, suggest
-from runner.loading.nodes import Bare, Findings
+from runner.loading.nodes import Diagnostics, PlainScalar
 from runner.loading.storage import encoding_advice, file_error, open_text
-from runner.loading.table import FENCE, TABLES, Table, folded
+from runner.loading.table import FENCE, TABLES, TableFile, folded
 from runner.loading.yamlfile import TOO_DEEP
 
 LARGEST_DOCUMENT = 256 * 2**20  # characters in one line, or in a file that is not JSON Lines
@@ -31,29 +31,31 @@ class Records:
     """Iterate over it for each record's line and its values by field. What stops the reading raises `InvalidFiles`.
 
     A heading that spells one of `fields` needs no entry in the source's `columns`. A table's values are text. JSON
-    keeps its types, with numbers as `Bare`, and without `columns` it keeps every key as it is written.
+    keeps its types, with numbers as `PlainScalar`, and without `columns` it keeps every key as it is written.
     """
 
-    def __init__(self, path: Path, source: RecordFile, fields: Collection[str], findings: Findings) -> None:
-        self._path, self._source, self._findings = path, source, findings
+    def __init__(self, path: Path, source: RecordFile, fields: Collection[str], diagnostics: Diagnostics) -> None:
+        self._path, self._source, self._diagnostics = path, source, diagnostics
         self._columns = source.columns or {}
         self._spellings = {folded(name): name for name in fields}
-        self.table: Table | None = None
+        self.table: TableFile | None = None
         self.headings: dict[str, str] = {}  # of a table, by field
         if path.name.lower().endswith(TABLES):
             known = (*self._columns.values(), *fields)
-            self.table = Table(path, optional=known, source=source)
+            self.table = TableFile(path, optional=known, source=source)
             self._require_columns([self.table.columns], self.table.line, "heading")
             self.headings = self._headings(self.table.columns)
         elif self._columns:
-            self._require_columns((each for _, each in self._objects(Findings("")) if isinstance(each, dict)), 1, "key")
+            self._require_columns(
+                (each for _, each in self._objects(Diagnostics("")) if isinstance(each, dict)), 1, "key"
+            )
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
         if self.table:
             for line, cells in self.table:
                 yield line, {field: cells[heading] for field, heading in self.headings.items()}
             return
-        for line, record in self._objects(self._findings):
+        for line, record in self._objects(self._diagnostics):
             if self._columns and isinstance(record, dict):
                 mapped = {field: record[key] for field, key in self._headings(record).items()}
                 yield line, dict.fromkeys(self._columns) | mapped
@@ -85,7 +87,7 @@ class Records:
             said = (f'"columns" names "{name}", which is not here; {found}{suggest(name, seen)}' for name in missing)
             raise InvalidFiles(Problem("MISSING_FIELD", str(self._path), line, message) for message in said)
 
-    def _objects(self, findings: Findings) -> Iterator[tuple[int, Any]]:
+    def _objects(self, diagnostics: Diagnostics) -> Iterator[tuple[int, Any]]:
         """A broken line is recorded and passed over, so that one reading shows them all."""
         advice = f"{encoding_advice(self._source.file)}, or save it as UTF-8"
         with open_text(self._path, self._source.encoding, "MALFORMED_JSON", advice) as stream:
@@ -105,7 +107,7 @@ class Records:
                         yield line, _DECODER.decode(text)
                     except (ValueError, RecursionError) as error:
                         message = f"each line must be one whole JSON object: {json_error(error)}"
-                        findings.error("MALFORMED_JSON", line, message)
+                        diagnostics.error("MALFORMED_JSON", line, message)
 
     def _items(self, text: str, first_line: int) -> Iterator[tuple[int, Any]]:
         """The items of an array, decoded one at a time so that each has its line."""
@@ -162,4 +164,4 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_int=Bare, parse_float=Bare)
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_int=PlainScalar, parse_float=PlainScalar)

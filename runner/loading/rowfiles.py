@@ -9,9 +9,9 @@ from runner.core.errors import InvalidFiles
 from runner.core.suite import Row
 from runner.core.text import clip
 from runner.loading.casefiles import beside, names_file
-from runner.loading.nodes import Mapping
-from runner.loading.shapes import BAD, Spot, build
-from runner.loading.table import TABLES, Table
+from runner.loading.nodes import MappingNode
+from runner.loading.shapes import BAD, Location, build
+from runner.loading.table import TABLES, TableFile
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b", re.I)
 _DATE_COLUMN = re.compile(r"(?:\b|_)(?:[Dd]ate|[Dd]ay|DATE|DAY)(?:\b|_)|[a-z](?:Date|Day)\b")
@@ -20,27 +20,27 @@ _SERIAL_DATES = range(32_874, 54_789)  # 1990 to 2049, in the days since 1900 th
 
 def names_rows(given: Any) -> bool:
     """Whether `expectedRows` names a file, as a path or as a mapping."""
-    return names_file(given.get("file") if isinstance(given, Mapping) else given, TABLES)
+    return names_file(given.get("file") if isinstance(given, MappingNode) else given, TABLES)
 
 
-def read_rows(given: Any, spot: Spot) -> Any:
+def read_rows(given: Any, location: Location) -> Any:
     """The rows, or BAD."""
-    findings = spot.findings
-    source = build(DataFile, given, findings) if isinstance(given, Mapping) else DataFile(file=str(given))
-    if source is None or (path := beside(source.file, spot)) is None:
+    diagnostics = location.diagnostics
+    source = build(DataFile, given, diagnostics) if isinstance(given, MappingNode) else DataFile(file=str(given))
+    if source is None or (path := beside(source.file, location)) is None:
         return BAD
     try:
-        table = Table(path, source=source)
+        table = TableFile(path, source=source)
         rows = {record.line: {name: table.value(record, name) for name in table.columns} for record in table}
     except InvalidFiles as error:
-        findings.problems += error.problems
+        diagnostics.problems += error.problems
         return BAD
     for line, message in _doubts(table, rows):
-        findings.about(path).warn("DOUBTFUL_VALUE", line, message)
+        diagnostics.about(path).warn("DOUBTFUL_VALUE", line, message)
     return tuple(rows.values())
 
 
-def _doubts(table: Table, rows: dict[int, Row]) -> Iterator[tuple[int, str]]:
+def _doubts(table: TableFile, rows: dict[int, Row]) -> Iterator[tuple[int, str]]:
     if not rows:
         yield table.line, "there is nothing below this header, so only a reply with no rows would pass"
         return

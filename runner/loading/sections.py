@@ -9,8 +9,8 @@ from runner.core.config.judge import JudgeConfig
 from runner.core.config.warehouse import WarehouseConfig
 from runner.core.spec import Spec
 from runner.loading.matrix import expand
-from runner.loading.nodes import Findings, Mapping, Unset
-from runner.loading.shapes import Spot, build, hint
+from runner.loading.nodes import Diagnostics, MappingNode, UnresolvedText
+from runner.loading.shapes import Location, build, hint
 from runner.loading.variables import without_variables
 
 TARGET_TYPES: dict[str, type[Spec]] = {
@@ -21,82 +21,84 @@ SECTIONS = ("targets", *MODELS)  # an entry names only entries of later sections
 _PROVIDERS = "openai|anthropic|claude|azure|gemini|llama|llm|chat"
 _LINKS = {"warehouse": "warehouses", "limits": "limits"}
 
-Sections = dict[str, dict[str, Mapping]]
+Sections = dict[str, dict[str, MappingNode]]
 Groups = dict[str, tuple[str, ...]]  # each entry under `targets`, with the targets that it stands for
 
 
-def read_sections(top: Mapping, findings: Findings) -> tuple[Sections, Groups]:
+def read_sections(top: MappingNode, diagnostics: Diagnostics) -> tuple[Sections, Groups]:
     """Check all that does not depend on the environment."""
-    sections = {section: _entries(top, section, findings) for section in SECTIONS}
-    sections["targets"], groups = _expand_targets(sections["targets"], findings)
+    sections = {section: _entries(top, section, diagnostics) for section in SECTIONS}
+    sections["targets"], groups = _expand_targets(sections["targets"], diagnostics)
     for section, entries in sections.items():
         for node in entries.values():
-            known = without_variables(node, findings)
-            build_entry(section, known, findings)
-            links(known, sections, findings)
+            known = without_variables(node, diagnostics)
+            build_entry(section, known, diagnostics)
+            links(known, sections, diagnostics)
     return sections, groups
 
 
-def build_entry(section: str, node: Mapping, findings: Findings) -> Any:
+def build_entry(section: str, node: MappingNode, diagnostics: Diagnostics) -> Any:
     if model := MODELS.get(section) or TARGET_TYPES.get(type_of(node)):
-        return build(model, node, findings)
-    spot, given = Spot(findings, "type", node.line_of("type")), node.get("type")
+        return build(model, node, diagnostics)
+    location, given = Location(diagnostics, "type", node.line_of("type")), node.get("type")
     if given is None:
-        return spot.refuse("MISSING_FIELD", f"is required{hint('', TARGET_TYPES)}")
+        return location.refuse("MISSING_FIELD", f"is required{hint('', TARGET_TYPES)}")
     if isinstance(given, str):
         meant = "model" if re.search(_PROVIDERS, given, re.I) else given
-        return spot.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(meant, TARGET_TYPES)}')
-    return spot.refuse("INVALID_VALUE", f"must be one word, and no variable{hint('', TARGET_TYPES)}")
+        return location.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(meant, TARGET_TYPES)}')
+    return location.refuse("INVALID_VALUE", f"must be one word, and no variable{hint('', TARGET_TYPES)}")
 
 
-def type_of(target: Mapping) -> str:
+def type_of(target: MappingNode) -> str:
     given = target.get("type")
     return given.strip().lower() if isinstance(given, str) else ""
 
 
-def links(node: Mapping, sections: Sections, findings: Findings) -> list[tuple[str, str]]:
+def links(node: MappingNode, sections: Sections, diagnostics: Diagnostics) -> list[tuple[str, str]]:
     """The section and name of each entry that this one uses."""
     found = []
     for key, section in _LINKS.items():
         name = node.get(key)
         if isinstance(name, str) and name in sections[section]:
             found.append((section, str(name)))
-        elif isinstance(name, Unset):
-            Spot(findings, key, node.lines[key]).refuse("MISSING_VARIABLE", f"needs {name} to be set here too")
+        elif isinstance(name, UnresolvedText):
+            Location(diagnostics, key, node.lines[key]).refuse("MISSING_VARIABLE", f"needs {name} to be set here too")
         elif isinstance(name, str) and name.strip():
             message = f'names "{name}", which is not under the top-level "{section}"{hint(name, sections[section])}'
-            Spot(findings, key, node.lines[key]).refuse(f"UNKNOWN_{section.removesuffix('s').upper()}", message)
+            Location(diagnostics, key, node.lines[key]).refuse(f"UNKNOWN_{section.removesuffix('s').upper()}", message)
     return found
 
 
-def _entries(top: Mapping, section: str, findings: Findings) -> dict[str, Mapping]:
+def _entries(top: MappingNode, section: str, diagnostics: Diagnostics) -> dict[str, MappingNode]:
     node = top.get(section)
-    if not isinstance(node, Mapping):
+    if not isinstance(node, MappingNode):
         if node is not None:
-            Spot(findings, section, top.lines[section]).mismatch("a mapping from names to settings", node)
+            Location(diagnostics, section, top.lines[section]).mismatch("a mapping from names to settings", node)
         return {}
     entries = {}
     for name, entry in node.items():
-        if isinstance(entry, Mapping):
+        if isinstance(entry, MappingNode):
             entries[name] = entry.only(entry)
             entries[name].line = node.lines[name]  # what it lacks is reported at its name
         else:
             example = {"targets": ", such as {type: http, url: ...}", "warehouses": ", such as {url: ...}"}
-            Spot(findings, name, node.lines[name]).mismatch(f"a mapping of settings{example.get(section, '')}", entry)
+            Location(diagnostics, name, node.lines[name]).mismatch(
+                f"a mapping of settings{example.get(section, '')}", entry
+            )
     return entries
 
 
-def _expand_targets(entries: dict[str, Mapping], findings: Findings) -> tuple[dict[str, Mapping], Groups]:
-    targets: dict[str, Mapping] = {}
+def _expand_targets(entries: dict[str, MappingNode], diagnostics: Diagnostics) -> tuple[dict[str, MappingNode], Groups]:
+    targets: dict[str, MappingNode] = {}
     groups: Groups = {}
     for group, entry in entries.items():
         if ":" in group or not group.strip():
             message = "cannot name a target, since RUN:TARGET needs a name with no colon in it"
-            Spot(findings, group, entry.line).refuse("INVALID_VALUE", message)
-        members = expand(group, entry, findings)
+            Location(diagnostics, group, entry.line).refuse("INVALID_VALUE", message)
+        members = expand(group, entry, diagnostics)
         for name, node in members:
             if name in targets or (name != group and name in entries):
-                findings.error("DUPLICATE_NAME", entry.line, f'two targets are named "{name}"')
+                diagnostics.error("DUPLICATE_NAME", entry.line, f'two targets are named "{name}"')
             targets[name] = node
         groups[group] = tuple(name for name, _ in members)
     return targets, groups

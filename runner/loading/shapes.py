@@ -19,7 +19,7 @@ from runner.core.spec import Spec
 from runner.core.suite import Tolerance
 from runner.core.text import clip, suggest
 from runner.loading.cells import Notation
-from runner.loading.nodes import Findings, Mapping, Sequence, Unset, untyped
+from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, UnresolvedText, untyped
 
 S = TypeVar("S", bound=Spec)
 
@@ -51,22 +51,22 @@ _HOMES = {  # where the fields belong that are often written one level too high
 
 
 @dataclass(slots=True)
-class Spot:
+class Location:
     """Where a value stands."""
 
-    findings: Findings
+    diagnostics: Diagnostics
     name: str
     line: int
     in_list: bool = False
 
     def refuse(self, code: str, message: str) -> Any:
-        self.findings.error(code, self.line, f'"{self.name}" {message}')
+        self.diagnostics.error(code, self.line, f'"{self.name}" {message}')
         return BAD
 
     def mismatch(self, wanted: str, value: Any) -> Any:
         if value is BAD:
             return BAD
-        found = {Mapping: "a mapping", Sequence: "a list", NoneType: "empty"}.get(type(value), "a single value")
+        found = {MappingNode: "a mapping", SequenceNode: "a list", NoneType: "empty"}.get(type(value), "a single value")
         hint = "; put quotes around text that holds a colon" if (wanted, found) == ("text", "a mapping") else ""
         if isinstance(value, str) and value.lower().endswith(_WORKBOOKS):
             hint = '; a workbook cannot be read, so save its sheet as "CSV UTF-8"'
@@ -75,30 +75,32 @@ class Spot:
         return self.refuse("TYPE_MISMATCH", f"must be {wanted}, but is {found}{hint}")
 
 
-Shape = Callable[[Any, Spot], Any]
+Shape = Callable[[Any, Location], Any]
 
 
-def build(model: type[S], node: Mapping, findings: Findings, also: Collection[str] = ()) -> S | None:
+def build(model: type[S], node: MappingNode, diagnostics: Diagnostics, also: Collection[str] = ()) -> S | None:
     """`also` names the fields of this mapping that the caller reads itself."""
-    return validate(model, read_fields(model, node, findings, also), node, findings)
+    return validate(model, read_fields(model, node, diagnostics, also), node, diagnostics)
 
 
-def read_fields(model: type[Spec], node: Mapping, findings: Findings, also: Collection[str] = ()) -> dict[str, Any]:
+def read_fields(
+    model: type[Spec], node: MappingNode, diagnostics: Diagnostics, also: Collection[str] = ()
+) -> dict[str, Any]:
     """The fields that have a value, by the names that files use."""
     shapes, values = _shapes(model), {}
     for key, value in node.items():
         shape = shapes.get(key)
         if shape is None:
             if key not in also:
-                findings.error("UNKNOWN_FIELD", node.lines[key], unknown_field(key, (*shapes, *also)))
+                diagnostics.error("UNKNOWN_FIELD", node.lines[key], unknown_field(key, (*shapes, *also)))
         elif value is not None and not (isinstance(value, str) and not value.strip()):
-            values[key] = shape(value, Spot(findings, key, node.lines[key]))
+            values[key] = shape(value, Location(diagnostics, key, node.lines[key]))
         elif value is None and key in _liftable(model):
             values[key] = None
     return values
 
 
-def validate(model: type[S], values: dict[str, Any], node: Mapping, findings: Findings) -> S | None:
+def validate(model: type[S], values: dict[str, Any], node: MappingNode, diagnostics: Diagnostics) -> S | None:
     usable = {key: value for key, value in values.items() if value is not BAD}
     whole = len(usable) == len(values)
     try:
@@ -107,9 +109,9 @@ def validate(model: type[S], values: dict[str, Any], node: Mapping, findings: Fi
         for detail in error.errors():
             key = str(detail["loc"][0]) if detail["loc"] else None
             if key is None and whole:
-                findings.error("INVALID_VALUE", node.line, detail["msg"].removeprefix("Value error, "))
+                diagnostics.error("INVALID_VALUE", node.line, detail["msg"].removeprefix("Value error, "))
             elif key is not None and not _holds_bad(values.get(key)):
-                _explain(detail, model, node, Spot(findings, key, node.line_of(key)))
+                _explain(detail, model, node, Location(diagnostics, key, node.line_of(key)))
         return None
     return built if whole else None
 
@@ -139,21 +141,21 @@ def hint(word: str, known: Collection[str]) -> str:
     return suggest(clip(word, 60), known) or (f"; choose from {', '.join(known)}" if 0 < len(known) <= 15 else "")
 
 
-def _explain(detail: ErrorDetails, model: type[Spec], node: Mapping, spot: Spot) -> None:
+def _explain(detail: ErrorDetails, model: type[Spec], node: MappingNode, location: Location) -> None:
     kind, message = detail["type"], detail["msg"]
     if kind == "missing":
-        if node.get(spot.name) is None:
-            spot.refuse("MISSING_FIELD", "is required")
+        if node.get(location.name) is None:
+            location.refuse("MISSING_FIELD", "is required")
         else:
-            spot.refuse("BLANK_FIELD", "is blank")
+            location.refuse("BLANK_FIELD", "is blank")
     elif message.startswith("Input should"):
         code = "INVALID_TOLERANCE" if model is Tolerance else "INVALID_VALUE"
         wanted = (
             message.removeprefix("Input should").partition(", unable")[0].replace("a valid boolean", "true or false")
         )
-        spot.refuse("TYPE_MISMATCH" if kind.endswith(("_type", "_parsing")) else code, f"must{wanted}")
+        location.refuse("TYPE_MISMATCH" if kind.endswith(("_type", "_parsing")) else code, f"must{wanted}")
     else:
-        spot.refuse("INVALID_VALUE", f"is not valid: {message.removeprefix('Value error, ')}")
+        location.refuse("INVALID_VALUE", f"is not valid: {message.removeprefix('Value error, ')}")
 
 
 @cache
@@ -203,75 +205,85 @@ def _union(members: list[Any]) -> Shape:
     if members == [str, tuple[str, ...]]:
         return _shape_of(members[1])
     if len(specs) == 1 and str in members:
-        return lambda value, spot: _text(value, spot) if isinstance(value, str) else _spec(specs[0], value, spot)
+        return lambda value, location: (
+            _text(value, location) if isinstance(value, str) else _spec(specs[0], value, location)
+        )
     return _anything
 
 
-def _anything(value: Any, spot: Spot) -> Any:
+def _anything(value: Any, location: Location) -> Any:
     return untyped(value)
 
 
-def _any_text(value: Any, spot: Spot) -> Any:
+def _any_text(value: Any, location: Location) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value) if isinstance(value, str) else spot.mismatch("text", value)
+    return str(value) if isinstance(value, str) else location.mismatch("text", value)
 
 
-def _text(value: Any, spot: Spot) -> Any:
-    text = _any_text(value, spot)
-    return text if text is BAD or text.strip() else spot.refuse("BLANK_FIELD", "holds a blank item")
+def _text(value: Any, location: Location) -> Any:
+    text = _any_text(value, location)
+    return text if text is BAD or text.strip() else location.refuse("BLANK_FIELD", "holds a blank item")
 
 
-def _number(value: Any, spot: Spot) -> Any:
+def _number(value: Any, location: Location) -> Any:
     read = untyped(value)
-    if spot.name == "relative" and (percent := _PERCENT.fullmatch(str(read))):  # as a spreadsheet saves a share
+    if location.name == "relative" and (percent := _PERCENT.fullmatch(str(read))):  # as a spreadsheet saves a share
         return float(f"{percent[1].replace(',', '.')}e-2")
-    return spot.refuse("TYPE_MISMATCH", "must be a number") if isinstance(read, bool) else read
+    return location.refuse("TYPE_MISMATCH", "must be a number") if isinstance(read, bool) else read
 
 
-def _time(value: Any, spot: Spot) -> Any:
-    text = _text(value, spot)
+def _time(value: Any, location: Location) -> Any:
+    text = _text(value, location)
     try:
         return text if text is BAD else datetime.fromisoformat(_UNKNOWN_NOTATION.date(text.strip()) or text.strip())
     except ValueError:
-        return spot.refuse("INVALID_VALUE", f'is "{clip(text, 60)}"; write it as 2025-03-31 or 2025-03-31T09:00:00Z')
+        return location.refuse(
+            "INVALID_VALUE", f'is "{clip(text, 60)}"; write it as 2025-03-31 or 2025-03-31T09:00:00Z'
+        )
 
 
 def _folded(choice: object) -> str:
     return str(choice).strip().casefold().replace("_", "-").replace(" ", "-")
 
 
-def _choice(choices: dict[str, Any], value: Any, spot: Spot) -> Any:
-    text = _text(value, spot)
+def _choice(choices: dict[str, Any], value: Any, location: Location) -> Any:
+    text = _text(value, location)
     if text is BAD or (choice := choices.get(_folded(text), BAD)) is not BAD:
         return BAD if text is BAD else choice
-    if isinstance(value, Unset):
-        return spot.refuse("MISSING_VARIABLE", f"needs {value} to be set here too")
-    return spot.refuse("INVALID_VALUE", f'cannot be "{clip(text, 60)}"{hint(text, list(map(str, choices.values())))}')
+    if isinstance(value, UnresolvedText):
+        return location.refuse("MISSING_VARIABLE", f"needs {value} to be set here too")
+    return location.refuse(
+        "INVALID_VALUE", f'cannot be "{clip(text, 60)}"{hint(text, list(map(str, choices.values())))}'
+    )
 
 
-def _list(item_shape: Shape, one_will_do: bool, value: Any, spot: Spot) -> Any:
-    if isinstance(value, Sequence):
+def _list(item_shape: Shape, one_will_do: bool, value: Any, location: Location) -> Any:
+    if isinstance(value, SequenceNode):
         places = zip(value, value.lines, strict=True)
-        items = [item_shape(item, Spot(spot.findings, spot.name, line, in_list=True)) for item, line in places]
+        items = [
+            item_shape(item, Location(location.diagnostics, location.name, line, in_list=True)) for item, line in places
+        ]
     else:
-        items = [item_shape(value, spot) if one_will_do else spot.mismatch("a list", value)]
+        items = [item_shape(value, location) if one_will_do else location.mismatch("a list", value)]
     return BAD if BAD in items else tuple(items)
 
 
-def _mapping(item_shape: Shape, value: Any, spot: Spot) -> Any:
-    if not isinstance(value, Mapping):
-        return spot.mismatch("a mapping", value)
+def _mapping(item_shape: Shape, value: Any, location: Location) -> Any:
+    if not isinstance(value, MappingNode):
+        return location.mismatch("a mapping", value)
     if item_shape is _anything:
         return untyped(value)
-    items = {key: item_shape(item, Spot(spot.findings, key, value.lines[key])) for key, item in value.items()}
+    items = {
+        key: item_shape(item, Location(location.diagnostics, key, value.lines[key])) for key, item in value.items()
+    }
     return BAD if BAD in items.values() else items
 
 
-def _spec(model: type[Spec], value: Any, spot: Spot) -> Any:
+def _spec(model: type[Spec], value: Any, location: Location) -> Any:
     if model.SHORTHAND and isinstance(value, str):
-        text, value = value, Mapping(spot.line)
-        value.put(model.SHORTHAND, text, spot.line)
-    if not isinstance(value, Mapping):
-        return spot.mismatch(f"a mapping (of {', '.join(field_names(model))})", value)
-    return build(model, value, spot.findings) or BAD
+        text, value = value, MappingNode(location.line)
+        value.put(model.SHORTHAND, text, location.line)
+    if not isinstance(value, MappingNode):
+        return location.mismatch(f"a mapping (of {', '.join(field_names(model))})", value)
+    return build(model, value, location.diagnostics) or BAD

@@ -7,15 +7,14 @@ from pathlib import Path
 from runner.core.datafile import RecordFile
 from runner.core.suite import Suite
 from runner.loading.casefiles import CASE_FILES, beside, case_file, names_file, read_cases
-from runner.loading.cases import SUITE_WIDE, CaseReader, Project
-from runner.loading.catalog import Catalog, Part
+from runner.loading.cases import SUITE_WIDE, CaseReader, LoadingContext
+from runner.loading.catalog import Catalog, LoadedSuite
 from runner.loading.config import ConfigFile
 from runner.loading.discovery import rubric_files, suite_files
 from runner.loading.fit import check_fit
-from runner.loading.library import Library
-from runner.loading.nodes import Findings, Mapping, in_order
-from runner.loading.nodes import Sequence as Nodes
-from runner.loading.shapes import Spot, build, field_names
+from runner.loading.library import RubricRegistry
+from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, in_order
+from runner.loading.shapes import Location, build, field_names
 from runner.loading.yamlfile import Items, read_yaml
 
 __all__ = ["Catalog", "read_suites"]
@@ -31,83 +30,85 @@ def read_suites(
 
     The config file is never taken for a suite. Where it could not be read, `leave_out` says which it is.
     """
-    catalog, findings = Catalog(), Findings("")
+    catalog, diagnostics = Catalog(), Diagnostics("")
     config_path = config.path if config else leave_out
-    library = Library(rubric_files(paths, config_path.parent if config_path else Path()), findings)
-    reader = _SuiteReader(Project(config, library, catalog.spool), targets)
-    for path in suite_files(paths, config_path, findings):
-        reader.read(path, findings.about(path))
+    library = RubricRegistry(rubric_files(paths, config_path.parent if config_path else Path()), diagnostics)
+    reader = _SuiteReader(LoadingContext(config, library, catalog.buffer), targets)
+    for path in suite_files(paths, config_path, diagnostics):
+        reader.read(path, diagnostics.about(path))
     catalog.parts, catalog.rubrics = reader.parts, library.used
-    catalog.problems, catalog.warnings = in_order(findings.problems), in_order(findings.warnings)
+    catalog.problems, catalog.warnings = in_order(diagnostics.problems), in_order(diagnostics.warnings)
     return catalog
 
 
 class _SuiteReader:
-    def __init__(self, project: Project, targets: Sequence[str]) -> None:
-        self.parts: dict[int, Part] = {}
+    def __init__(self, project: LoadingContext, targets: Sequence[str]) -> None:
+        self.parts: dict[int, LoadedSuite] = {}
         self._project = project
         self._targets = targets
         self._numbers = itertools.count()
         self._files: dict[str, Path] = {}  # by the name of their suite
 
-    def read(self, path: Path, findings: Findings) -> None:
-        top = self._parse(path, findings)
+    def read(self, path: Path, diagnostics: Diagnostics) -> None:
+        top = self._parse(path, diagnostics)
         if top is None:
             return
-        suite = build(Suite, top, findings, also=(*_INHERITED, "cases"))
-        cases = self._cases(top, findings)
+        suite = build(Suite, top, diagnostics, also=(*_INHERITED, "cases"))
+        cases = self._cases(top, diagnostics)
         if suite is None:
             return
         if self._files.setdefault(suite.name, path) != path:
             message = f'{self._files[suite.name]} also has a suite named "{suite.name}"'
-            findings.error("DUPLICATE_NAME", top.line_of("name"), message)
+            diagnostics.error("DUPLICATE_NAME", top.line_of("name"), message)
         else:
-            self.parts[cases.part] = Part(suite, cases.findings.file, cases.kept)
-        check_fit(suite, cases, self._project.config, self._targets, Spot(findings, "cube", top.line))
+            self.parts[cases.part] = LoadedSuite(suite, cases.diagnostics.file, cases.kept)
+        check_fit(suite, cases, self._project.config, self._targets, Location(diagnostics, "cube", top.line))
 
-    def _parse(self, path: Path, findings: Findings) -> Mapping | None:
+    def _parse(self, path: Path, diagnostics: Diagnostics) -> MappingNode | None:
         """Check cases as they go by. If what they inherit turns out to follow them, go through the file again."""
-        inherited = Mapping()
+        inherited = MappingNode()
 
-        def sink(head: Mapping, items: Items) -> CaseReader:
+        def sink(head: MappingNode, items: Items) -> CaseReader:
             nonlocal inherited
             inherited = inherited or head.only(_INHERITED)
             cases = CaseReader(self._project, next(self._numbers), inherited, attempt)
             cases.read(items)
             return cases
 
-        attempt = Findings(findings.file)
+        attempt = Diagnostics(diagnostics.file)
         top = read_yaml(path, attempt, sink)
         if top and isinstance(top.get("cases"), CaseReader) and len(top.only(_INHERITED)) > len(inherited):
-            inherited, attempt = top.only(_INHERITED), Findings(findings.file)
+            inherited, attempt = top.only(_INHERITED), Diagnostics(diagnostics.file)
             top = read_yaml(path, attempt, sink)
         # Where the file breaks off, what a case seems to lack may stand further down.
-        findings.problems += [each for each in attempt.problems if top is not None or each.code not in _ABSENCES]
-        findings.warnings += attempt.warnings
+        diagnostics.problems += [each for each in attempt.problems if top is not None or each.code not in _ABSENCES]
+        diagnostics.warnings += attempt.warnings
         return top
 
-    def _cases(self, top: Mapping, findings: Findings) -> CaseReader:
-        given, spot = top.get("cases"), Spot(findings, "cases", top.line_of("cases"))
+    def _cases(self, top: MappingNode, diagnostics: Diagnostics) -> CaseReader:
+        given, location = top.get("cases"), Location(diagnostics, "cases", top.line_of("cases"))
         if isinstance(given, CaseReader):
             cases = given
-            cases.findings = findings
+            cases.diagnostics = diagnostics
         else:
-            cases = CaseReader(self._project, next(self._numbers), top, findings)
-            if names_file(given, CASE_FILES) or (isinstance(given, Mapping) and given.keys() & field_names(RecordFile)):
-                before = len(findings.problems)
-                if (source := case_file(given, spot)) and (path := beside(source.file, spot)):
-                    cases.findings = findings.about(path)
-                    cases.read(read_cases(path, source, cases.findings))
-                if len(findings.problems) > before:
+            cases = CaseReader(self._project, next(self._numbers), top, diagnostics)
+            if names_file(given, CASE_FILES) or (
+                isinstance(given, MappingNode) and given.keys() & field_names(RecordFile)
+            ):
+                before = len(diagnostics.problems)
+                if (source := case_file(given, location)) and (path := beside(source.file, location)):
+                    cases.diagnostics = diagnostics.about(path)
+                    cases.read(read_cases(path, source, cases.diagnostics))
+                if len(diagnostics.problems) > before:
                     return cases
                 given = source and source.file
-            elif isinstance(given, Nodes):  # by way of an alias
+            elif isinstance(given, SequenceNode):  # by way of an alias
                 cases.read(zip(given, given.lines, strict=True))
             elif given is not None:
-                spot.mismatch("a list, or the path of a .csv, .xlsx, .json or .jsonl file", given)
+                location.mismatch("a list, or the path of a .csv, .xlsx, .json or .jsonl file", given)
                 return cases
         if not cases.given and isinstance(given, str):
-            spot.refuse("MISSING_FIELD", f"names {given}, which holds no case")
+            location.refuse("MISSING_FIELD", f"names {given}, which holds no case")
         elif not cases.given:
-            spot.refuse("MISSING_FIELD", "is required, with at least one case")
+            location.refuse("MISSING_FIELD", "is required, with at least one case")
         return cases

@@ -13,7 +13,7 @@ from runner.core.datafile import DataFile
 from runner.core.errors import InvalidFiles
 from runner.core.text import clip, suggest
 from runner.loading.cells import Cell, Notation, unwrapped
-from runner.loading.nodes import Bare, number
+from runner.loading.nodes import PlainScalar, number
 from runner.loading.storage import encoding_advice, file_error, open_text
 
 TABLES = (".csv", ".tsv", ".xlsx")
@@ -23,7 +23,7 @@ MAX_CELL = 2**24  # characters; a trace in a cell is far larger than the csv mod
 FENCE = re.compile(r"```\w*")  # around a table that was copied from a chat
 
 
-class Record(NamedTuple):
+class TableRecord(NamedTuple):
     line: int
     cells: dict[str, str]  # trimmed text under every column; an empty cell is ""
 
@@ -41,7 +41,7 @@ def folded(heading: str) -> str:
     return re.sub(r"[\s_-]+", "", heading).casefold()
 
 
-class Table:
+class TableFile:
     """Iterate over it for the records below the header. Whatever is wrong is raised as `InvalidFiles`.
 
     A heading that differs from a `required` or `optional` one only in case, spaces, _ or - takes that spelling.
@@ -76,7 +76,7 @@ class Table:
         self._refuse_duplicates()
         self.require(required)
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[TableRecord]:
         width = len(self._headings)
         for line, cells in self._rows(self.separator):
             if line <= self.line or (width > 1 and cells == self._header):  # files joined end to end repeat it
@@ -87,13 +87,13 @@ class Table:
                 advice = f'name every column, and put quotes around text that holds "{self.separator}"'
                 advice = "name every column" if self._sheet else advice
                 raise self.error(line, f"this row has a value under no heading; {advice}")
-            yield Record(line, record)
+            yield TableRecord(line, record)
 
-    def value(self, record: Record, column: str) -> Cell:
+    def value(self, record: TableRecord, column: str) -> Cell:
         """A cell as what it spells: None, a boolean, a number, a date as 2025-03-31, or else its text."""
         cell = record.cells[column]
         try:
-            return number(cell) if isinstance(cell, Bare) else self._notation.read(cell)
+            return number(cell) if isinstance(cell, PlainScalar) else self._notation.read(cell)
         except ValueError as error:
             raise self.error(record.line, f'under "{column}", {error}', "INVALID_VALUE") from None
 
@@ -102,7 +102,7 @@ class Table:
 
     @cached_property
     def _notation(self) -> Notation:
-        texts = (cell for record in self for cell in record.cells.values() if not isinstance(cell, Bare))
+        texts = (cell for record in self for cell in record.cells.values() if not isinstance(cell, PlainScalar))
         return Notation.of(texts, self.separator)
 
     def _rows(self, separator: str, *, strict: bool = True) -> Iterator[_Row]:

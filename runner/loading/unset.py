@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.core.errors import Problem
-from runner.loading.nodes import Findings, Mapping, Unset, untyped
+from runner.loading.nodes import Diagnostics, MappingNode, UnresolvedText, untyped
 from runner.loading.sections import build_entry
 
 Keys = tuple[str, ...]
 
 
-def loosened(section: str, entry: Mapping) -> Mapping:
+def loosened(section: str, entry: MappingNode) -> MappingNode:
     """Without each unset value that its field cannot hold as text, such as a timeout. The default then stands in."""
     for keys in list(_unset_places(entry)):
         without = _without(entry, keys)
@@ -26,8 +26,8 @@ def loosened(section: str, entry: Mapping) -> Mapping:
 
 def as_written(dump: Any, entry: Any) -> Any:
     """The JSON of a loosened entry, showing each unset value and not the default that stood in for it."""
-    if not isinstance(entry, Mapping):
-        return str(entry) if isinstance(entry, Unset) else dump
+    if not isinstance(entry, MappingNode):
+        return str(entry) if isinstance(entry, UnresolvedText) else dump
     if not any(_unset_places(entry)):
         return dump
     if not isinstance(dump, dict):
@@ -35,21 +35,21 @@ def as_written(dump: Any, entry: Any) -> Any:
     return dump | {key: as_written(dump.get(key), value) for key, value in entry.items()}
 
 
-def _unset_places(node: Mapping) -> Iterator[Keys]:
+def _unset_places(node: MappingNode) -> Iterator[Keys]:
     for key, value in node.items():
-        if isinstance(value, Unset):
+        if isinstance(value, UnresolvedText):
             yield (key,)
-        elif isinstance(value, Mapping):
+        elif isinstance(value, MappingNode):
             yield from ((key, *rest) for rest in _unset_places(value))
 
 
-def _problems(section: str, entry: Mapping) -> set[Problem]:
-    findings = Findings("")
-    build_entry(section, entry, findings)
-    return set(findings.problems)
+def _problems(section: str, entry: MappingNode) -> set[Problem]:
+    diagnostics = Diagnostics("")
+    build_entry(section, entry, diagnostics)
+    return set(diagnostics.problems)
 
 
-def _without(node: Mapping, keys: Keys) -> Mapping:
+def _without(node: MappingNode, keys: Keys) -> MappingNode:
     key, rest = keys[0], keys[1:]
     copy = node.only(node if rest else node.keys() - {key})
     if rest and key in node:

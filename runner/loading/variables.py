@@ -5,7 +5,7 @@ from collections import abc
 from collections.abc import Callable
 from typing import Any
 
-from runner.loading.nodes import Bare, Findings, Mapping, Sequence, Unset
+from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar, SequenceNode, UnresolvedText
 from runner.loading.shapes import BAD
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
@@ -16,26 +16,26 @@ _MISSPELT = re.compile(r"(?<!\$)\$\{(?![A-Za-z_]\w*(?::-[^{}]*)?\})\s*[A-Za-z_]\
 class Variables:
     """Fills nodes in from an environment, and remembers what it took and what it lacked."""
 
-    def __init__(self, environ: abc.Mapping[str, str], findings: Findings, *, unset_ok: bool = False) -> None:
+    def __init__(self, environ: abc.Mapping[str, str], diagnostics: Diagnostics, *, unset_ok: bool = False) -> None:
         self.used: dict[str, str] = {}
         self.unset: list[str] = []
         self._unset_ok = unset_ok
         self._environ = environ
-        self._findings = findings
+        self._diagnostics = diagnostics
 
     def fill(self, node: Any) -> Any:
         return _map_text(node, 1, self._fill_text)
 
     def require(self, node: Any) -> None:
         """Report what is unset here, even under `unset_ok`."""
-        Variables(self._environ, self._findings).fill(node)
+        Variables(self._environ, self._diagnostics).fill(node)
 
     def _fill_text(self, text: str, line: int) -> Any:
         before = len(self.unset)
         filled = _VARIABLE.sub(lambda found: self._value(found, line), text)
         if len(self.unset) > before:
-            return Unset(filled) if self._unset_ok else BAD
-        return Bare(filled) if isinstance(text, Bare) else filled
+            return UnresolvedText(filled) if self._unset_ok else BAD
+        return PlainScalar(filled) if isinstance(text, PlainScalar) else filled
 
     def _value(self, found: re.Match[str], line: int) -> str:
         name, default = found.groups()
@@ -47,18 +47,18 @@ class Variables:
             self.unset.append(name)
             if not self._unset_ok:
                 state = "empty" if name in self._environ else "not set"
-                self._findings.error("MISSING_VARIABLE", line, f"the environment variable {name} is {state}")
+                self._diagnostics.error("MISSING_VARIABLE", line, f"the environment variable {name} is {state}")
             return found[0]
         self.used[name] = value
         return value
 
 
-def without_variables(node: Any, findings: Findings) -> Any:
+def without_variables(node: Any, diagnostics: Diagnostics) -> Any:
     """A copy in which whatever depends on the environment is BAD, so that the rest can be checked without it."""
 
     def blank(text: str, line: int) -> Any:
         if _MISSPELT.search(text):
-            findings.error("INVALID_VALUE", line, "write a variable as ${NAME} or ${NAME:-default}, and $${ for ${")
+            diagnostics.error("INVALID_VALUE", line, "write a variable as ${NAME} or ${NAME:-default}, and $${ for ${")
         return BAD if has_variable(text) else text
 
     return _map_text(node, 1, blank)
@@ -69,13 +69,13 @@ def has_variable(text: str) -> bool:
 
 
 def _map_text(node: Any, line: int, change: Callable[[str, int], Any]) -> Any:
-    if isinstance(node, Mapping):
-        mapping = Mapping(node.line)
+    if isinstance(node, MappingNode):
+        mapping = MappingNode(node.line)
         for key, value in node.items():
             mapping.put(key, _map_text(value, node.lines[key], change), node.lines[key])
         return mapping
-    if isinstance(node, Sequence):
-        sequence = Sequence()
+    if isinstance(node, SequenceNode):
+        sequence = SequenceNode()
         for item, item_line in zip(node, node.lines, strict=True):
             sequence.add(_map_text(item, item_line, change), item_line)
         return sequence

@@ -11,12 +11,12 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from runner.core.text import clip, suggest
 from runner.loading.cells import unwrapped
-from runner.loading.nodes import Bare
+from runner.loading.nodes import PlainScalar
 from runner.loading.storage import file_error
 
 
 def read_sheet(path: Path, sheet: str | None) -> list[list[str]]:
-    """Every row from the first. A cell that the workbook holds as a number is `Bare`."""
+    """Every row from the first. A cell that the workbook holds as a number is `PlainScalar`."""
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
@@ -61,7 +61,7 @@ def _as_text(cell: object) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, int | float):
-        return Bare(int(cell) if abs(cell) < 2**53 and cell == int(cell) else cell)
+        return PlainScalar(int(cell) if abs(cell) < 2**53 and cell == int(cell) else cell)
     if isinstance(cell, date | time):
         return cell.isoformat()
     return unwrapped(str(cell).replace("\r\n", "\n"))

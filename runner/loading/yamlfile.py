@@ -10,7 +10,7 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from runner.core.text import clip
-from runner.loading.nodes import Bare, Findings, Mapping, Sequence
+from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar, SequenceNode
 
 MAX_DEPTH = 64
 TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
@@ -35,38 +35,38 @@ _HINTS = {
 
 Items = Iterator[tuple[Any, int]]  # each with its line
 # Takes the top-level fields read so far and the items of `cases`. What it returns stands in for the list.
-CaseSink = Callable[[Mapping, Items], Any]
+CaseSink = Callable[[MappingNode, Items], Any]
 
 
-def read_yaml(path: Path, findings: Findings, sink: CaseSink | None = None) -> Mapping | None:
+def read_yaml(path: Path, diagnostics: Diagnostics, sink: CaseSink | None = None) -> MappingNode | None:
     """Read a file whose top level is a mapping. Return None where it cannot be read to the end."""
     try:
         with path.open("rb") as stream:
-            top = _Parser(stream, findings, sink, _number_signs(path)).document()
+            top = _Parser(stream, diagnostics, sink, _number_signs(path)).document()
         if top is None:
-            return Mapping()
-        if not isinstance(top, Mapping):
-            raise _Refusal("TYPE_MISMATCH", 1, "the file must be a mapping of fields, each as `field: value`")
+            return MappingNode()
+        if not isinstance(top, MappingNode):
+            raise _FatalYamlError("TYPE_MISMATCH", 1, "the file must be a mapping of fields, each as `field: value`")
         return top.only({key for key in top if not key.startswith("x-")})  # those are a place to define anchors
     except OSError as error:
-        findings.error("UNREADABLE_FILE", 1, f"cannot read this file: {error.strerror}")
-    except _Refusal as refusal:
-        findings.error(*refusal.args)
+        diagnostics.error("UNREADABLE_FILE", 1, f"cannot read this file: {error.strerror}")
+    except _FatalYamlError as refusal:
+        diagnostics.error(*refusal.args)
     except yaml.MarkedYAMLError as error:
-        findings.error("MALFORMED_YAML", *_syntax_error(error, path))
+        diagnostics.error("MALFORMED_YAML", *_syntax_error(error, path))
     except yaml.reader.ReaderError as error:
         with path.open("rb") as stream:
             line = stream.read(error.position).count(b"\n") + 1
-        findings.error("MALFORMED_YAML", line, f"{error.reason}; save the file as UTF-8 text")
+        diagnostics.error("MALFORMED_YAML", line, f"{error.reason}; save the file as UTF-8 text")
     return None
 
 
 def read_cell(text: str) -> Any:
     """Read YAML or JSON that stands within another file. Raise ValueError if it is neither."""
-    own = Findings("")
+    own = Diagnostics("")
     try:
         value = _Parser(text, own).document()
-    except _Refusal as refusal:
+    except _FatalYamlError as refusal:
         raise ValueError(refusal.args[2]) from None
     except yaml.YAMLError as error:
         raise ValueError(getattr(error, "problem", "it holds a control character")) from None
@@ -96,7 +96,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> tuple[int, str]:
     return line, message + next((f"; {hint}" for sign, hint in _HINTS.items() if sign in evidence), "")
 
 
-class _Refusal(Exception):
+class _FatalYamlError(Exception):
     """A code, a line and a message, after which there is no reading on."""
 
 
@@ -110,13 +110,13 @@ class _Parser:
     def __init__(
         self,
         stream: IO[bytes] | str,
-        findings: Findings,
+        diagnostics: Diagnostics,
         sink: CaseSink | None = None,
         signs: dict[int, int] | None = None,
     ) -> None:
         self._signs = signs or {}
         self._next: Callable[[], Any] = yaml.CBaseLoader(stream).get_event
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._sink = sink
         self._anchors: dict[str, _Anchor] = {}
         self._aliased = 0  # characters that aliases have stood for
@@ -130,7 +130,9 @@ class _Parser:
                 continue
             line = _line(event)
             if top is not None and getattr(event, "value", None) != "":
-                raise _Refusal("MALFORMED_YAML", line, "a second document starts here; give it a file of its own")
+                raise _FatalYamlError(
+                    "MALFORMED_YAML", line, "a second document starts here; give it a file of its own"
+                )
             top = self._value(event, 0) if top is None else top
         return top
 
@@ -141,18 +143,18 @@ class _Parser:
             return self._anchored(event, depth)
         if event.tag is not None and event.tag not in _TAGS:
             message = "this tag is not supported; put quotes around text that starts with !"
-            self._findings.error("MALFORMED_YAML", _line(event), message)
+            self._diagnostics.error("MALFORMED_YAML", _line(event), message)
         if type(event) is ScalarEvent:
             if event.style or event.tag in _TEXT_TAGS:
                 return event.value
             if self._signs:
                 self._warn_if_cut(event.value, event.end_mark)
-            return None if event.value in _NULLS else Bare(event.value)
+            return None if event.value in _NULLS else PlainScalar(event.value)
         if depth >= self._deepest:
             self._reach(depth + 1, event)
         if type(event) is MappingStartEvent:
             return self._mapping(event, depth + 1)
-        sequence = Sequence()
+        sequence = SequenceNode()
         for item, line in self._items(depth + 1):
             sequence.add(item, line)
         return sequence
@@ -160,21 +162,21 @@ class _Parser:
     def _warn_if_cut(self, text: str, end: Any) -> None:
         if self._signs.get(end.line) == end.column:
             message = f'the value ends as "{clip(text, 60)}", since # starts a comment; put quotes around all of it'
-            self._findings.warn("DOUBTFUL_VALUE", end.line + 1, message)
+            self._diagnostics.warn("DOUBTFUL_VALUE", end.line + 1, message)
 
     def _items(self, depth: int) -> Items:
         while type(event := self._next()) is not SequenceEndEvent:
             yield self._value(event, depth), event.start_mark.line + 1
         self._closing = event
 
-    def _mapping(self, start: Any, depth: int) -> Mapping:
-        mapping = Mapping(start.start_mark.line + 1)
+    def _mapping(self, start: Any, depth: int) -> MappingNode:
+        mapping = MappingNode(start.start_mark.line + 1)
         lines = mapping.lines
         while type(event := self._next()) is not MappingEndEvent:
             line = event.start_mark.line + 1
             key = event.value if type(event) is ScalarEvent and event.anchor is None else self._key(event, depth)
             if key in lines:
-                self._findings.error("MALFORMED_YAML", line, f'"{key}" is given twice, first on line {lines[key]}')
+                self._diagnostics.error("MALFORMED_YAML", line, f'"{key}" is given twice, first on line {lines[key]}')
             lines[key] = line
             key_event, event = event, self._next()
             if depth == 1 and key == "cases" and self._sink and type(event) is SequenceStartEvent:
@@ -183,7 +185,7 @@ class _Parser:
             mapping[key] = value = self._value(event, depth)
             if value is None and start.flow_style and _is_stray(key_event, event):
                 message = f'"{key}" stands alone; put quotes around a value that holds a comma'
-                self._findings.error("MALFORMED_YAML", line, message)
+                self._diagnostics.error("MALFORMED_YAML", line, message)
         self._closing = event
         if "<<" in mapping:
             self._merge(mapping)
@@ -192,14 +194,16 @@ class _Parser:
     def _key(self, event: Any, depth: int) -> str:
         key = None if isinstance(event, yaml.CollectionStartEvent) else self._value(event, depth)
         if not isinstance(key, str):
-            raise _Refusal("MALFORMED_YAML", _line(event), "a key must be text; put quotes around {{...}} and the like")
+            raise _FatalYamlError(
+                "MALFORMED_YAML", _line(event), "a key must be text; put quotes around {{...}} and the like"
+            )
         return str(key)
 
-    def _merge(self, mapping: Mapping) -> None:
+    def _merge(self, mapping: MappingNode) -> None:
         merged, line = mapping.pop("<<"), mapping.lines.pop("<<")
         for source in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(source, Mapping):
-                raise _Refusal("MALFORMED_YAML", line, "<< takes a mapping or a list of mappings")
+            if not isinstance(source, MappingNode):
+                raise _FatalYamlError("MALFORMED_YAML", line, "<< takes a mapping or a list of mappings")
             for key, value in source.items():
                 if key not in mapping:
                     mapping.put(key, value, source.lines[key])
@@ -208,7 +212,7 @@ class _Parser:
         name, event.anchor = event.anchor, None
         aliased, deepest, self._deepest = self._aliased, self._deepest, depth
         value = self._value(event, depth)
-        end = (self._closing if isinstance(value, Mapping | Sequence) else event).end_mark.index
+        end = (self._closing if isinstance(value, MappingNode | SequenceNode) else event).end_mark.index
         size = end - event.start_mark.index + self._aliased - aliased
         self._anchors[name] = _Anchor(value, size, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
@@ -218,17 +222,17 @@ class _Parser:
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
             message = "this alias names no anchor that ends before it; put quotes around text that starts with *"
-            raise _Refusal("MALFORMED_YAML", _line(event), message)
+            raise _FatalYamlError("MALFORMED_YAML", _line(event), message)
         self._aliased += anchor.size
         if self._aliased > ALIAS_ALLOWANCE + ALIAS_RATIO * event.start_mark.index:
             limit = f"{ALIAS_ALLOWANCE:,} characters plus {ALIAS_RATIO} times the file's size"
-            raise _Refusal("MALFORMED_YAML", _line(event), f"aliases expand past the limit of {limit}")
+            raise _FatalYamlError("MALFORMED_YAML", _line(event), f"aliases expand past the limit of {limit}")
         self._reach(depth + anchor.height, event)
         return anchor.value
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise _Refusal("MALFORMED_YAML", _line(event), TOO_DEEP)
+            raise _FatalYamlError("MALFORMED_YAML", _line(event), TOO_DEEP)
         self._deepest = max(depth, self._deepest)
 
 

@@ -13,16 +13,16 @@ import httpx
 from anyio import CancelScope, to_thread
 
 from runner.core import jsonio
-from runner.core.config.common import Endpoint
-from runner.core.errors import Fault, Outage
-from runner.core.reply import Meter
+from runner.core.config.common import EndpointConfig
+from runner.core.errors import FatalTargetError, Fault
+from runner.core.reply import CallStats
 from runner.core.secrets import Secrets
 from runner.net import transport
 from runner.net.files import make_room
 from runner.net.headers import allowances
-from runner.net.limiter import Lane, Limiter, Ticket
+from runner.net.limiter import Limiter, Permit, WaitQueue
 from runner.net.response import Response
-from runner.net.retry import RetryPolicy, Tries
+from runner.net.retry import RetryPolicy, RetryState
 from runner.net.transport import Transport
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Request:
 
 @asynccontextmanager
 async def connect(
-    settings: Endpoint,
+    settings: EndpointConfig,
     url: str,
     limiter: Limiter,
     *,
@@ -67,57 +67,57 @@ async def connect(
 
 class Client:
     def __init__(
-        self, settings: Endpoint, url: httpx.URL, headers: httpx.Headers, pool: Transport, limiter: Limiter
+        self, settings: EndpointConfig, url: httpx.URL, headers: httpx.Headers, pool: Transport, limiter: Limiter
     ) -> None:
         self._settings = settings
         self._url = url
         self._headers = headers
         self._pool = pool
         self._limiter = limiter
-        self._lane = Lane()
+        self._queue = WaitQueue()
         self._policy = RetryPolicy(settings, limiter)
-        self._outage: Outage | None = None
+        self._outage: FatalTargetError | None = None
         self._stopped = asyncio.Event()
 
-    async def call(self, request: Request, read: Reader[T], meter: Meter | None = None) -> T:
+    async def call(self, request: Request, read: Reader[T], call_stats: CallStats | None = None) -> T:
         """Send a request until `read` makes a value of the response, or raise `Fault`.
 
         `read` gets every response, whatever its status, and runs within the deadline. The fault that it raises decides
-        what follows. Kinds "timeout", "connection" and "server" are retried; "rate-limit" is waited out; an `Outage`
+        what follows. Kinds "timeout", "connection" and "server" are retried; "rate-limit" is waited out; an `FatalTargetError`
         ends this call and all later ones; any other ends this call. `Response.json` is the plainest reader.
         """
-        meter = meter or Meter()
+        call_stats = call_stats or CallStats()
         url = _join(self._url, request.path) if request.path else self._url
         body = b"" if request.json is None else jsonio.dumps(request.json)
         outgoing = transport.new_request(request.method, url, self._headers, body)
-        tries = Tries(request.once)
+        tries = RetryState(request.once)
         since = perf_counter()
         while not self._outage:
-            ticket = await self._limiter.acquire(self._lane, request.tokens, again=bool(tries.refusals))
-            meter.waited_ms += (ticket.at - since) * 1000
-            meter.calls += 1
-            since = ticket.at
+            permit = await self._limiter.acquire(self._queue, request.tokens, again=bool(tries.refusals))
+            call_stats.waited_ms += (permit.at - since) * 1000
+            call_stats.calls += 1
+            since = permit.at
             try:
                 if request.on_send:
                     await request.on_send()
-                return await self._try(outgoing, read, ticket, tries)
+                return await self._try(outgoing, read, permit, tries)
             except Fault as fault:
-                meter.failed_calls += 1
-                wait = self._next_wait(fault, ticket, tries)
+                call_stats.failed_calls += 1
+                wait = self._next_wait(fault, permit, tries)
             finally:
-                self._limiter.release(ticket)
+                self._limiter.release(permit)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), wait)
-        raise Outage(str(self._outage), self._outage.kind)
+        raise FatalTargetError(str(self._outage), self._outage.kind)
 
-    async def _try(self, request: httpx.Request, read: Reader[T], ticket: Ticket, tries: Tries) -> T:
+    async def _try(self, request: httpx.Request, read: Reader[T], permit: Permit, tries: RetryState) -> T:
         tries.response = None
         try:
             async with asyncio.timeout(self._settings.timeout):
                 raw = await self._pool.send(request)
                 try:
-                    response = tries.response = Response(raw, self._settings.max_reply_bytes, ticket.at)
-                    self._limiter.observe(ticket, allowances(response.headers))
+                    response = tries.response = Response(raw, self._settings.max_reply_bytes, permit.at)
+                    self._limiter.observe(permit, allowances(response.headers))
                     value = await read(response)
                 finally:
                     await raw.aclose()
@@ -126,17 +126,17 @@ class Client:
         except transport.ERRORS as error:
             raise transport.explain(error) from None
         if response.tokens is not None:
-            self._limiter.settle(ticket, response.tokens)
+            self._limiter.settle(permit, response.tokens)
         self._policy.worked()
         return value
 
-    def _next_wait(self, fault: Fault, ticket: Ticket, tries: Tries) -> float:
+    def _next_wait(self, fault: Fault, permit: Permit, tries: RetryState) -> float:
         try:
-            return self._policy.next_wait(fault, ticket, tries)
-        except Outage as outage:
+            return self._policy.next_wait(fault, permit, tries)
+        except FatalTargetError as outage:
             self._outage = self._outage or outage
             self._stopped.set()
-            self._limiter.dismiss(self._lane, self._outage)
+            self._limiter.dismiss(self._queue, self._outage)
             raise
 
 

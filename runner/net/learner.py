@@ -15,7 +15,7 @@ _DOUBLING = 5  # seconds until a tested guess has doubled
 
 
 @dataclass(frozen=True, slots=True)
-class _Guess:
+class _LimitEstimate:
     level: float
     since: float
     sent_before: int
@@ -28,15 +28,15 @@ class _Guess:
 
 
 @dataclass(slots=True)
-class _Episode:
+class _RefusalBurst:
     """A stretch of sending that ended in refusals. The counts fall as more of its refusals come in."""
 
     began: float
     ended: float
     taken: int  # requests that the server accepted
     held: int  # those still in flight at the first refusal
-    width: _Guess | None  # the guesses that were in force
-    rate: _Guess | None
+    width: _LimitEstimate | None  # the guesses that were in force
+    rate: _LimitEstimate | None
     fruitless: int = 0  # how many times since then sending was tried again, and nothing was taken
 
     @property
@@ -47,16 +47,16 @@ class _Episode:
         return not self.rate and 0 < self.taken <= 1.5 * self.held
 
 
-class Learner:
+class AdaptiveLimit:
     def __init__(self) -> None:
         self.paused_until = -math.inf
-        self._width: _Guess | None = None
-        self._rate: _Guess | None = None
+        self._width: _LimitEstimate | None = None
+        self._rate: _LimitEstimate | None = None
         self._sent = 0
         self._sent_at_refusal = 0
         self._began: float | None = None
-        self._episode: _Episode | None = None
-        self._earlier: _Episode | None = None
+        self._episode: _RefusalBurst | None = None
+        self._earlier: _RefusalBurst | None = None
         self._highest_rate = 0.0
         self._deaf_until = 0.0
         self._deaf_for = 5.0
@@ -95,36 +95,36 @@ class Learner:
             if episode.rate and episode.ended - episode.began > 0.5:
                 self._doubt(episode.rate.level, now, wait)
 
-    def _count(self, now: float, sent_at: float, in_flight: int) -> _Episode:
+    def _count(self, now: float, sent_at: float, in_flight: int) -> _RefusalBurst:
         """Add a refusal to its episode. One in which nothing was taken only prolongs the one before."""
         if self._episode is None or sent_at > self._episode.ended:
             self._earlier = self._episode and self._merged(self._episode)
             taken = self._sent - self._sent_at_refusal
-            self._episode = _Episode(self._began or sent_at, now, taken, in_flight, self._width, self._rate)
+            self._episode = _RefusalBurst(self._began or sent_at, now, taken, in_flight, self._width, self._rate)
             self._began, self._sent_at_refusal = None, self._sent
         self._episode.taken = max(0, self._episode.taken - 1)
         self._episode.held -= 1
         return self._merged(self._episode)
 
-    def _merged(self, episode: _Episode) -> _Episode:
+    def _merged(self, episode: _RefusalBurst) -> _RefusalBurst:
         if episode.taken or not self._earlier:
             return episode
         return replace(self._earlier, held=episode.held, fruitless=self._earlier.fruitless + 1)
 
-    def _guess_width(self, episode: _Episode, since: float) -> _Guess:
-        return _Guess(episode.held, since, self._sent, _DOUBLING if episode.width else None)
+    def _guess_width(self, episode: _RefusalBurst, since: float) -> _LimitEstimate:
+        return _LimitEstimate(episode.held, since, self._sent, _DOUBLING if episode.width else None)
 
-    def _guess_rate(self, episode: _Episode) -> _Guess:
+    def _guess_rate(self, episode: _RefusalBurst) -> _LimitEstimate:
         sending, waiting = episode.ended - episode.began, self.paused_until - episode.ended
         level = episode.taken / (sending + waiting if episode.fruitless else max(sending, waiting, _BRIEF_PAUSE))
         if not episode.rate:
-            return _Guess(level, self.paused_until, self._sent, None)
+            return _LimitEstimate(level, self.paused_until, self._sent, None)
         if waiting < 1.5:
             # A server notices late, so the rate that it refused is the one of a moment ago.
             cut = _CUT * episode.rate.at(episode.ended - 0.5, self._sent)
             level = cut if sending > 1.5 else min(cut, max(level, episode.rate.level / 2))
         # A long wait means a long window, whose verdict on a higher rate takes as long to come.
-        return _Guess(level, self.paused_until, self._sent, _DOUBLING * max(1, waiting))
+        return _LimitEstimate(level, self.paused_until, self._sent, _DOUBLING * max(1, waiting))
 
     def _doubt(self, tested: float, now: float, wait: float | None) -> None:
         """Refusals may have nothing to do with pace. If slowing down does not help, ignore them for a while."""
@@ -136,7 +136,7 @@ class Learner:
             self._deaf_for = min(4 * self._deaf_for, 300)
 
 
-def _pause(episode: _Episode, wait: float | None) -> float:
+def _pause(episode: _RefusalBurst, wait: float | None) -> float:
     """How long everyone stops. The refused request itself always waits as long as it was told."""
     backoff = min(_BRIEF_PAUSE * math.exp2(min(episode.fruitless, 10)), _LONGEST_PAUSE)
     if wait is None:

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from runner.core import jsonio
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.core.text import clip
 from runner.net.events import Event, EventParser
 
@@ -106,9 +106,9 @@ class Response:
 def status_fault(status: int, text: str, message: str) -> Fault:
     """`text` is the error as the server gave it, and `message` is what to show."""
     if status in (401, 407):
-        return Outage(f"the credentials were refused ({message})", "credentials")
+        return FatalTargetError(f"the credentials were refused ({message})", "credentials")
     if status == 402 or (status in (400, 403, 429) and _DEAD_QUOTA.search(text)):
-        return Outage(f"the quota is used up ({message})", "quota")
+        return FatalTargetError(f"the quota is used up ({message})", "quota")
     if status == 403:  # may be about this one question, so one of them does not stop the target
         return Fault(message, "credentials")
     if status == 429:

@@ -4,10 +4,10 @@ import random
 from dataclasses import dataclass
 from time import perf_counter
 
-from runner.core.config.common import Callee
-from runner.core.errors import Fault, Outage
+from runner.core.config.common import CallConfig
+from runner.core.errors import FatalTargetError, Fault
 from runner.net.headers import retry_after
-from runner.net.limiter import Limiter, Ticket
+from runner.net.limiter import Limiter, Permit
 from runner.net.response import Response
 from runner.net.transport import Unreachable
 
@@ -20,7 +20,7 @@ _FEWEST_REFUSALS = 5  # of one call, before it is given up while others get thro
 
 
 @dataclass(slots=True)
-class Tries:
+class RetryState:
     """How one call has gone so far."""
 
     once: bool
@@ -33,7 +33,7 @@ class Tries:
 class RetryPolicy:
     """One for each server, since it also counts what has failed since the last call that worked."""
 
-    def __init__(self, settings: Callee, limiter: Limiter) -> None:
+    def __init__(self, settings: CallConfig, limiter: Limiter) -> None:
         self._retries = settings.retries
         self._patience = settings.timeout
         self._limiter = limiter
@@ -43,44 +43,44 @@ class RetryPolicy:
     def worked(self) -> None:
         self._failing_since, self._lost = None, 0
 
-    def next_wait(self, fault: Fault, ticket: Ticket, tries: Tries) -> float:
-        """Return the seconds until the next try. If there is to be none, raise the fault or an `Outage`."""
-        if isinstance(fault, Outage) or not self._limiter.adaptive:
+    def next_wait(self, fault: Fault, permit: Permit, tries: RetryState) -> float:
+        """Return the seconds until the next try. If there is to be none, raise the fault or an `FatalTargetError`."""
+        if isinstance(fault, FatalTargetError) or not self._limiter.adaptive:
             raise fault
         asked = retry_after(tries.response.headers) if tries.response else None
         match fault.kind:
             case "rate-limit":
-                return self._after_refusal(fault, ticket, tries, asked)
+                return self._after_refusal(fault, permit, tries, asked)
             case "timeout" | "connection" | "server":
-                return self._after_fault(fault, ticket, tries, asked)
+                return self._after_fault(fault, permit, tries, asked)
             case "credentials":
                 raise self._give_up(fault, lasting=True)
         self.worked()  # the server is there, and the trouble is this call's own
         raise fault
 
-    def _after_refusal(self, fault: Fault, ticket: Ticket, tries: Tries, asked: float | None) -> float:
+    def _after_refusal(self, fault: Fault, permit: Permit, tries: RetryState, asked: float | None) -> float:
         if asked and asked > self._patience:
-            raise Outage(f"told to wait {asked:,.0f} s, which is longer than the timeout ({fault})", "quota")
+            raise FatalTargetError(f"told to wait {asked:,.0f} s, which is longer than the timeout ({fault})", "quota")
         if self._failing_for() > self._patience:
-            raise Outage(f"every request was refused for {self._patience:g} s ({fault})", "quota")
+            raise FatalTargetError(f"every request was refused for {self._patience:g} s ({fault})", "quota")
         tries.refusals += 1
         if tries.refusals >= _FEWEST_REFUSALS and tries.waited > self._patience:
             raise fault
-        self._limiter.refused(ticket, asked, tries.refusals)
+        self._limiter.refused(permit, asked, tries.refusals)
         wait = asked or min(_backoff(tries.refusals), self._patience)
         tries.waited += wait
         return wait
 
-    def _after_fault(self, fault: Fault, ticket: Ticket, tries: Tries, asked: float | None) -> float:
+    def _after_fault(self, fault: Fault, permit: Permit, tries: RetryState, asked: float | None) -> float:
         lasting = self._failing_for() >= _BLIP
         if asked and asked > self._patience:
             raise self._give_up(fault, lasting=lasting)
         tries.faults += 1
         if tries.response and tries.response.status in _OVERLOADED:
             if asked:
-                self._limiter.refused(ticket, asked, tries.faults)
+                self._limiter.refused(permit, asked, tries.faults)
             else:
-                self._limiter.overloaded(ticket, tries.faults)
+                self._limiter.overloaded(permit, tries.faults)
         if tries.faults > self._retries or (tries.once and not isinstance(fault, Unreachable)):
             raise self._give_up(fault, lasting=lasting)
         return max(asked or 0, _backoff(tries.faults))
@@ -94,10 +94,10 @@ class RetryPolicy:
         """The fault, or an outage if further calls would only go the same way."""
         self._lost += 1
         if lasting and isinstance(fault, Unreachable):
-            return Outage(str(fault), fault.kind)
+            return FatalTargetError(str(fault), fault.kind)
         # Quick failures come in before slow successes, so one round of the workers proves nothing.
         if lasting and self._lost >= max(_FEWEST_LOST, 2 * self._limiter.limits.concurrency):
-            return Outage(f"{self._lost} calls in a row failed, the last with {fault}", fault.kind)
+            return FatalTargetError(f"{self._lost} calls in a row failed, the last with {fault}", fault.kind)
         return fault
 
 

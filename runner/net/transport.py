@@ -15,7 +15,7 @@ import certifi
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-from runner.core.errors import EvalError, Fault, Outage
+from runner.core.errors import EvalError, FatalTargetError, Fault
 from runner.core.secrets import Secrets
 from runner.net.headers import basic
 
@@ -108,7 +108,9 @@ class Transport:
         try:
             return httpx.Proxy(parse_url(address if "://" in address else f"http://{address}"))
         except EvalError:
-            raise Outage("the proxy set in the environment is not an http:// or https:// URL", "connection") from None
+            raise FatalTargetError(
+                "the proxy set in the environment is not an http:// or https:// URL", "connection"
+            ) from None
 
     def _redirected(self, request: httpx.Request, response: httpx.Response) -> httpx.Request:
         try:
@@ -145,7 +147,7 @@ def explain(error: Exception) -> Fault:
         case aiohttp.ClientConnectorCertificateError():
             why = getattr(cause.certificate_error, "verify_message", "")
             advice = "for a private authority, set caFile"
-            return Outage(f"the certificate of {cause.host} is not trusted ({why}); {advice}", "connection")
+            return FatalTargetError(f"the certificate of {cause.host} is not trusted ({why}); {advice}", "connection")
         case aiohttp.ClientConnectorError(errno=errno.EMFILE):
             return Fault("out of open files; raise the limit with `ulimit -n`, or lower concurrency", "connection")
         case aiohttp.ClientConnectorError():

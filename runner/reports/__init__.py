@@ -11,7 +11,7 @@ from runner.analysis.gates import decide
 from runner.analysis.summary import Summary
 from runner.core.errors import EvalError
 from runner.core.run import Run
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store.database import Database
 
 FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md"}
@@ -20,7 +20,7 @@ LOAD_FILES = {**FILES, "svg": "chart.svg"}
 
 def render(db: Database, run: Run, summary: Summary, format: str, stream: TextIO) -> None:
     """A run that has not ended, or was killed, has no stored decision, and is decided as it stands."""
-    report = Report(db, run, summary, run.decision or decide(db, run, summary))
+    report = ReportData(db, run, summary, run.decision or decide(db, run, summary))
     # Each module is imported on demand, since html loads a template engine.
     if run.mode == "load" and format != "html":  # the one page draws either kind of run
         import_module(f"{__name__}.load").write(report, format, stream)

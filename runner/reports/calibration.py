@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runner.analysis.calibration import Calibration, Rate
+from runner.analysis.calibration import Calibration, Proportion
 from runner.analysis.wording import UNKNOWN, percent, percent_range
 from runner.core.text import clip, count, one_line
-from runner.loading.verdicts import Mark, Pair
+from runner.loading.verdicts import ParsedVerdict, VerdictPair
 from runner.reports.layout import aligned
 
 FEW = 30  # labels of one kind, below which the interval of their rate is too wide to act on
@@ -78,16 +78,16 @@ def lines(found: Calibration) -> Iterator[str]:
         yield f"  ... and {len(found.disagreements) - MOST_DISAGREEMENTS:,} more; --format json lists them all"
 
 
-def _rate(rate: Rate) -> tuple[str, ...]:
+def _rate(rate: Proportion) -> tuple[str, ...]:
     return f"{rate.part:,} of {rate.whole:,}", percent(rate.share), percent_range(rate.interval)
 
 
-def _disagreement(pair: Pair) -> Iterator[str]:
+def _disagreement(pair: VerdictPair) -> Iterator[str]:
     yield f"  false {_verdict(pair.judge).lower()}  {one_line(clip(pair.name))}"
     for who, words in (("person", pair.note), ("judge", pair.rationale)):
         if words:
             yield f"    {who}: {one_line(clip(words, 400))}"
 
 
-def _verdict(mark: Mark | None) -> str:
+def _verdict(mark: ParsedVerdict | None) -> str:
     return "PASS" if mark and mark.passed else "FAIL"

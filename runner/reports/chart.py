@@ -7,7 +7,7 @@ from html import escape
 from typing import NamedTuple
 
 from runner.core.text import printable
-from runner.reports.labelling import Spot, spots
+from runner.reports.labelling import LabelOffset, label_offsets
 
 # A series has its own shape and dash as well as its own colour. When the colours run out, they pair up anew.
 _SHAPES = (
@@ -161,7 +161,7 @@ class Chart:
 
     def _names(self) -> Iterator[str]:
         marks = [(self.x.place(each.points[0].x), self._down(each.points[0].y), each.name) for each in self.series]
-        for series, (x, y, name), spot in zip(self.series, marks, spots(marks), strict=True):
+        for series, (x, y, name), spot in zip(self.series, marks, label_offsets(marks), strict=True):
             if spot:
                 yield f'<svg class="named s{series.style % COLOURS}" x="{x}%" y="{y}%">{_name(name, spot)}</svg>'
 
@@ -201,7 +201,7 @@ def _panel(chart: Chart, top: int) -> str:
     return f'<g class="chart" transform="translate(0 {top})">{"".join(parts)}</g>'
 
 
-def _name(name: str, spot: Spot) -> str:
+def _name(name: str, spot: LabelOffset) -> str:
     across, down = spot
     leader = f'<line class="leader" x2="{0.8 * across:g}" y2="{down}"/>' if down else ""
     anchor = "start" if across > 0 else "end"

@@ -5,10 +5,10 @@ from typing import NamedTuple, TextIO
 
 from runner.analysis import wording
 from runner.analysis.comparison import Comparison
-from runner.analysis.pairing import CasePair, Change, Kind
+from runner.analysis.pairing import CaseChange, CasePair, Kind
 from runner.analysis.sides import CaseResult
 from runner.core import jsonio
-from runner.core.gates import Decision
+from runner.core.gates import GateResult
 from runner.core.text import clip, count, one_line
 from runner.reports import layout
 from runner.reports.layout import MARKDOWN_BYTES, Paint, Table, code, escape
@@ -49,13 +49,13 @@ class _Item(NamedTuple):
     quotes: Sequence[str] = ()
 
 
-class _Section(NamedTuple):
+class _ComparisonSection(NamedTuple):
     title: str
     items: Sequence[_Item]
     more: int = 0
 
 
-def write_text(comparisons: Sequence[Comparison], decision: Decision | None, stream: TextIO) -> None:
+def write_text(comparisons: Sequence[Comparison], decision: GateResult | None, stream: TextIO) -> None:
     paint = layout.painter(stream)
     blocks = [list(_text(each, len(comparisons), paint)) for each in comparisons]
     if len(comparisons) > 1:
@@ -85,7 +85,7 @@ def _text(comparison: Comparison, family: int, paint: Paint) -> Iterator[str]:
     yield from (f"  {sentence}" for sentence in sentences(comparison, family))
 
 
-def write_markdown(comparisons: Sequence[Comparison], decision: Decision | None, stream: TextIO) -> None:
+def write_markdown(comparisons: Sequence[Comparison], decision: GateResult | None, stream: TextIO) -> None:
     opening = []
     if decision:
         breaches = (f"- **{breach.gate}**: {escape(explain(breach))}" for breach in decision.breaches)
@@ -131,22 +131,22 @@ def sentences(comparison: Comparison, family: int = 1) -> Iterator[str]:
             yield f"The {role} run is unfinished."
 
 
-def _outcome(decision: Decision) -> str:
+def _outcome(decision: GateResult) -> str:
     return f"The gate {'did not hold' if decision.breaches else 'held'} (exit {decision.exit_code})."
 
 
-def _sections(comparison: Comparison) -> Iterator[_Section]:
+def _sections(comparison: Comparison) -> Iterator[_ComparisonSection]:
     for kind, title in TITLES.items():
         if total := comparison.counts[kind]:
             shown = comparison.cases[kind][: _MOST_FLIPPED if kind in ("broken", "fixed") else _MOST_OTHERS]
-            yield _Section(f"{title} ({total:,})", [_item(pair) for pair in shown], total - len(shown))
+            yield _ComparisonSection(f"{title} ({total:,})", [_item(pair) for pair in shown], total - len(shown))
     if comparison.settings:
         settings = [
             _Item(path, f"{_value(base)} → {_value(candidate)}") for path, base, candidate in comparison.settings
         ]
-        yield _Section("Config", settings)
+        yield _ComparisonSection("Config", settings)
     if comparison.prompts:
-        yield _Section("Prompts", [_Item(name, "", diff) for name, diff in comparison.prompts])
+        yield _ComparisonSection("Prompts", [_Item(name, "", diff) for name, diff in comparison.prompts])
 
 
 def _item(pair: CasePair) -> _Item:
@@ -175,14 +175,14 @@ def _value(value: object) -> str:
 
 
 def measures(comparison: Comparison) -> Table:
-    rows = [("", "Base", "Candidate", "Change")]
+    rows = [("", "Base", "Candidate", "CaseChange")]
     for name, change in comparison.changes.items():
         title, show = _MEASURES[name]
         rows.append((title, show(change.base), show(change.candidate), _change(name, change)))
     return rows
 
 
-def _change(name: str, change: Change) -> str:
+def _change(name: str, change: CaseChange) -> str:
     difference = change.candidate - change.base
     if name == "accuracy":
         return f"{wording.points(difference)} points"

@@ -6,11 +6,11 @@ from typing import Any, TextIO, get_args
 from runner.analysis.comparison import Comparison
 from runner.analysis.pairing import CasePair, PairedKind, UnpairedKind
 from runner.core import jsonio
-from runner.core.gates import Decision
+from runner.core.gates import GateResult
 from runner.reports.json import decision_json
 
 
-def write(comparisons: Sequence[Comparison], decision: Decision | None, stream: TextIO) -> None:
+def write(comparisons: Sequence[Comparison], decision: GateResult | None, stream: TextIO) -> None:
     gate = decision_json(decision) if decision else {}
     stream.write(jsonio.dumps({"comparisons": list(map(as_json, comparisons)), **gate}, indent=True).decode() + "\n")
 

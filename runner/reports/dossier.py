@@ -10,7 +10,7 @@ from runner.core.outcome import Result
 from runner.core.rubric import Evidence, Judgement
 from runner.core.run import Run
 from runner.core.suite import Case
-from runner.core.transcript import as_text, final_step_shows, passages, shorten
+from runner.core.transcript import as_text, final_step_shows, shorten, trace_steps
 from runner.reports import trace
 from runner.reports.outcome_json import outcome_json
 from runner.reports.references import titled_references
@@ -21,14 +21,14 @@ from runner.store.labels import Label
 
 
 @dataclass(frozen=True)
-class Dossier:
+class ResultDetail:
     case: Case
     result: Result
     label: Label | None
     limit: int | None  # characters of one value; None shows everything
 
     @classmethod
-    def read(cls, db: Database, run: Run, result: Result, limit: int | None) -> "Dossier":
+    def read(cls, db: Database, run: Run, result: Result, limit: int | None) -> "ResultDetail":
         return cls(cases.get(db, run, result.outcome.case_id), result, labels.get(db, run, result.outcome), limit)
 
     @property
@@ -64,7 +64,7 @@ class Dossier:
         case, outcome, found = self.case, self.result.outcome, self.result.trace
         steps = [
             {"step": each.number, "tool": each.tool, **{name: self._bounded(part) for name, part in each.parts.items()}}
-            for each in (passages(found.reply) if found.reply else ())
+            for each in (trace_steps(found.reply) if found.reply else ())
         ]
         return {
             "suiteName": outcome.suite,

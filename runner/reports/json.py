@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from runner.analysis.figures import totals_json
-from runner.analysis.summary import EntrySummary, TargetSummary
+from runner.analysis.summary import SuiteSummary, TargetSummary
 from runner.core import jsonio
-from runner.core.gates import Decision
+from runner.core.gates import GateResult
 from runner.reports.outcome_json import outcome_json, usage_json
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store import figures as stored
-from runner.store.figures import Attempt
+from runner.store.figures import AttemptRecord
 
 SCHEMA_VERSION = 1
 
 
-def write(report: Report, stream: TextIO) -> None:
+def write(report: ReportData, stream: TextIO) -> None:
     stream.write(f'{{\n{_members(run_json(report), indent=2)}  "suites": [')
     for number, each in enumerate(report.summary.entries):
         stream.write(f'{"," if number else ""}\n    {{\n{_members(suite_json(each), indent=6)}      "outcomes": [')
@@ -35,7 +35,7 @@ def _write_items(items: Iterable[Any], stream: TextIO) -> None:
         separator = ","
 
 
-def run_json(report: Report) -> dict[str, Any]:
+def run_json(report: ReportData) -> dict[str, Any]:
     run, summary = report.run, report.summary
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -53,7 +53,7 @@ def run_json(report: Report) -> dict[str, Any]:
     }
 
 
-def decision_json(decision: Decision) -> dict[str, Any]:
+def decision_json(decision: GateResult) -> dict[str, Any]:
     failed = [
         {"gate": b.gate, "suiteName": b.suite, "target": b.target, "message": b.message, "exitCode": b.exit_code}
         for b in decision.breaches
@@ -66,7 +66,7 @@ def target_json(target: TargetSummary) -> dict[str, Any]:
     return {"target": target.name, **target.figures.as_json(), "failureClasses": classes}
 
 
-def suite_json(each: EntrySummary) -> dict[str, Any]:
+def suite_json(each: SuiteSummary) -> dict[str, Any]:
     return {
         "suiteName": each.suite.name,
         "suiteDescription": each.suite.description,
@@ -76,7 +76,7 @@ def suite_json(each: EntrySummary) -> dict[str, Any]:
     }
 
 
-def _outcome(attempt: Attempt) -> dict[str, Any]:
+def _outcome(attempt: AttemptRecord) -> dict[str, Any]:
     return {
         **outcome_json(attempt, attempt.question),
         **usage_json(attempt),

@@ -3,11 +3,11 @@
 from html import escape
 from typing import NamedTuple, TextIO
 
-from runner.analysis.summary import EntrySummary
+from runner.analysis.summary import SuiteSummary
 from runner.core.text import clip, count, one_line
 from runner.reports.layout import indented, plain
-from runner.reports.report import Report, mismatches
-from runner.store.figures import Line
+from runner.reports.report import ReportData, mismatches
+from runner.store.figures import AttemptLine
 
 _LONGEST_MESSAGE = 2000
 
@@ -22,7 +22,7 @@ class _Counts(NamedTuple):
         return " ".join(f'{name}="{value}"' for name, value in self._asdict().items())
 
 
-def write(report: Report, stream: TextIO) -> None:
+def write(report: ReportData, stream: TextIO) -> None:
     counts = [_counts(each) for each in report.summary.entries]
     whole = _Counts(*map(sum, zip(_Counts(0, 0, 0, 0), *counts, strict=True)))
     stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="evalrunner {report.run.id}" {whole}>\n')
@@ -40,7 +40,7 @@ def write(report: Report, stream: TextIO) -> None:
     stream.write("</testsuites>\n")
 
 
-def _counts(each: EntrySummary) -> _Counts:
+def _counts(each: SuiteSummary) -> _Counts:
     totals, unfinished = each.figures.totals, bool(each.figures.missing)
     known = totals.failed if each.suite.kind == "quality-gap" else 0
     return _Counts(
@@ -48,7 +48,7 @@ def _counts(each: EntrySummary) -> _Counts:
     )
 
 
-def _problem(each: EntrySummary, line: Line) -> str:
+def _problem(each: SuiteSummary, line: AttemptLine) -> str:
     details = [_xml(clip(mismatch, _LONGEST_MESSAGE)) for mismatch in mismatches(line)] or [line.status]
     if line.status == "SKIPPED":
         return f'<skipped message="{details[0]}"/>'

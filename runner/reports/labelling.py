@@ -12,14 +12,14 @@ _MARK = 8  # from its centre to the outside of its ring
 _GAP = 11
 
 
-class Spot(NamedTuple):
+class LabelOffset(NamedTuple):
     """Pixels from a mark to the nearer end of its name."""
 
     across: int
     down: int
 
 
-_SPOTS = [Spot(side * _GAP, line * _LINE) for line in (0, -1, 1, -2, 2, -3, 3, -4, 4) for side in (1, -1)]
+_SPOTS = [LabelOffset(side * _GAP, line * _LINE) for line in (0, -1, 1, -2, 2, -3, 3, -4, 4) for side in (1, -1)]
 
 
 class _Box(NamedTuple):
@@ -38,13 +38,13 @@ class _Box(NamedTuple):
         return self.lefts[0] >= 0 and self.lefts[0] + self.width <= _WIDTHS[0] and -_LINE <= self.middle <= _HEIGHT
 
 
-def spots(marks: Sequence[tuple[float, float, str]]) -> list[Spot | None]:
+def label_offsets(marks: Sequence[tuple[float, float, str]]) -> list[LabelOffset | None]:
     """The nearest free spot for each x, y and name, or None. Places are percentages from the top left."""
-    taken = [_box(x, y, Spot(-_MARK, 0), 2 * _MARK) for x, y, _ in marks]
+    taken = [_box(x, y, LabelOffset(-_MARK, 0), 2 * _MARK) for x, y, _ in marks]
 
-    def take(x: float, y: float, width: float) -> Spot | None:
+    def take(x: float, y: float, width: float) -> LabelOffset | None:
         for spot in _SPOTS:
-            box = _box(x, y, spot if spot.across > 0 else Spot(spot.across - round(width), spot.down), width)
+            box = _box(x, y, spot if spot.across > 0 else LabelOffset(spot.across - round(width), spot.down), width)
             if box.fits and all(map(box.clears, taken)):
                 taken.append(box)
                 return spot
@@ -53,5 +53,5 @@ def spots(marks: Sequence[tuple[float, float, str]]) -> list[Spot | None]:
     return [take(x, y, _LETTER * len(name)) for x, y, name in marks]
 
 
-def _box(x: float, y: float, start: Spot, width: float) -> _Box:
+def _box(x: float, y: float, start: LabelOffset, width: float) -> _Box:
     return _Box([x * each / 100 + start.across for each in _WIDTHS], width, y * _HEIGHT / 100 + start.down)

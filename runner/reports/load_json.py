@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from runner.analysis.figures import totals_json
-from runner.analysis.load import StageFigures, calmest, knee, measure_all, strain
+from runner.analysis.load import StageMetrics, baseline_stage, degradation, knee, measure_all
 from runner.analysis.load_gates import breaches, decide, highest_held
 from runner.analysis.percentiles import Percentiles
 from runner.analysis.wording import duration
-from runner.core.load import UNJUDGED, Load, Stage
+from runner.core.load import UNJUDGED, LoadPlan, Stage
 from runner.core.run import Plan, Run
 from runner.reports.chart import SHARE, Axis, Chart, Point, Series
 from runner.reports.json import SCHEMA_VERSION, decision_json
@@ -27,11 +27,11 @@ def as_json(db: Database, run: Run) -> dict[str, Any]:
         "finishedAt": run.finished_at,
         "gitCommit": run.git_commit,
         "target": run.plan.targets[0],
-        "load": Load.model_validate(run.plan.load).model_dump(mode="json", exclude={"stages"}),
+        "load": LoadPlan.model_validate(run.plan.load).model_dump(mode="json", exclude={"stages"}),
         **decision_json(run.decision or decide(db, run)),
         "highestHeld": highest and _level(highest),
         "knee": bend and _level(bend[0].stage),
-        "stages": [_stage(each, calmest(stages), run.plan) for each in stages],
+        "stages": [_stage(each, baseline_stage(stages), run.plan) for each in stages],
     }
 
 
@@ -39,7 +39,7 @@ def _level(stage: Stage) -> dict[str, float | None]:
     return {"offeredRate": stage.rate, "concurrency": stage.concurrency}
 
 
-def _stage(each: StageFigures, calm: StageFigures, plan: Plan) -> dict[str, Any]:
+def _stage(each: StageMetrics, calm: StageMetrics, plan: Plan) -> dict[str, Any]:
     totals, change = each.totals, each.change
     return {
         **_level(each.stage),
@@ -59,7 +59,7 @@ def _stage(each: StageFigures, calm: StageFigures, plan: Plan) -> dict[str, Any]
         "lagMs": _milliseconds(each.lag),
         "stallMs": each.stage.stall_ms,
         "clientLimited": each.client_limited,
-        "strain": strain(each, calm),
+        "strain": degradation(each, calm),
         "held": not breaches(plan, each),
     }
 

@@ -6,7 +6,7 @@ from typing import TextIO
 from runner.core.text import clip
 from runner.reports import overview
 from runner.reports.layout import MARKDOWN_BYTES, code, escape, fenced, indented, markdown_table, within, write_lines
-from runner.reports.report import Report, explain, mismatches, tally
+from runner.reports.report import ReportData, explain, mismatches, tally
 
 _MOST_PROBLEMS = 10  # for each suite and target
 _MOST_MISMATCHES = 3
@@ -14,7 +14,7 @@ _LONGEST_SQL = 800
 _REST = "The rest is left out for size; report.json has it all."
 
 
-def write(report: Report, stream: TextIO) -> None:
+def write(report: ReportData, stream: TextIO) -> None:
     totals = tally(report.summary.totals, report.summary.missing)
     stream.write(f"## Evals: {report.verdict}\n\n")
     stream.write(f"Run `{report.run.id}`: {totals}. Exit {report.decision.exit_code}: {report.outcome}.\n")
@@ -31,7 +31,7 @@ def write(report: Report, stream: TextIO) -> None:
             write_lines(stream, ["", f"### {title}", "", *shown])
 
 
-def _breaches(report: Report) -> Iterator[str]:
+def _breaches(report: ReportData) -> Iterator[str]:
     return (f"- **{breach.gate}**: {escape(explain(breach))}" for breach in report.decision.breaches)
 
 
@@ -40,7 +40,7 @@ def _remark(remark: overview.Remark) -> str:
     return f"- {text}: {code(remark.quote)}" if remark.quote else f"- {text}"
 
 
-def _problems(report: Report) -> Iterator[str]:
+def _problems(report: ReportData) -> Iterator[str]:
     """Regression suites come first, since they are what fails a build."""
     for each in sorted(report.summary.entries, key=lambda each: each.suite.kind != "regression"):
         for number, (name, line) in enumerate(report.problems(each)):

@@ -15,7 +15,7 @@ BUNDLE_SIZE = 5_000_000  # bytes
 
 
 def files(db: Database, run: Run) -> Iterator[tuple[str, Callable[[TextIO], object]]]:
-    yield "failures.md", partial(bundle.write, db, run, options=bundle.Options(max_size=BUNDLE_SIZE))
+    yield "failures.md", partial(bundle.write, db, run, options=bundle.BundleOptions(max_size=BUNDLE_SIZE))
     if run.plan.baseline:
         yield "comparison.md", partial(_write_comparison, db, run, run.plan.baseline)
 

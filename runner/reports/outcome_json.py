@@ -3,10 +3,10 @@
 from typing import Any
 
 from runner.core.outcome import Outcome
-from runner.store.figures import Attempt
+from runner.store.figures import AttemptRecord
 
 
-def outcome_json(outcome: Outcome | Attempt, question: str) -> dict[str, Any]:
+def outcome_json(outcome: Outcome | AttemptRecord, question: str) -> dict[str, Any]:
     """What was asked, what the agent replied, and the verdict."""
     return {
         "caseName": outcome.case,
@@ -27,7 +27,7 @@ def outcome_json(outcome: Outcome | Attempt, question: str) -> dict[str, Any]:
     }
 
 
-def usage_json(outcome: Outcome | Attempt) -> dict[str, Any]:
+def usage_json(outcome: Outcome | AttemptRecord) -> dict[str, Any]:
     """The time, tokens and money that the agent used."""
     tokens = {"inputTokens": outcome.input_tokens, "outputTokens": outcome.output_tokens}
     return {

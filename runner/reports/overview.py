@@ -5,14 +5,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from runner.analysis import wording
-from runner.analysis.figures import Figures
+from runner.analysis.figures import Metrics
 from runner.analysis.percentiles import ENOUGH_FOR_P95
 from runner.analysis.summary import MOST_WARNINGS, Summary, TargetSummary
 from runner.analysis.wording import UNKNOWN, duration, money, percent, percent_range
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.text import count
 from runner.reports.layout import Table
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store import figures as stored
 
 _MOST_CLASSES = 40  # for each target; report.json has them all
@@ -25,9 +25,9 @@ class Remark(NamedTuple):
     loud: bool = False
 
 
-def by_target(report: Report) -> Table:
+def by_target(report: ReportData) -> Table:
     """Each target, with its failure classes indented below it."""
-    rows: list[tuple[str, Figures]] = []
+    rows: list[tuple[str, Metrics]] = []
     for target in report.summary.targets:
         rows.append((target.name, target.figures))
         if any(target.classes):
@@ -37,7 +37,7 @@ def by_target(report: Report) -> Table:
     return _table(heading, rows, report.run.plan.repeats)
 
 
-def by_suite(report: Report) -> Table:
+def by_suite(report: ReportData) -> Table:
     rows = []
     for each in report.summary.entries:
         target = f" on {each.target}" if len(report.summary.targets) > 1 else ""
@@ -46,8 +46,8 @@ def by_suite(report: Report) -> Table:
     return _table("Suite", rows, report.run.plan.repeats)
 
 
-def _table(heading: str, rows: Sequence[tuple[str, Figures]], repeats: int) -> Table:
-    columns: dict[str, Callable[[Figures], str]] = {
+def _table(heading: str, rows: Sequence[tuple[str, Metrics]], repeats: int) -> Table:
+    columns: dict[str, Callable[[Metrics], str]] = {
         "Passed": lambda f: f"{f.totals.passed}/{f.totals.total}",
         "Missing": lambda f: str(f.missing or UNKNOWN),
         "Accuracy": lambda f: percent(f.accuracy),
@@ -70,7 +70,7 @@ def _table(heading: str, rows: Sequence[tuple[str, Figures]], repeats: int) -> T
     return list(zip([heading, *(name for name, _ in rows)], *known, strict=True))
 
 
-def remarks(report: Report) -> Iterator[Remark]:
+def remarks(report: ReportData) -> Iterator[Remark]:
     summary = report.summary
     yield from _judging(summary)
     for fault in summary.shared_faults:
@@ -97,7 +97,7 @@ def _judging(summary: Summary) -> Iterator[Remark]:
         yield Remark(f"{count(not_applied, 'rubric')} not applied: without a judge, only the other checks were scored.")
 
 
-def _flaky(report: Report) -> Iterator[Remark]:
+def _flaky(report: ReportData) -> Iterator[Remark]:
     for each in report.summary.entries:
         if each.figures.flaky:
             failing = stored.failing(report.db, report.run, each.entry)

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
-from runner.analysis.summary import EntrySummary, Summary
+from runner.analysis.summary import SuiteSummary, Summary
 from runner.core import jsonio
-from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, Decision
+from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, Breach, GateResult
 from runner.core.outcome import Totals
 from runner.core.run import Run
 from runner.core.text import clip, count
 from runner.store import figures as stored
 from runner.store.database import Database
-from runner.store.figures import Line
+from runner.store.figures import AttemptLine
 
 _VERDICTS = {0: "PASSED", AGENT_FAILED: "FAILED", UNTRUSTED: "NOT TRUSTED", INTERRUPTED: "INTERRUPTED"}
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ReportData:
     db: Database
     run: Run
     summary: Summary
-    decision: Decision
+    decision: GateResult
 
     @property
     def verdict(self) -> str:
@@ -46,23 +46,23 @@ class Report:
             + (f"; quality-gap suites account for {count(gaps, 'failure')}" if gaps else "")
         )
 
-    def lines(self, each: EntrySummary, *, passes: bool = True) -> Iterator[Line]:
+    def lines(self, each: SuiteSummary, *, passes: bool = True) -> Iterator[AttemptLine]:
         return stored.lines(self.db, self.run, each.entry, passes=passes)
 
-    def name(self, *alike: Line) -> str:
+    def name(self, *alike: AttemptLine) -> str:
         """The case's name, with the numbers of these attempts at it where it has several."""
         if self.run.plan.repeats == 1:
             return alike[0].case
         return f"{alike[0].case} #{clip(','.join(str(line.repeat) for line in alike), 40)}"
 
-    def is_shared_fault(self, each: EntrySummary, line: Line) -> bool:
+    def is_shared_fault(self, each: SuiteSummary, line: AttemptLine) -> bool:
         """Whether the reason that this attempt has no verdict is given once for many."""
         if line.status in ("PASS", "FAIL") or line.mismatches == "[]":
             return False
         said = (each.target, line.status, jsonio.loads(line.mismatches)[0]["message"])
         return any(said == (fault.target, fault.status, fault.message) for fault in self.summary.shared_faults)
 
-    def problems(self, each: EntrySummary) -> Iterator[tuple[str, Line]]:
+    def problems(self, each: SuiteSummary) -> Iterator[tuple[str, AttemptLine]]:
         """What did not pass, by name, but for shared faults. Repeats in a row that went the same way come once."""
         if each.figures.totals.passed == each.figures.totals.total:
             return
@@ -72,7 +72,7 @@ class Report:
                 yield self.name(first, *others), first
 
 
-def mismatches(line: Line) -> list[str]:
+def mismatches(line: AttemptLine) -> list[str]:
     return [f"{each['path']}: {each['message']}" for each in jsonio.loads(line.mismatches)]
 
 

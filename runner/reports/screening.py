@@ -9,8 +9,8 @@ from runner.analysis.wording import UNKNOWN, percent, percent_range
 from runner.core.text import clip, count, one_line
 from runner.reports.chart import Axis, Chart, Point, Series
 from runner.reports.layout import Table, aligned
-from runner.screening.result import Correlation, Round, Screening, Standing
-from runner.store.screenings import Recorded
+from runner.screening.result import Correlation, ModelRank, Screening, ScreeningRound
+from runner.store.screenings import StoredScreening
 
 MISSING = "missing"
 _METHODS = {"min-max": "by min-max", "rank": "by rank", "bounds": "between fixed bounds"}
@@ -29,7 +29,7 @@ def lines(found: Screening) -> Iterator[str]:
         _listed("Out:", [f"{name}: {why}" for name, why in out(found)]),
         shortlist(found),
     ]
-    if isinstance(found, Round):
+    if isinstance(found, ScreeningRound):
         sections += [
             [evidence(found)],
             aligned(accuracies(found), names=2),
@@ -72,7 +72,7 @@ def ranking(found: Screening) -> Table:
     """Under each capability stands its contribution to the composite."""
     names = [name for name in found.capabilities if name not in found.unscored]
 
-    def row(model: Standing) -> tuple[str, ...]:
+    def row(model: ModelRank) -> tuple[str, ...]:
         parts = (MISSING if name in model.missing else _figure((model.contributions or {})[name]) for name in names)
         rank = f"{model.rank}{'*' if model.name in found.shortlist else ''}"
         shares = percent(model.weight_covered), percent(model.shortlist_share)
@@ -93,7 +93,7 @@ def method(found: Screening) -> Iterator[str]:
 def out(found: Screening) -> list[tuple[str, str]]:
     """The models that are not ranked, and why."""
 
-    def why(model: Standing) -> str:
+    def why(model: ModelRank) -> str:
         gated = [f"{reason} ({gate})" for gate, reason in zip(model.failed_gates, model.reasons, strict=False)]
         return "; ".join(gated or model.reasons)
 
@@ -110,12 +110,12 @@ def shortlist(found: Screening) -> list[str]:
     ]
 
 
-def evidence(found: Round) -> str:
+def evidence(found: ScreeningRound) -> str:
     runs, cases = found.evidence.run_ids, count(found.evidence.cases, "case")
     return f"Against run{'s' * (len(runs) > 1)} {', '.join(runs)}, on the {cases} with a verdict for every model:"
 
 
-def accuracies(found: Round) -> Table:
+def accuracies(found: ScreeningRound) -> Table:
     rows = (
         (str(model.rank), model.name, _figure(model.composite), percent(each.accuracy), percent_range(each.interval))
         for model in found.models
@@ -124,7 +124,7 @@ def accuracies(found: Round) -> Table:
     return [("#", "model", "composite", "accuracy", "95% interval"), *rows]
 
 
-def correlations(found: Round) -> Table:
+def correlations(found: ScreeningRound) -> Table:
     def row(name: str, each: Correlation) -> tuple[str, ...]:
         spearman = _signed(each.spearman), _range(each.interval)
         return name, str(each.n), *spearman, _signed(each.kendall), _range(each.kendall_interval)
@@ -136,13 +136,13 @@ def correlations(found: Round) -> Table:
     ]
 
 
-def weights(found: Round) -> Table:
+def weights(found: ScreeningRound) -> Table:
     columns = (found.revision.prior, found.weights, found.revision.fit or {}, found.revised_weights)
     rows = ((name, *(percent(column.get(name)) for column in columns)) for name in found.capabilities)
     return [("weight of", "prior", "present", "fit alone", "revised"), *rows]
 
 
-def revision(found: Round) -> Iterator[str]:
+def revision(found: ScreeningRound) -> Iterator[str]:
     made = found.revision
     if made.kept:
         yield f"Not revised: {made.kept}. The weights stay {made.basis}."
@@ -156,7 +156,7 @@ def revision(found: Round) -> Iterator[str]:
             yield "So the revised weights rank a model that they have not seen no better than the prior does."
 
 
-def scatter(found: Round) -> Chart:
+def scatter(found: ScreeningRound) -> Chart:
     series: list[Series] = []
     for model in found.models:
         if each := found.evidence.models.get(model.name):
@@ -168,9 +168,9 @@ def scatter(found: Round) -> Chart:
     return Chart("Internal accuracy against composite", series, x, y, "composite", scatter=True)
 
 
-def rounds(recorded: Sequence[Recorded]) -> Table:
-    def row(each: Recorded) -> tuple[str, ...]:
-        found = Round.model_validate_json(each.result)
+def rounds(recorded: Sequence[StoredScreening]) -> Table:
+    def row(each: StoredScreening) -> tuple[str, ...]:
+        found = ScreeningRound.model_validate_json(each.result)
         when = f"{_time(each):%Y-%m-%d %H:%M}"
         bases = (f"{b.kind} on {b.models}" if b.models else b.kind for b in (found.basis, found.revision.basis))
         figures = str(found.correlation.n), _signed(found.correlation.spearman), _range(found.correlation.interval)
@@ -180,8 +180,8 @@ def rounds(recorded: Sequence[Recorded]) -> Table:
     return [heading, *map(row, recorded)]
 
 
-def round_json(each: Recorded) -> dict[str, Any]:
-    result = Round.model_validate_json(each.result).model_dump(mode="json")
+def round_json(each: StoredScreening) -> dict[str, Any]:
+    result = ScreeningRound.model_validate_json(each.result).model_dump(mode="json")
     return {
         "round": each.id,
         "recordedAt": _time(each).isoformat(timespec="seconds"),
@@ -190,7 +190,7 @@ def round_json(each: Recorded) -> dict[str, Any]:
     }
 
 
-def _time(each: Recorded) -> datetime:
+def _time(each: StoredScreening) -> datetime:
     return datetime.fromtimestamp(each.recorded_at / 1000, UTC)
 
 

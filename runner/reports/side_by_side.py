@@ -23,7 +23,7 @@ _GUTTER = " │ "
 _NOTHING = Section("", "")
 
 
-class Column(NamedTuple):
+class SideColumn(NamedTuple):
     side: Side
     question: str
     shown: Result
@@ -31,7 +31,7 @@ class Column(NamedTuple):
     passed: int
 
 
-def column(db: Database, side: Side, name: str) -> Column:
+def column(db: Database, side: Side, name: str) -> SideColumn:
     """Of several repeats, the first that ended as most of them did."""
     if side.run is None:
         raise EvalError(f"a report.json holds no traces; name run {side.run_id} in its database instead")
@@ -41,10 +41,10 @@ def column(db: Database, side: Side, name: str) -> Column:
         raise EvalError(f'{side.name} has no result for "{name}" yet')
     statuses = [each.outcome.status for each in attempts]
     question = cases.get(db, side.run, case_id).question
-    return Column(side, question, attempts[statuses.index(mode(statuses))], len(attempts), statuses.count("PASS"))
+    return SideColumn(side, question, attempts[statuses.index(mode(statuses))], len(attempts), statuses.count("PASS"))
 
 
-def write(pairs: Sequence[tuple[Column, Column]], format: str, stream: TextIO) -> None:
+def write(pairs: Sequence[tuple[SideColumn, SideColumn]], format: str, stream: TextIO) -> None:
     if format == "json":
         traces = [{"base": _json(base), "candidate": _json(candidate)} for base, candidate in pairs]
         stream.write(jsonio.dumps({"comparisons": traces}, indent=True).decode() + "\n")
@@ -54,14 +54,14 @@ def write(pairs: Sequence[tuple[Column, Column]], format: str, stream: TextIO) -
         layout.write_lines(stream, lines)
 
 
-def _rows(base: Column, candidate: Column) -> Iterator[tuple[Section, Section]]:
+def _rows(base: SideColumn, candidate: SideColumn) -> Iterator[tuple[Section, Section]]:
     yield Section("Base", base.side.name), Section("Candidate", candidate.side.name)
     yield Section("Question", base.question), Section("Question", candidate.question)
     yield _verdict(base), _verdict(candidate)
     yield from zip_longest(trace.steps(base.shown.trace), trace.steps(candidate.shown.trace), fillvalue=_NOTHING)
 
 
-def _verdict(column: Column) -> Section:
+def _verdict(column: SideColumn) -> Section:
     outcome = column.shown.outcome
     repeats = f", repeat {outcome.repeat}; {column.passed}/{column.attempts} passed" if column.attempts > 1 else ""
     mismatches = (one_line(f"{each.path}: {each.message}") for each in outcome.mismatches)
@@ -70,7 +70,7 @@ def _verdict(column: Column) -> Section:
     return Section(title, "\n".join((*mismatches, *rationales)))
 
 
-def _text(base: Column, candidate: Column, paint: layout.Paint) -> Iterator[str]:
+def _text(base: SideColumn, candidate: SideColumn, paint: layout.Paint) -> Iterator[str]:
     width = max(30, (shutil.get_terminal_size((160, 0)).columns - len(_GUTTER)) // 2)
     for left, right in _rows(base, candidate):
         for number, cells in enumerate(zip_longest(_wrapped(left, width), _wrapped(right, width), fillvalue="")):
@@ -84,7 +84,7 @@ def _wrapped(section: Section, width: int) -> Iterator[str]:
         yield from textwrap.wrap(line, width, subsequent_indent="      ", break_on_hyphens=False) or [""]
 
 
-def _markdown(base: Column, candidate: Column) -> Iterator[str]:
+def _markdown(base: SideColumn, candidate: SideColumn) -> Iterator[str]:
     """As HTML, since a cell of a Markdown table cannot hold lines."""
     yield "<table>"
     yield from (f"<tr>{_cell(left)}{_cell(right)}</tr>" for left, right in _rows(base, candidate))
@@ -96,7 +96,7 @@ def _cell(section: Section) -> str:
     return f'<td valign="top"><code>{title}</code><pre>{text}</pre></td>' if title else "<td></td>"
 
 
-def _json(column: Column) -> dict[str, Any]:
+def _json(column: SideColumn) -> dict[str, Any]:
     outcome = column.shown.outcome
     return {
         "runId": column.side.run_id,

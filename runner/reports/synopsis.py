@@ -7,14 +7,14 @@ from runner.analysis.summary import summarize
 from runner.core.run import Run
 from runner.reports import overview
 from runner.reports.json import run_json, suite_json
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store import synopses
 from runner.store.database import Database
 
 Synopsis = dict[str, Any]
 
 
-def of(report: Report) -> Synopsis:
+def of(report: ReportData) -> Synopsis:
     return {
         **run_json(report),
         "verdict": report.verdict,
@@ -38,7 +38,7 @@ def _load(db: Database, run: Run) -> dict[str, Any]:
     }
 
 
-def keep(report: Report) -> None:
+def keep(report: ReportData) -> None:
     synopses.put(report.db, report.run, of(report))
 
 
@@ -47,4 +47,4 @@ def read(db: Database, run: Run) -> Synopsis:
     if kept := synopses.get(db, run):
         return kept
     summary = summarize(db, run)
-    return of(Report(db, run, summary, run.decision or decide(db, run, summary)))
+    return of(ReportData(db, run, summary, run.decision or decide(db, run, summary)))

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from runner.analysis.summary import EntrySummary
+from runner.analysis.summary import SuiteSummary
 from runner.core.gates import AGENT_FAILED
 from runner.core.text import clip, one_line
 from runner.reports import overview
 from runner.reports.layout import Paint, Table, aligned, painter, write_lines
-from runner.reports.report import Report, explain, mismatches, tally
-from runner.store.figures import Line
+from runner.reports.report import ReportData, explain, mismatches, tally
+from runner.store.figures import AttemptLine
 
 LONG_SUITE = 25  # with more attempts than this, a suite shows only what did not pass, and this many of those
 MOST_BREACHES = 20
@@ -18,7 +18,7 @@ _LONGEST_MESSAGE = 500
 _COLOURS = {"PASS": "green", "FAIL": "red", "DEGRADED": "yellow", "SKIPPED": "yellow"}
 
 
-def write(report: Report, stream: TextIO) -> None:
+def write(report: ReportData, stream: TextIO) -> None:
     paint = painter(stream)
     for each in report.summary.entries:
         write_lines(stream, _heading(report, each, paint))
@@ -32,7 +32,7 @@ def write(report: Report, stream: TextIO) -> None:
     write_lines(stream, verdict(report, paint))
 
 
-def _heading(report: Report, each: EntrySummary, paint: Paint) -> Iterator[str]:
+def _heading(report: ReportData, each: SuiteSummary, paint: Paint) -> Iterator[str]:
     yield paint("bold", f"Suite: {one_line(each.suite.name)}")
     if description := " ".join((each.suite.description or "").split()):
         yield f"Description: {one_line(description)}"
@@ -44,7 +44,7 @@ def _heading(report: Report, each: EntrySummary, paint: Paint) -> Iterator[str]:
     yield ""
 
 
-def _attempts(report: Report, each: EntrySummary, paint: Paint) -> Iterator[str]:
+def _attempts(report: ReportData, each: SuiteSummary, paint: Paint) -> Iterator[str]:
     if each.figures.totals.total > LONG_SUITE:
         problems = report.problems(each)
         for name, line in islice(problems, LONG_SUITE):
@@ -59,12 +59,12 @@ def _attempts(report: Report, each: EntrySummary, paint: Paint) -> Iterator[str]
             yield _first_line(report.name(line), line, paint)
 
 
-def _attempt(name: str, line: Line, paint: Paint) -> Iterator[str]:
+def _attempt(name: str, line: AttemptLine, paint: Paint) -> Iterator[str]:
     yield _first_line(name, line, paint)
     yield from (f"  {one_line(clip(mismatch, _LONGEST_MESSAGE))}" for mismatch in mismatches(line))
 
 
-def _first_line(name: str, line: Line, paint: Paint) -> str:
+def _first_line(name: str, line: AttemptLine, paint: Paint) -> str:
     intent, model = (clip(value or "null", 80) for value in (line.intent, line.model))
     details = one_line(f"({line.duration_ms or 0:.0f}ms, intent={intent}, model={model})")
     return f"{paint(_COLOURS[line.status], line.status)}: {one_line(name)} {paint('dim', details)}"
@@ -80,7 +80,7 @@ def _remark(remark: overview.Remark, paint: Paint) -> str:
     return f"{text}: {one_line(clip(remark.quote, _LONGEST_MESSAGE))}" if remark.quote else text
 
 
-def verdict(report: Report, paint: Paint) -> Iterator[str]:
+def verdict(report: ReportData, paint: Paint) -> Iterator[str]:
     run, decision = report.run, report.decision
     yield f"Run {run.id}: {tally(report.summary.totals, report.summary.missing)}"
     if run.status in ("interrupted", "cancelled"):

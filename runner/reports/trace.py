@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from runner.core.outcome import Trace
 from runner.core.text import clip, count, one_line
-from runner.core.transcript import Passage, as_text, passages, shorten
+from runner.core.transcript import TraceStep, as_text, shorten, trace_steps
 from runner.reports.layout import Paint, aligned, escape, fenced, plain
 
 LIMIT = 4000  # characters of one value, unless the whole is asked for
@@ -24,11 +24,11 @@ def steps(trace: Trace, limit: int | None = LIMIT) -> Iterator[Section]:
     if trace.reply is None:
         yield Section("Trace", "The trace has been pruned." if trace.pruned else "The target gave no reply.")
         return
-    for passage in passages(trace.reply):
+    for passage in trace_steps(trace.reply):
         yield Section(title(passage), readable(passage.parts, limit) if passage.parts else "(nothing)")
 
 
-def title(passage: Passage) -> str:
+def title(passage: TraceStep) -> str:
     return f"Step {passage.number}: {'final answer' if passage.tool is None else clip(passage.tool, 80)}"
 
 

@@ -10,8 +10,8 @@ from runner.core.outcome import Mismatch, Trace
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
 from runner.scoring.references import Reference
-from runner.scoring.rows import Comparison
-from runner.scoring.rules import Rules
+from runner.scoring.rows import RowComparison
+from runner.scoring.rules import RowRules
 from runner.scoring.truth import against_reference
 from runner.scoring.verdict import Verdict
 
@@ -77,7 +77,7 @@ def _likeness(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> tup
     width = len(expected[0])
     nearness -= abs(width - len(actual[0]))
     try:
-        diff = Comparison(replace(Rules.of(case, expected), ordered=False), expected, actual).diff()
+        diff = RowComparison(replace(RowRules.of(case, expected), ordered=False), expected, actual).diff()
     except Fault:  # too many rows to pair
         return 0, nearness
     agreeing = sum(width - len(pair.wrong) for pair in diff.pairs if None not in (pair.expected, pair.actual))

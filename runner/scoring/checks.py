@@ -8,7 +8,7 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case
 from runner.core.text import clip
-from runner.scoring.rules import fold, namesakes
+from runner.scoring.rules import fold, matching_headings
 from runner.scoring.tools import expected_tools, forbidden_tools
 
 
@@ -48,7 +48,7 @@ def column_order(case: Case, reply: Reply) -> Iterator[Mismatch]:
     if not case.expected_column_order:
         return
     headings = list(reply.rows[0]) if reply.rows else []
-    found = [namesakes(column, headings, case.column_aliases or {}) for column in case.expected_column_order]
+    found = [matching_headings(column, headings, case.column_aliases or {}) for column in case.expected_column_order]
     places = [headings.index(each[0]) for each in found if len(each) == 1]
     if len(places) < len(found) or places != sorted(places):
         got = clip(", ".join(map(str, headings)), 400) or "no rows"

@@ -11,12 +11,12 @@ from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.text import clip
 from runner.scoring.cells import Margin, as_text, read_cell
-from runner.scoring.rows import Comparison, RowDiff
+from runner.scoring.rows import RowComparison, RowDiff
 
 MOST_MISMATCHES = 10
 
 
-def explain(comparison: Comparison, diff: RowDiff) -> list[Mismatch]:
+def explain(comparison: RowComparison, diff: RowDiff) -> list[Mismatch]:
     """Say how the rows differ, given that they do."""
     findings = _findings(comparison, diff)
     mismatches = [_mismatch(comparison, diff, *finding) for finding in islice(findings, MOST_MISMATCHES)]
@@ -36,7 +36,7 @@ def row_count(expected: int, actual: int) -> Mismatch:
     return Mismatch("rows", f"expected {expected} row(s), got {actual}")
 
 
-def _findings(comparison: Comparison, diff: RowDiff) -> Iterator[tuple[int | None, int | None, str | None]]:
+def _findings(comparison: RowComparison, diff: RowDiff) -> Iterator[tuple[int | None, int | None, str | None]]:
     """Each wrong cell and, where rows are not compared by position, each row with no partner."""
     missing = set()  # a column that no row has is reported once
     name_rows = not comparison.rules.ordered and comparison.expected and comparison.actual
@@ -51,7 +51,7 @@ def _findings(comparison: Comparison, diff: RowDiff) -> Iterator[tuple[int | Non
 
 
 def _mismatch(
-    comparison: Comparison, diff: RowDiff, expected: int | None, actual: int | None, column: str | None
+    comparison: RowComparison, diff: RowDiff, expected: int | None, actual: int | None, column: str | None
 ) -> Mismatch:
     if expected is None:
         return Mismatch("rows", f"unexpected row {clip(as_text(comparison.actual[actual or 0]))}")
@@ -85,11 +85,11 @@ def _java(number: Decimal) -> str:
     return clip(f"{whole}.{fraction.rstrip('0') or 0}") + (f"E{int(exponent)}" if exponent else "")
 
 
-def _hint(comparison: Comparison, diff: RowDiff) -> str | None:
+def _hint(comparison: RowComparison, diff: RowDiff) -> str | None:
     rules = comparison.rules
 
     def relaxed(**changes: Any) -> RowDiff:
-        return Comparison(replace(rules, **changes), comparison.expected, comparison.actual).diff()
+        return RowComparison(replace(rules, **changes), comparison.expected, comparison.actual).diff()
 
     if any(None in (each.expected, each.actual) for each in diff.pairs):
         repeats = not rules.distinct and relaxed(distinct=True).same
@@ -108,7 +108,7 @@ def _hint(comparison: Comparison, diff: RowDiff) -> str | None:
     return None
 
 
-def _only_rounding(comparison: Comparison, diff: RowDiff) -> bool:
+def _only_rounding(comparison: RowComparison, diff: RowDiff) -> bool:
     return all(
         _rounds_to(comparison.expected[expected][column], comparison.actual[actual].get(diff.headings[column]))
         for expected, actual, wrong in diff.pairs

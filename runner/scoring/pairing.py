@@ -20,7 +20,7 @@ LARGEST_BLOCK = 30_000  # a matching's memory grows with the square of this: abo
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class ColumnPair:
     """One column's cells on both sides."""
 
     margin: Margin
@@ -31,7 +31,7 @@ class Column:
         return self.margin.matches(self.expected[expected_row], self.actual[actual_row])
 
 
-def pair(columns: Sequence[Column], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
+def pair(columns: Sequence[ColumnPair], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
     """The most pairs of these rows that match in every column, as expected row to actual row."""
     pairs: dict[int, int] = {}
     for block in _blocks(columns, expected, actual):
@@ -39,7 +39,7 @@ def pair(columns: Sequence[Column], expected: Sequence[int], actual: Sequence[in
     return pairs
 
 
-def pair_by_likeness(columns: Sequence[Column], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
+def pair_by_likeness(columns: Sequence[ColumnPair], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
     """Pair rows that do not match, so that the wrong cells can be named: by the most telling column first."""
     pairs: dict[int, int] = {}
     for column in sorted(columns, key=_how_telling, reverse=True):
@@ -54,12 +54,12 @@ def pair_by_likeness(columns: Sequence[Column], expected: Sequence[int], actual:
     return pairs
 
 
-def _how_telling(column: Column) -> tuple[int, bool]:
+def _how_telling(column: ColumnPair) -> tuple[int, bool]:
     return len(set(column.expected)), isinstance(column.expected[0].value, str)
 
 
 def _blocks(
-    columns: Sequence[Column], expected: Sequence[int], actual: Sequence[int]
+    columns: Sequence[ColumnPair], expected: Sequence[int], actual: Sequence[int]
 ) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
     if (len(expected) <= 1 and len(actual) <= 1) or not columns:
         yield expected, actual
@@ -95,7 +95,7 @@ def _larger_first(lower: Decimal, upper: Decimal) -> tuple[Cell, Cell]:
     return (Cell(upper), Cell(lower)) if upper + lower >= 0 else (Cell(lower), Cell(upper))
 
 
-def _pair_block(columns: Sequence[Column], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
+def _pair_block(columns: Sequence[ColumnPair], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
     if not expected or not actual:
         return {}
     if len(expected) > 1 or len(actual) > 1:

@@ -27,7 +27,9 @@ class Reference:
 
     rows: list[Row] | None = None
     fault: Fault | None = None
-    source: "Source | None" = field(default=None, repr=False)  # None for stored rows, which are never run again
+    source: "ReferenceSource | None" = field(
+        default=None, repr=False
+    )  # None for stored rows, which are never run again
     alternatives: tuple["Reference", ...] = ()  # one for each query, where the case has several
 
     @classmethod
@@ -39,7 +41,7 @@ class Reference:
         return cls(first.rows, first.fault, first.source, alternatives=tuple(references))
 
 
-class Source:
+class ReferenceSource:
     """One reference query and its latest result. Those who want it at the same time share one run."""
 
     def __init__(
@@ -87,10 +89,10 @@ class Source:
         return result
 
 
-class References:
+class ReferenceCache:
     def __init__(self, warehouses: Warehouses) -> None:
         self._warehouses = warehouses
-        self._sources: OrderedDict[Hashable, Source] = OrderedDict()
+        self._sources: OrderedDict[Hashable, ReferenceSource] = OrderedDict()
 
     async def get(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Reference:
         return Reference.any_of([await self._get(each, cube, runner) for each in case.per_reference()])
@@ -105,11 +107,13 @@ class References:
         self._sources.move_to_end(key)
         return await self._sources[key].fresh()
 
-    def _source(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Source:
+    def _source(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> ReferenceSource:
         if case.reference_query and runner:
-            return Source(partial(runner.run_query, case.reference_query, cube), FRESH_SECONDS)
+            return ReferenceSource(partial(runner.run_query, case.reference_query, cube), FRESH_SECONDS)
         warehouse = self._warehouses[case.warehouse]
-        return Source(partial(_whole, warehouse, case), warehouse.config.fresh_for, partial(find_ties, warehouse, case))
+        return ReferenceSource(
+            partial(_whole, warehouse, case), warehouse.config.fresh_for, partial(find_ties, warehouse, case)
+        )
 
     def _make_room(self) -> None:
         rows = sum(len(source.latest.rows or ()) for source in self._sources.values())

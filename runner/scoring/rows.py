@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from runner.core.suite import Case, Row
 from runner.scoring.cells import ABSENT, ANYTHING, NOISE, Cell, read_cell
-from runner.scoring.pairing import Column, pair, pair_by_likeness
-from runner.scoring.rules import Rules, namesakes
+from runner.scoring.pairing import ColumnPair, pair, pair_by_likeness
+from runner.scoring.rules import RowRules, matching_headings
 
 MOST_BINDINGS = 24  # ways to try of giving renamed columns to expected ones
 
@@ -35,7 +35,7 @@ class RowDiff:
 
 def diff_rows(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> RowDiff:
     """Compare rows as scoring does. Large results take a while: call this off the event loop."""
-    return Comparison(Rules.of(case, expected), expected, actual).diff()
+    return RowComparison(RowRules.of(case, expected), expected, actual).diff()
 
 
 def tie_runs(rows: Sequence[Row], order_by: Sequence[str]) -> list[range]:
@@ -52,8 +52,8 @@ def tie_runs(rows: Sequence[Row], order_by: Sequence[str]) -> list[range]:
     return runs
 
 
-class Comparison:
-    def __init__(self, rules: Rules, expected: Sequence[Row], actual: Sequence[Row]) -> None:
+class RowComparison:
+    def __init__(self, rules: RowRules, expected: Sequence[Row], actual: Sequence[Row]) -> None:
         self.rules = rules
         self.expected = expected
         self.actual = actual
@@ -63,7 +63,7 @@ class Comparison:
         self._actual_cells: dict[str | None, list[Cell]] = {}
 
     def diff(self) -> RowDiff:
-        found = {name: namesakes(name, self._headings, self.rules.aliases) for name in self._names}
+        found = {name: matching_headings(name, self._headings, self.rules.aliases) for name in self._names}
         ambiguous = {name: headings for name, headings in found.items() if len(headings) > 1}
         named = {name: headings[0] for name, headings in found.items() if len(headings) == 1}
         unnamed = [name for name, headings in found.items() if not headings]
@@ -73,10 +73,10 @@ class Comparison:
         diff = self._diff_by_values(named, ambiguous, {name: self._fitting(name, unclaimed) for name in unnamed})
         return diff if diff.same or diff.ambiguous or not named else self._diff_relabelled(named, unnamed) or diff
 
-    def columns(self, headings: Mapping[str, str]) -> list[Column]:
+    def columns(self, headings: Mapping[str, str]) -> list[ColumnPair]:
         return [self._column(name, headings.get(name)) for name in self._names]
 
-    def _column(self, name: str, heading: str | None) -> Column:
+    def _column(self, name: str, heading: str | None) -> ColumnPair:
         whole = self.rules.whole_exact
         if name not in self._expected_cells:
             cells = [read_cell(row[name], whole) if name in row else ANYTHING for row in self.expected]
@@ -84,7 +84,7 @@ class Comparison:
         if heading not in self._actual_cells:
             cells = [read_cell(row[heading], whole) if heading in row else ABSENT for row in self.actual]
             self._actual_cells[heading] = cells
-        return Column(self.rules.margin(name), self._expected_cells[name], self._actual_cells[heading])
+        return ColumnPair(self.rules.margin(name), self._expected_cells[name], self._actual_cells[heading])
 
     def _diff(self, headings: Mapping[str, str], ambiguous: Mapping[str, list[str]]) -> RowDiff:
         columns = dict(zip(self._names, self.columns(headings), strict=True))
@@ -100,12 +100,14 @@ class Comparison:
         taken = set(partners.values())
         return RowDiff(pairs + [RowPair(None, row) for row in actual if row not in taken], headings, ambiguous)
 
-    def _counted_rows(self, columns: Sequence[Column]) -> tuple[Sequence[int], Sequence[int]]:
+    def _counted_rows(self, columns: Sequence[ColumnPair]) -> tuple[Sequence[int], Sequence[int]]:
         if self.rules.distinct and columns:
             return _firsts([column.expected for column in columns]), _firsts([column.actual for column in columns])
         return range(len(self.expected)), range(len(self.actual))
 
-    def _partners(self, columns: Sequence[Column], expected: Sequence[int], actual: Sequence[int]) -> dict[int, int]:
+    def _partners(
+        self, columns: Sequence[ColumnPair], expected: Sequence[int], actual: Sequence[int]
+    ) -> dict[int, int]:
         if self.rules.ordered and not self.rules.order_by:
             return dict(zip(expected, actual, strict=False))
         partners: dict[int, int] = {}
@@ -123,7 +125,7 @@ class Comparison:
         """The stretches within which rows may change places."""
         if not self.rules.ordered:
             return [slice(None)]
-        keys = [namesakes(column, self._names, {}) for column in self.rules.order_by]
+        keys = [matching_headings(column, self._names, {}) for column in self.rules.order_by]
         if not all(keys):  # rows cannot be seen to tie on a column that they lack
             return [slice(place, place + 1) for place in range(len(expected))]
         runs = tie_runs([self.expected[row] for row in expected], [found[0] for found in keys])
@@ -133,7 +135,7 @@ class Comparison:
         """Those of these actual columns that hold the expected column's values, in any order."""
         return [heading for heading in headings if self._fits(self._column(name, heading))]
 
-    def _fits(self, column: Column) -> bool:
+    def _fits(self, column: ColumnPair) -> bool:
         expected, actual = self._counted_rows([column])
         if len(expected) != len(actual):
             return False

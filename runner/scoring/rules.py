@@ -18,7 +18,7 @@ def fold(name: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class RowRules:
     ordered: bool
     order_by: tuple[str, ...]
     tolerance: Margin
@@ -29,7 +29,7 @@ class Rules:
     distinct: bool
 
     @classmethod
-    def of(cls, case: Case, expected: Sequence[Row]) -> "Rules":
+    def of(cls, case: Case, expected: Sequence[Row]) -> "RowRules":
         """For a case with referenceSql this parses the SQL, so call it off the event loop.
 
         Each of several references has rules of its own: pass one of `case.per_reference()`.
@@ -62,7 +62,7 @@ def uses_sql(case: Case) -> bool:
     return bool(case.reference_sql) and not case.reference_query
 
 
-def namesakes(column: str, headings: Sequence[str], aliases: Mapping[str, tuple[str, ...]]) -> list[str]:
+def matching_headings(column: str, headings: Sequence[str], aliases: Mapping[str, tuple[str, ...]]) -> list[str]:
     """The headings that fit a column best: as written, else spelled otherwise, else by one of its aliases."""
     if column in headings:
         return [column]

@@ -11,7 +11,7 @@ from runner.scoring.agent_sql import with_rows
 from runner.scoring.alternatives import against_any_reference
 from runner.scoring.checks import CHECKS, intent
 from runner.scoring.custom import CustomChecks
-from runner.scoring.references import Reference, References
+from runner.scoring.references import Reference, ReferenceCache
 from runner.scoring.truth import against_rows
 from runner.scoring.verdict import Verdict, degraded, judged, skipped
 from runner.warehouse import Warehouses
@@ -26,7 +26,7 @@ class Scorer:
 
     def __init__(self, warehouses: Warehouses, folder: Path) -> None:
         self._warehouses = warehouses
-        self._references = References(warehouses)
+        self._references = ReferenceCache(warehouses)
         self._custom = CustomChecks(folder)
 
     async def reference(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Reference:

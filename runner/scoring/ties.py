@@ -13,8 +13,8 @@ from anyio import to_thread
 from runner.core.errors import Fault
 from runner.core.suite import Case, Row
 from runner.scoring.pairing import pair
-from runner.scoring.rows import Comparison, tie_runs
-from runner.scoring.rules import Rules
+from runner.scoring.rows import RowComparison, tie_runs
+from runner.scoring.rules import RowRules
 from runner.warehouse import SqlError, Table, Warehouse
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ class Ties:
         """A result that the reference could just as well have given and that `actual` matches, if there is one."""
         if len(actual) != len(expected):
             return None
-        rules = Rules.of(case, expected)
-        headings = Comparison(rules, expected, actual).diff().headings
-        columns = Comparison(rules, self.rows, actual).columns(headings)
+        rules = RowRules.of(case, expected)
+        headings = RowComparison(rules, expected, actual).diff().headings
+        columns = RowComparison(rules, self.rows, actual).columns(headings)
         chosen: list[Row] = []
         unpaired = set(range(len(actual)))
         for run, places in self._stretches(len(expected), rules.ordered):

@@ -11,9 +11,9 @@ from runner.core.reply import Reply
 from runner.core.suite import Case, Row
 from runner.core.text import clip
 from runner.scoring.messages import explain, listed, row_count
-from runner.scoring.references import Reference, Source
-from runner.scoring.rows import Comparison
-from runner.scoring.rules import Rules, namesakes, uses_sql
+from runner.scoring.references import Reference, ReferenceSource
+from runner.scoring.rows import RowComparison
+from runner.scoring.rules import RowRules, matching_headings, uses_sql
 from runner.scoring.ties import Ties
 from runner.scoring.verdict import PASSED, Verdict, degraded, judged, skipped
 
@@ -69,7 +69,7 @@ async def against_reference(case: Case, reference: Reference | None, reply: Repl
     return _extra_columns(case, reference.rows, reply.rows) + verdict
 
 
-async def _second_look(case: Case, rows: list[Row], source: Source, reply: Reply) -> Verdict | None:
+async def _second_look(case: Case, rows: list[Row], source: ReferenceSource, reply: Reply) -> Verdict | None:
     """Before the agent is blamed: the data may have moved, or the reply may have broken a tie another way."""
     latest = await source.again()
     if latest.rows is None:
@@ -107,7 +107,11 @@ def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:
     """What is wrong with a case that shows only once its reference has run."""
     if not rows:
         return (_EMPTY,)
-    if case.tolerance and case.exact_columns and not any(namesakes(n, list(rows[0]), {}) for n in case.exact_columns):
+    if (
+        case.tolerance
+        and case.exact_columns
+        and not any(matching_headings(n, list(rows[0]), {}) for n in case.exact_columns)
+    ):
         return (f"exactColumns names none of the reference's columns ({clip(', '.join(rows[0]))})",)
     return ()
 
@@ -115,7 +119,7 @@ def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:
 def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
     if _identical(expected, actual):
         return PASSED
-    comparison = Comparison(Rules.of(case, expected), expected, actual)
+    comparison = RowComparison(RowRules.of(case, expected), expected, actual)
     try:
         diff = comparison.diff()
     except Fault as fault:

@@ -5,26 +5,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.core.text import suggest
-from runner.loading.nodes import Findings
-from runner.loading.table import Record, Table
+from runner.loading.nodes import Diagnostics
+from runner.loading.table import TableFile, TableRecord
 
 
 @dataclass(frozen=True)
 class Aliases:
-    findings: Findings
+    diagnostics: Diagnostics
     columns: tuple[str, ...] = ()
-    rows: dict[str, Record] = field(default_factory=dict)  # by model
+    rows: dict[str, TableRecord] = field(default_factory=dict)  # by model
 
     @classmethod
-    def read(cls, path: Path, columns: Collection[str], findings: Findings) -> "Aliases":
-        table = Table(path, ["model"], columns)
-        aliases = cls(findings.about(path), table.columns)
+    def read(cls, path: Path, columns: Collection[str], diagnostics: Diagnostics) -> "Aliases":
+        table = TableFile(path, ["model"], columns)
+        aliases = cls(diagnostics.about(path), table.columns)
         for record in table:
             if not (model := record.cells["model"]):
-                aliases.findings.error("BLANK_FIELD", record.line, 'this row has no "model"')
+                aliases.diagnostics.error("BLANK_FIELD", record.line, 'this row has no "model"')
             elif (first := aliases.rows.setdefault(model, record)) is not record:
                 message = f'the model "{model}" is listed twice, first on line {first.line}'
-                aliases.findings.error("DUPLICATE_NAME", record.line, message)
+                aliases.diagnostics.error("DUPLICATE_NAME", record.line, message)
         return aliases
 
     def match(self, models: Iterable[str], column: str, listed: Collection[str], file: str) -> dict[str, str]:
@@ -37,5 +37,5 @@ class Aliases:
                 found[model] = name
             elif row and row.cells.get(column):
                 message = f'{file} has no model "{name}"{suggest(name, listed)}'
-                self.findings.error("UNKNOWN_MODEL", row.line, message)
+                self.diagnostics.error("UNKNOWN_MODEL", row.line, message)
         return found

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from runner.analysis import intervals
-from runner.analysis.intervals import Tally
+from runner.analysis.intervals import CaseScore
 from runner.analysis.sides import Side
 from runner.analysis.wording import some
 from runner.core.errors import EvalError
-from runner.screening.result import Accuracy, Evidence, Screening
+from runner.screening.result import Accuracy, InternalResults, Screening
 
 LEAST_SHARE = 0.5  # of the cases that the best-covered model has a verdict on
 
 
-def gather(screening: Screening, sides: Sequence[Side]) -> Evidence:
+def gather(screening: Screening, sides: Sequence[Side]) -> InternalResults:
     """Where several runs have a model, the last with any verdict on it counts."""
     scored = {side.name: sum(1 for _ in _verdicts(side, "")) for side in sides}
     by_target = {side.target: side for side in sorted(sides, key=lambda side: scored[side.name] > 0)}
@@ -49,12 +49,12 @@ def gather(screening: Screening, sides: Sequence[Side]) -> Evidence:
         for name, each in tallies.items()
     }
     run_ids = tuple(dict.fromkeys(side.run_id for side in sides))
-    return Evidence(run_ids=run_ids, cases=cases, models=accuracies, left_out=left_out)
+    return InternalResults(run_ids=run_ids, cases=cases, models=accuracies, left_out=left_out)
 
 
-def _common(sides: dict[str, Side]) -> dict[str, Counter[Tally]]:
+def _common(sides: dict[str, Side]) -> dict[str, Counter[CaseScore]]:
     """An outage must not spare one model the hard cases, nor an edit give it easier ones."""
-    tallies: dict[str, Counter[Tally]] = {name: Counter() for name in sides}
+    tallies: dict[str, Counter[CaseScore]] = {name: Counter() for name in sides}
     merged = heapq.merge(*(_verdicts(side, name) for name, side in sides.items()))
     for _, group in groupby(merged, lambda verdict: verdict[0]):
         found = list(group)
@@ -64,5 +64,5 @@ def _common(sides: dict[str, Side]) -> dict[str, Counter[Tally]]:
     return tallies
 
 
-def _verdicts(side: Side, name: str) -> Iterator[tuple[tuple[str, str], str, str | None, Tally]]:
+def _verdicts(side: Side, name: str) -> Iterator[tuple[tuple[str, str], str, str | None, CaseScore]]:
     return (((case.suite, case.case), name, case.digest, case.tally) for case in side.cases() if case.tally.scored)

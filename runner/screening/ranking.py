@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from runner.screening.result import Basis, Screening, Standing
-from runner.screening.tracker import Capability, Model, Normalization, Tracker, Weights, shares
+from runner.screening.result import ModelRank, Screening, WeightBasis
+from runner.screening.tracker import Capability, Normalization, TrackedModel, Tracker, Weights, shares
 
 DRAWS = 2000
 SWAY = 2  # in each draw, every weight is multiplied by between 1/SWAY and SWAY
@@ -34,7 +34,7 @@ def screen(tracker: Tracker, sources: dict[str, str]) -> Screening:
         missing_scores=tracker.missing_scores,
         capabilities=tracker.capabilities,
         weights=weights,
-        basis=Basis(kind="fit", models=tracker.fit.models) if tracker.fit else Basis(),
+        basis=WeightBasis(kind="fit", models=tracker.fit.models) if tracker.fit else WeightBasis(),
         unscored=tuple(name for name in weights if eligible and name not in scored),
         models=(*ranked, *(each for each in standings.values() if each.reasons)),
         shortlist=tuple(each.name for each in ranked[:size]),
@@ -61,7 +61,7 @@ def normalize(scores: dict[str, float], capability: Capability, method: Normaliz
     return places if capability.higher_is_better else {name: 1 - each for name, each in places.items()}
 
 
-def _standing(model: Model, failures: dict[str, str], tracker: Tracker, counted: Sequence[str]) -> Standing:
+def _standing(model: TrackedModel, failures: dict[str, str], tracker: Tracker, counted: Sequence[str]) -> ModelRank:
     """As yet without a rank. It has `reasons` if it is to get none."""
     reasons, lacking = list(failures.values()), [name for name in counted if name not in model.scores]
     if not reasons and len(lacking) == len(counted):
@@ -69,7 +69,7 @@ def _standing(model: Model, failures: dict[str, str], tracker: Tracker, counted:
     elif not reasons and lacking and tracker.missing_scores == "exclude":
         reasons = [f"no score for {', '.join(lacking)}"]
     weights = tracker.weights
-    return Standing(
+    return ModelRank(
         name=model.name,
         target=model.target or model.name,
         eligible=not failures,
@@ -81,7 +81,9 @@ def _standing(model: Model, failures: dict[str, str], tracker: Tracker, counted:
     )
 
 
-def _rank(tracker: Tracker, models: list[Model], standings: dict[str, Standing], scored: list[str]) -> list[Standing]:
+def _rank(
+    tracker: Tracker, models: list[TrackedModel], standings: dict[str, ModelRank], scored: list[str]
+) -> list[ModelRank]:
     """A missing score counts as the worst. Any kinder guess would reward a model for lacking a bad one."""
     if not models:
         return []
@@ -95,7 +97,7 @@ def _rank(tracker: Tracker, models: list[Model], standings: dict[str, Standing],
         for name in scored
     }
 
-    def weigh(model: Model) -> Standing:
+    def weigh(model: TrackedModel) -> ModelRank:
         normalized = {name: places[name][model.name] for name in scored if name in model.scores}
         contributions = {name: weight * normalized.get(name, 0) for name, weight in weights.items()}
         composite = math.fsum(contributions.values())
@@ -108,7 +110,7 @@ def _rank(tracker: Tracker, models: list[Model], standings: dict[str, Standing],
     return sorted(map(weigh, models), key=lambda each: (-(each.composite or 0), -each.weight_covered, each.name))
 
 
-def _sway(ranked: Sequence[Standing], size: int) -> tuple[float, list[float]]:
+def _sway(ranked: Sequence[ModelRank], size: int) -> tuple[float, list[float]]:
     """How often the shortlist stays the same, and each model is on it. The seed is fixed, so the figures are too."""
     parts = np.array([[part for _, part in sorted((each.contributions or {}).items())] for each in ranked])
     same, times = 0, np.zeros(len(ranked))
@@ -123,7 +125,7 @@ def _behind(rank: int, size: int) -> tuple[str, ...]:
     return (f"ranked {rank}, and the shortlist holds {size}",) if rank > size else ()
 
 
-def _notes(tracker: Tracker, ranked: Sequence[Standing], size: int) -> list[str]:
+def _notes(tracker: Tracker, ranked: Sequence[ModelRank], size: int) -> list[str]:
     notes = []
     if tracker.fitted and not tracker.fit:
         notes.append("The weights were changed after their last fit, so they count as a new prior.")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.core.errors import InvalidFiles, Problem
-from runner.loading.nodes import Findings, Mapping, Sequence, in_order
+from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, in_order
 from runner.loading.shapes import build
 from runner.loading.yamlfile import read_yaml
-from runner.screening.ledger import Ledger, amount
+from runner.screening.ledger import ScoreTable, amount
 from runner.screening.sources import read_sources
 from runner.screening.tracker import Tracker
 
@@ -22,80 +22,82 @@ class TrackerFile:
 
 
 def read_tracker(path: Path) -> TrackerFile:
-    findings = Findings(str(path))
-    tracker, top = read_stated(path, findings)
-    ledger = Ledger(tracker, path.parent)
+    diagnostics = Diagnostics(str(path))
+    tracker, top = read_stated(path, diagnostics)
+    ledger = ScoreTable(tracker, path.parent)
     for model, node in zip(tracker.models, top.get("models") or (), strict=True):
         for name, score in model.scores.items():
-            ledger.check(name, score, findings, node["scores"].lines[name])
-    read_sources(ledger, top, findings)
+            ledger.check(name, score, diagnostics, node["scores"].lines[name])
+    read_sources(ledger, top, diagnostics)
     models = ledger.models()
-    if not models and not findings.problems:
-        findings.error("MISSING_FIELD", top.line_of("models"), '"models" is required, unless a source lists them')
-    _raise_any(findings)
+    if not models and not diagnostics.problems:
+        diagnostics.error("MISSING_FIELD", top.line_of("models"), '"models" is required, unless a source lists them')
+    _raise_any(diagnostics)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     filled = tracker.model_copy(update={"models": models})
-    return TrackerFile(path, text, filled, ledger.digests, tuple(in_order(findings.warnings)))
+    return TrackerFile(path, text, filled, ledger.digests, tuple(in_order(diagnostics.warnings)))
 
 
-def read_stated(path: Path, findings: Findings) -> tuple[Tracker, Mapping]:
+def read_stated(path: Path, diagnostics: Diagnostics) -> tuple[Tracker, MappingNode]:
     """The file alone, without its sources."""
-    top = read_yaml(path, findings)
+    top = read_yaml(path, diagnostics)
     tracker = None
     if top is not None:
-        if isinstance(top.get("models"), Sequence):
-            _prepare_models(top["models"], findings)
-        if tracker := build(Tracker, top, findings):
-            _check_capabilities(tracker, top, findings)
-    _raise_any(findings)
+        if isinstance(top.get("models"), SequenceNode):
+            _prepare_models(top["models"], diagnostics)
+        if tracker := build(Tracker, top, diagnostics):
+            _check_capabilities(tracker, top, diagnostics)
+    _raise_any(diagnostics)
     assert tracker and top is not None
     return tracker, top
 
 
-def _prepare_models(nodes: Sequence, findings: Findings) -> None:
+def _prepare_models(nodes: SequenceNode, diagnostics: Diagnostics) -> None:
     """Write out the short forms: a name for a model, and a number for a score."""
     seen: dict[str, int] = {}
     for place, line in enumerate(nodes.lines):
         if isinstance(nodes[place], str):
             nodes[place] = _wrapped("name", nodes[place], line)
-        if not isinstance(node := nodes[place], Mapping):
+        if not isinstance(node := nodes[place], MappingNode):
             continue
         if isinstance(name := node.get("name"), str):
             line = node.lines["name"]
             if name.casefold() in seen:
                 message = f'the model "{name}" is listed twice, first on line {seen[name.casefold()]}'
-                findings.error("DUPLICATE_NAME", line, message)
+                diagnostics.error("DUPLICATE_NAME", line, message)
             seen.setdefault(name.casefold(), line)
-        if isinstance(node.get("scores"), Mapping):
-            node["scores"] = _long_scores(node["scores"], findings)
+        if isinstance(node.get("scores"), MappingNode):
+            node["scores"] = _long_scores(node["scores"], diagnostics)
 
 
-def _long_scores(scores: Mapping, findings: Findings) -> Mapping:
-    long = Mapping(scores.line)
+def _long_scores(scores: MappingNode, diagnostics: Diagnostics) -> MappingNode:
+    long = MappingNode(scores.line)
     for name, score in scores.items():
         line = scores.lines[name]
         if not isinstance(score, str | None):
             long.put(name, score, line)
-        elif (value := amount(score, name, findings, line)) is not None:
+        elif (value := amount(score, name, diagnostics, line)) is not None:
             long.put(name, _wrapped("value", value, line), line)
     return long
 
 
-def _wrapped(key: str, value: object, line: int) -> Mapping:
-    node = Mapping(line)
+def _wrapped(key: str, value: object, line: int) -> MappingNode:
+    node = MappingNode(line)
     node.put(key, value, line)
     return node
 
 
-def _check_capabilities(tracker: Tracker, top: Mapping, findings: Findings) -> None:
+def _check_capabilities(tracker: Tracker, top: MappingNode, diagnostics: Diagnostics) -> None:
     if not any(tracker.stated_weights.values()):
-        findings.error("INVALID_VALUE", top.lines["capabilities"], "at least one capability needs a weight above zero")
+        diagnostics.error(
+            "INVALID_VALUE", top.lines["capabilities"], "at least one capability needs a weight above zero"
+        )
     for name, capability in tracker.capabilities.items():
         if tracker.normalization == "bounds" and not capability.bounds:
             message = f'"{name}" needs "bounds", such as [0, 100], since the normalization is by bounds'
-            findings.error("MISSING_FIELD", top["capabilities"].lines[name], message)
+            diagnostics.error("MISSING_FIELD", top["capabilities"].lines[name], message)
 
 
-def _raise_any(findings: Findings) -> None:
-    if findings.problems:
-        raise InvalidFiles(in_order(findings.problems))
+def _raise_any(diagnostics: Diagnostics) -> None:
+    if diagnostics.problems:
+        raise InvalidFiles(in_order(diagnostics.problems))

@@ -8,7 +8,7 @@ from runner.core.text import count
 from runner.screening.tracker import Capability, MissingScores, Normalization, Score, Weights
 
 
-class Basis(Spec):
+class WeightBasis(Spec):
     """What a set of weights rests on."""
 
     kind: Literal["prior", "fit"] = "prior"
@@ -18,7 +18,7 @@ class Basis(Spec):
         return f"a fit on {count(self.models, 'model')}" if self.kind == "fit" else "a prior, fitted on no model"
 
 
-class Standing(Spec):
+class ModelRank(Spec):
     """One model. The figures are None for one that is not ranked."""
 
     name: str
@@ -51,7 +51,7 @@ class Accuracy(Spec):
     interval: Interval
 
 
-class Evidence(Spec):
+class InternalResults(Spec):
     """How the models did on the internal suites, over the cases that all of them have a verdict on."""
 
     run_ids: tuple[str, ...]
@@ -69,7 +69,7 @@ class LeaveOneOut(Spec):
 
 
 class Revision(Spec):
-    basis: Basis
+    basis: WeightBasis
     kept: str | None = None  # why the weights stay as they are
     prior: Weights
     fit: Weights | None = None  # before it is shrunk
@@ -84,19 +84,19 @@ class Screening(Spec):
     missing_scores: MissingScores
     capabilities: dict[str, Capability]
     weights: Weights
-    basis: Basis
+    basis: WeightBasis
     unscored: tuple[str, ...]  # the capabilities in which no eligible model has a score
-    models: tuple[Standing, ...]  # the best first
+    models: tuple[ModelRank, ...]  # the best first
     shortlist: tuple[str, ...]
     stability: float | None  # how often the shortlist is the same when the weights move
     notes: tuple[str, ...] = ()
     sources: dict[str, str]  # SHA-256 by file
 
 
-class Round(Screening):
+class ScreeningRound(Screening):
     """A screening, held against internal results."""
 
-    evidence: Evidence
+    evidence: InternalResults
     correlation: Correlation
     capability_correlations: dict[str, Correlation]
     revision: Revision

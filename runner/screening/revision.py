@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from runner.analysis.wording import p_value
 from runner.core.text import count
 from runner.screening.correlation import correlate
-from runner.screening.result import Basis, LeaveOneOut, Revision
+from runner.screening.result import LeaveOneOut, Revision, WeightBasis
 from runner.screening.tracker import Tracker, Weights
 
 Array = NDArray[np.float64]
@@ -20,7 +20,7 @@ ALPHA = 0.05
 
 
 def revise(
-    tracker: Tracker, basis: Basis, normalized: Sequence[dict[str, float]], accuracies: Sequence[float]
+    tracker: Tracker, basis: WeightBasis, normalized: Sequence[dict[str, float]], accuracies: Sequence[float]
 ) -> tuple[Weights, Revision]:
     """`normalized` and `accuracies` have an item for each model. `basis` is that of the tracker's present weights."""
     n, prior = len(accuracies), tracker.prior
@@ -51,7 +51,7 @@ def revise(
     if chance > ALPHA:
         return keep(f"the scores explain accuracy no better than chance would ({p_value(chance)})", **found)
     revision = Revision(
-        basis=Basis(kind="fit", models=n),
+        basis=WeightBasis(kind="fit", models=n),
         prior=prior,
         fit=dict(zip(prior, _fit(x, y, start, free).tolist(), strict=True)),
         fit_share=n / (n + tracker.prior_strength),

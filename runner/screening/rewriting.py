@@ -11,10 +11,10 @@ from typing import Any
 import yaml
 
 from runner.core.errors import EvalError, InvalidFiles
-from runner.loading.nodes import Findings
+from runner.loading.nodes import Diagnostics
 from runner.screening.reading import TrackerFile, read_stated
-from runner.screening.result import Round
-from runner.screening.tracker import Fitted, Tracker, Weights
+from runner.screening.result import ScreeningRound
+from runner.screening.tracker import FitRecord, Tracker, Weights
 
 Edit = tuple[int, int, str]  # from, to, and what stands there instead
 
@@ -22,13 +22,13 @@ _BOM = "\ufeff"
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 
 
-def write_weights(file: TrackerFile, found: Round) -> None:
+def write_weights(file: TrackerFile, found: ScreeningRound) -> None:
     """The file is replaced whole or not at all, and only once the new text has been read back as what was meant."""
     path = file.path.resolve()
-    tracker, _ = read_stated(path, Findings(str(file.path)))
+    tracker, _ = read_stated(path, Diagnostics(str(file.path)))
     if path.read_text(encoding="utf-8-sig", errors="replace") != file.text:
         raise EvalError(f"{file.path} has changed since it was read, so no weights were written")
-    fitted = Fitted(
+    fitted = FitRecord(
         models=found.revision.basis.models,
         runs=found.evidence.run_ids,
         prior=tracker.fit.prior if tracker.fit else tracker.stated_weights,
@@ -42,7 +42,7 @@ def write_weights(file: TrackerFile, found: Round) -> None:
         draft = Path(folder, path.name)
         try:
             draft.write_bytes(_edited(path.read_bytes().decode(), tracker, fitted).encode())
-            sound = read_stated(draft, Findings(""))[0] == meant
+            sound = read_stated(draft, Diagnostics(""))[0] == meant
         except (InvalidFiles, KeyError, UnicodeDecodeError):
             sound = False
         if not sound:
@@ -68,7 +68,7 @@ def _as_stated(revised: Weights, tracker: Tracker) -> Weights:
     return stated | changed
 
 
-def _edited(original: str, tracker: Tracker, fitted: Fitted) -> str:
+def _edited(original: str, tracker: Tracker, fitted: FitRecord) -> str:
     text = original.removeprefix(_BOM)
     top = next(yaml.compose_all(text, yaml.CBaseLoader))
     edits = [_record(text, top, fitted)]
@@ -82,7 +82,7 @@ def _edited(original: str, tracker: Tracker, fitted: Fitted) -> str:
     return _BOM + text if original.startswith(_BOM) else text
 
 
-def _record(text: str, top: Any, fitted: Fitted) -> Edit:
+def _record(text: str, top: Any, fitted: FitRecord) -> Edit:
     """The `fitted` entry, in place of any earlier one."""
     fields, newline = fitted.model_dump(mode="json"), "\r\n" if "\r\n" in text else "\n"
     indent = newline + " " * top.value[0][0].start_mark.column

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from runner.analysis.sides import Side
 from runner.screening.correlation import correlate
 from runner.screening.evidence import gather
-from runner.screening.result import Correlation, Evidence, Round, Screening
+from runner.screening.result import Correlation, InternalResults, Screening, ScreeningRound
 from runner.screening.revision import revise
 from runner.screening.tracker import Tracker
 
 
-def hold_against(tracker: Tracker, screening: Screening, sides: Sequence[Side]) -> Round:
+def evaluate_screening(tracker: Tracker, screening: Screening, sides: Sequence[Side]) -> ScreeningRound:
     evidence = gather(screening, sides)
     models = [model for model in screening.models if model.name in evidence.models]
     accuracies = [evidence.models[model.name].accuracy for model in models]
@@ -23,7 +23,7 @@ def hold_against(tracker: Tracker, screening: Screening, sides: Sequence[Side]) 
         return correlate([sign * model.scores[name].value for model, _ in known], [accuracy for _, accuracy in known])
 
     weights, revision = revise(tracker, screening.basis, normalized, accuracies)
-    return Round(
+    return ScreeningRound(
         **dict(screening) | {"notes": (*screening.notes, *_notes(tracker, screening, evidence, sides))},
         evidence=evidence,
         correlation=correlate([model.composite or 0 for model in models], accuracies),
@@ -33,7 +33,7 @@ def hold_against(tracker: Tracker, screening: Screening, sides: Sequence[Side]) 
     )
 
 
-def _notes(tracker: Tracker, screening: Screening, evidence: Evidence, sides: Sequence[Side]) -> Iterator[str]:
+def _notes(tracker: Tracker, screening: Screening, evidence: InternalResults, sides: Sequence[Side]) -> Iterator[str]:
     yield (
         f"{len(evidence.models)} of {len(screening.models)} models were compared. "
         "A shortlist narrows the range of scores, and so understates the correlation."

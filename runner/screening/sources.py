@@ -16,12 +16,12 @@ from pydantic import ValidationError
 from runner.analysis.wording import some
 from runner.core.errors import InvalidFiles, Problem
 from runner.core.text import clip
-from runner.loading.nodes import Findings, Mapping
+from runner.loading.nodes import Diagnostics, MappingNode
 from runner.loading.shapes import hint
-from runner.loading.table import Record, Table, folded
+from runner.loading.table import TableFile, TableRecord, folded
 from runner.screening.aliases import Aliases
-from runner.screening.ledger import Ledger, amount
-from runner.screening.tracker import Facts, Score, Source
+from runner.screening.ledger import ScoreTable, amount
+from runner.screening.tracker import ModelFacts, Score, ScoreSource
 
 _NOTES = ("benchmark", "version", "source", "date")  # the columns of a CSV that describe a score
 _SUMMARIES = ("total", "grandtotal", "sum", "average", "mean", "median")  # rows that a spreadsheet adds
@@ -29,21 +29,21 @@ _SUMMARIES = ("total", "grandtotal", "sum", "average", "mean", "median")  # rows
 _PRICES = {"input": (1, 0), "output": (0, 1), "blended": (0.75, 0.25)}
 
 
-def read_sources(ledger: Ledger, top: Mapping, findings: Findings) -> None:
-    tracker, aliases = ledger.tracker, Aliases(findings)
+def read_sources(ledger: ScoreTable, top: MappingNode, diagnostics: Diagnostics) -> None:
+    tracker, aliases = ledger.tracker, Aliases(diagnostics)
     if tracker.aliases:
-        with _reading(findings, top.lines["aliases"]):
+        with _reading(diagnostics, top.lines["aliases"]):
             columns = [source.names or source.type for source in tracker.sources]
-            aliases = Aliases.read(ledger.file(tracker.aliases), columns, findings)
+            aliases = Aliases.read(ledger.file(tracker.aliases), columns, diagnostics)
         ledger.names = ledger.names or dict.fromkeys(aliases.rows)
     open_list = not ledger.names
     # A CSV may be what lists the models, so the catalogues come after it.
     pairs = zip(tracker.sources, top.get("sources") or (), strict=True)
     for source, node in sorted(pairs, key=lambda pair: pair[0].type != "csv"):
-        with _reading(findings, node.lines["file"]):
-            reader = _Reader(source, node, ledger.file(source.file), ledger, aliases, findings)
+        with _reading(diagnostics, node.lines["file"]):
+            reader = _Reader(source, node, ledger.file(source.file), ledger, aliases, diagnostics)
             if source.names and source.names not in aliases.columns:
-                findings.error("INVALID_VALUE", node.lines["names"], f'no alias table has a column "{source.names}"')
+                diagnostics.error("INVALID_VALUE", node.lines["names"], f'no alias table has a column "{source.names}"')
             elif source.type == "csv":
                 reader.csv(open_list=open_list)
             elif source.type == "livebench":
@@ -53,26 +53,26 @@ def read_sources(ledger: Ledger, top: Mapping, findings: Findings) -> None:
 
 
 @contextmanager
-def _reading(findings: Findings, line: int) -> Iterator[None]:
+def _reading(diagnostics: Diagnostics, line: int) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        findings.error("UNREADABLE_FILE", line, f"cannot read {error.filename}: {error.strerror}")
+        diagnostics.error("UNREADABLE_FILE", line, f"cannot read {error.filename}: {error.strerror}")
     except InvalidFiles as error:
-        findings.problems += error.problems
+        diagnostics.problems += error.problems
 
 
 @dataclass(frozen=True)
 class _Reader:
-    source: Source
-    node: Mapping
+    source: ScoreSource
+    node: MappingNode
     path: Path
-    ledger: Ledger
+    ledger: ScoreTable
     aliases: Aliases
-    tracker_findings: Findings
+    tracker_findings: Diagnostics
 
     @property
-    def findings(self) -> Findings:
+    def diagnostics(self) -> Diagnostics:
         return self.tracker_findings.about(self.path)
 
     def csv(self, *, open_list: bool) -> None:
@@ -80,10 +80,10 @@ class _Reader:
         spellings = {folded(name): name for name in self.ledger.tracker.capabilities}
         for name in self.source.capabilities or ():
             self.ledger.capability(name, None, self.tracker_findings, self.node.lines["capabilities"])
-        table = Table(self.path, ["model"], ["capability", "score", *_NOTES, *spellings.values()])
+        table = TableFile(self.path, ["model"], ["capability", "score", *_NOTES, *spellings.values()])
         long = not {"capability", "score"}.isdisjoint(table.columns)
         if long:
-            table = Table(self.path, ["model", "capability", "score"], _NOTES)
+            table = TableFile(self.path, ["model", "capability", "score"], _NOTES)
         rows = self._by_model(table)
         if open_list:
             self.ledger.names |= dict.fromkeys(name for name in rows if folded(name) not in _SUMMARIES)
@@ -95,27 +95,27 @@ class _Reader:
                     heading, line = (record.cells["capability"], record.line) if long else (column, table.line)
                     name = spellings.get(folded(heading), heading)
                     wanted = name in (self.source.capabilities or [name])
-                    if wanted and self.ledger.capability(name, None, self.findings, line):
+                    if wanted and self.ledger.capability(name, None, self.diagnostics, line):
                         self._csv_score(model, name, table, record, column)
         taken = set(matched.values())
         if others := [name for name in rows if name not in taken]:
             message = f"passed over {some(others)[1]}, which the tracker does not list"
-            self.findings.warn("UNKNOWN_MODEL", rows[others[0]][0].line, message)
+            self.diagnostics.warn("UNKNOWN_MODEL", rows[others[0]][0].line, message)
 
-    def _holds_scores(self, table: Table, column: str) -> bool:
+    def _holds_scores(self, table: TableFile, column: str) -> bool:
         """A column of words is remarks. One of figures under another heading may be a misspelt capability."""
         if column in self.ledger.tracker.capabilities:
             return True
         cells = (record.cells[column] for record in table)
         return column not in ("model", *_NOTES) and any(re.fullmatch(r"\W*\d[\d\W]*", cell) for cell in cells)
 
-    def _csv_score(self, model: str, name: str, table: Table, record: Record, column: str) -> None:
+    def _csv_score(self, model: str, name: str, table: TableFile, record: TableRecord, column: str) -> None:
         capability, cells = self.ledger.tracker.capabilities[name], record.cells
-        if (value := amount(table.value(record, column), name, self.findings, record.line)) is None:
+        if (value := amount(table.value(record, column), name, self.diagnostics, record.line)) is None:
             return
         if folded(benchmark := cells.get("benchmark") or capability.benchmark) != folded(capability.benchmark):
             message = f'"{name}" is measured by {capability.benchmark}, and this is "{clip(benchmark, 60)}"'
-            self.findings.error("VERSION_MISMATCH", record.line, message)
+            self.diagnostics.error("VERSION_MISMATCH", record.line, message)
         version = cells.get("version") or self.source.version
         # A spreadsheet spells a date its own way.
         if cells.get("version") and version != capability.version == table.value(record, "version"):
@@ -123,12 +123,12 @@ class _Reader:
         score = Score(
             value=value, version=version, source=cells.get("source") or self.source.file, date=cells.get("date") or None
         )
-        self.ledger.add_score(model, name, score, self.findings, record.line)
+        self.ledger.add_score(model, name, score, self.diagnostics, record.line)
 
     def livebench(self) -> None:
         """A category's score is the mean of its tasks, and is missing if any of them is."""
         categories = self._categories()
-        table = Table(self.path, ["model", *(task for tasks in categories.values() for task in tasks)])
+        table = TableFile(self.path, ["model", *(task for tasks in categories.values() for task in tasks)])
         for file in filter(None, (self.source.file, self.source.categories)):
             dated = re.search(r"\d{4}_\d\d_\d\d", Path(file).name)
             if dated and dated[0].replace("_", "") not in re.sub(r"\D", "", self.source.version or ""):
@@ -140,7 +140,9 @@ class _Reader:
             for record in rows[listed]:
                 for name, figure in wanted.items():
                     cells = [table.value(record, task) for task in figures[figure]]
-                    values = [v for cell in cells if (v := amount(cell, name, self.findings, record.line)) is not None]
+                    values = [
+                        v for cell in cells if (v := amount(cell, name, self.diagnostics, record.line)) is not None
+                    ]
                     if len(values) == len(cells):
                         self._add(model, name, fmean(values), record.line)
 
@@ -163,11 +165,11 @@ class _Reader:
             try:
                 self.ledger.add_facts(model, _facts(entry, as_of.date() if as_of else date.today()))
             except (ValidationError, ValueError, TypeError, AttributeError):
-                self.findings.error("INVALID_VALUE", line, f'"{listed}" is not an entry as LiteLLM writes them')
+                self.diagnostics.error("INVALID_VALUE", line, f'"{listed}" is not an entry as LiteLLM writes them')
                 continue
             for name, figure in wanted.items():
                 parts = [
-                    (share, amount(entry.get(f"{kind}_cost_per_token"), name, self.findings, line))
+                    (share, amount(entry.get(f"{kind}_cost_per_token"), name, self.diagnostics, line))
                     for kind, share in zip(("input", "output"), _PRICES[figure], strict=True)
                     if share
                 ]
@@ -187,13 +189,13 @@ class _Reader:
                 wanted[name] = figure
         return wanted
 
-    def _by_model(self, table: Table) -> dict[str, list[Record]]:
+    def _by_model(self, table: TableFile) -> dict[str, list[TableRecord]]:
         rows = defaultdict(list)
         for record in table:
             if record.cells["model"]:
                 rows[record.cells["model"]].append(record)
             else:
-                self.findings.error("BLANK_FIELD", record.line, 'this row has no "model"')
+                self.diagnostics.error("BLANK_FIELD", record.line, 'this row has no "model"')
         return rows
 
     def _match(self, listed: Collection[str]) -> dict[str, str]:
@@ -206,14 +208,14 @@ class _Reader:
 
     def _add(self, model: str, name: str, value: float, line: int) -> None:
         score = Score(value=value, version=self.source.version, source=self.source.file)
-        self.ledger.add_score(model, name, score, self.findings, line)
+        self.ledger.add_score(model, name, score, self.diagnostics, line)
 
 
-def _facts(entry: Any, today: date) -> Facts:
+def _facts(entry: Any, today: date) -> ModelFacts:
     """A model that a provider serves has an API until the day it is retired. No catalogue knows of retention."""
     retired = entry.get("deprecation_date")
     available = not retired or date.fromisoformat(retired) > today
-    return Facts(
+    return ModelFacts(
         context_window=entry.get("max_input_tokens") or None,
         structured_output=entry.get("supports_response_schema"),
         tool_calling=entry.get("supports_function_calling"),

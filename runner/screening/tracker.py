@@ -40,7 +40,7 @@ class Score(Spec):
     date: str | None = None
 
 
-class Facts(Spec):
+class ModelFacts(Spec):
     """None is not stated."""
 
     context_window: PositiveInt | None = None
@@ -50,7 +50,7 @@ class Facts(Spec):
     retention_days: NonNegativeFloat | None = None
 
 
-class Model(Facts):
+class TrackedModel(ModelFacts):
     name: str
     target: str | None = None  # in the config; default: the name
     scores: dict[str, Score] = Field(default_factory=dict)
@@ -65,7 +65,7 @@ class Eligibility(Spec):
     api_available: bool = False
     max_retention_days: NonNegativeFloat | None = None
 
-    def failures(self, facts: Facts) -> dict[str, str]:
+    def failures(self, facts: ModelFacts) -> dict[str, str]:
         """Why, by the gate's key. A fact that is not stated fails."""
         failed = {}
         if (least := self.min_context_window) is not None:
@@ -88,7 +88,7 @@ class Eligibility(Spec):
         return failed
 
 
-class Source(Spec):
+class ScoreSource(Spec):
     """A local file of published figures."""
 
     type: Literal["csv", "livebench", "litellm"] = "csv"
@@ -114,7 +114,7 @@ class Source(Spec):
         return self
 
 
-class Fitted(Spec):
+class FitRecord(Spec):
     """Left in the file when revised weights are written."""
 
     models: PositiveInt
@@ -132,9 +132,9 @@ class Tracker(Spec):
     capabilities: dict[str, Capability]
     gates: Eligibility = Eligibility()
     aliases: str | None = None
-    sources: tuple[Source, ...] = ()
-    models: tuple[Model, ...] = ()
-    fitted: Fitted | None = None
+    sources: tuple[ScoreSource, ...] = ()
+    models: tuple[TrackedModel, ...] = ()
+    fitted: FitRecord | None = None
 
     @property
     def stated_weights(self) -> Weights:
@@ -145,7 +145,7 @@ class Tracker(Spec):
         return shares(self.stated_weights)
 
     @property
-    def fit(self) -> Fitted | None:
+    def fit(self) -> FitRecord | None:
         """A weight that was changed by hand since makes them all a new prior."""
         fitted = self.fitted
         if fitted and fitted.weights == self.stated_weights and fitted.prior.keys() == fitted.weights.keys():

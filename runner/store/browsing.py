@@ -15,7 +15,7 @@ _NOTES = "json_extract(CAST(body AS TEXT), '$.notes')"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Narrowing:
+class ResultFilter:
     """Which of a run's results to list. None leaves a filter out."""
 
     status: Status | Literal["NOT_PASSED"] | None = None
@@ -25,7 +25,7 @@ class Narrowing:
     text: str | None = None  # in a case's name, question, notes or tags, whatever the letter case
 
 
-class Place(NamedTuple):
+class Cursor(NamedTuple):
     """Where a result stands in a listing."""
 
     case_id: int = -1
@@ -33,16 +33,16 @@ class Place(NamedTuple):
     repeat: int = 0
 
 
-class Listed(NamedTuple):
+class ListedResult(NamedTuple):
     outcome: Outcome
     question: str
 
     @property
-    def place(self) -> Place:
-        return Place(self.outcome.case_id, self.outcome.target, self.outcome.repeat)
+    def place(self) -> Cursor:
+        return Cursor(self.outcome.case_id, self.outcome.target, self.outcome.repeat)
 
 
-def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int) -> list[Listed]:
+def page(db: Database, run: Run, narrowing: ResultFilter, after: Cursor, limit: int) -> list[ListedResult]:
     """By case, target and repeat. An index leads to each result, so those before `after` cost nothing."""
     if narrowing.status in (None, "PASS"):
         source = """cases CROSS JOIN results ON results.run = cases.run AND case_id = +cases.id
@@ -63,7 +63,7 @@ def page(db: Database, run: Run, narrowing: Narrowing, after: Place, limit: int)
     place = {"case_id": after.case_id, "after_target": after.target, "repeat": after.repeat}
     db.create_function("mentions", -1, _mentions, deterministic=True)
     found = db.execute(query, values | place | vars(narrowing) | _span(db, run, narrowing.suite)).fetchall()
-    return [Listed(_outcome(db, result_id), question) for result_id, question in found]
+    return [ListedResult(_outcome(db, result_id), question) for result_id, question in found]
 
 
 def _mentions(text: str, *fields: str | None) -> bool:
@@ -89,13 +89,13 @@ def attempts(db: Database, run: Run, case_id: int, target: str, limit: int) -> l
     return [rows.decode_outcome(row) for row in db.execute(query, (run.key, target, case_id, limit))]
 
 
-def outcome_at(db: Database, run: Run, place: Place) -> Outcome | None:
+def outcome_at(db: Database, run: Run, place: Cursor) -> Outcome | None:
     query = f"SELECT {rows.OUTCOME_COLUMNS} FROM outcomes WHERE run = ? AND case_id = ? AND target = ? AND repeat = ?"
     row = db.execute(query, (run.key, *place)).fetchone()
     return rows.decode_outcome(row) if row else None
 
 
-class Showing(NamedTuple):
+class HistoryEntry(NamedTuple):
     """How one case went on one target in one run."""
 
     run_id: str
@@ -110,7 +110,7 @@ class Showing(NamedTuple):
         return "FAIL" if self.failed else "PASS" if self.passed else "DEGRADED" if self.degraded else "SKIPPED"
 
 
-def history(db: Database, outcome: Outcome, limit: int) -> list[Showing]:
+def history(db: Database, outcome: Outcome, limit: int) -> list[HistoryEntry]:
     """The same case on the same target in the latest runs that asked it, oldest first."""
     query = """WITH asked AS (
             SELECT key, runs.id AS run_id, started_at, cases.id AS case_key
@@ -122,4 +122,4 @@ def history(db: Database, outcome: Outcome, limit: int) -> list[Showing]:
         FROM asked CROSS JOIN outcomes ON run = key AND target = :target AND case_id = case_key AND NOT confirming
         GROUP BY key ORDER BY key"""
     values = {"suite": outcome.suite, "case": outcome.case, "target": outcome.target, "limit": limit}
-    return list(map(Showing._make, db.execute(query, values)))
+    return list(map(HistoryEntry._make, db.execute(query, values)))

@@ -14,7 +14,7 @@ Figures = Mapping[tuple[str, str], Mapping[str, Any]]  # by suite and target
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class SuiteRun:
     id: int  # Saiku's runId
     suite: str
     target: str
@@ -51,14 +51,14 @@ def insert(db: Database, run_key: int, plan: Plan) -> None:
     )
 
 
-def of(db: Database, run: Run) -> list[Entry]:
+def of(db: Database, run: Run) -> list[SuiteRun]:
     """In suite order, then in the order of the targets. A suite has none for a target that it asks nothing of."""
     rows = db.execute(
         """SELECT id, suite, target, kind, first_case, last_case, case_count, coalesce(figures, 'null')
         FROM entries WHERE run = ? ORDER BY id""",
         (run.key,),
     )
-    return [Entry(*row[:-1], figures=jsonio.loads(row[-1])) for row in rows]  # type: ignore[misc]
+    return [SuiteRun(*row[:-1], figures=jsonio.loads(row[-1])) for row in rows]  # type: ignore[misc]
 
 
 def set_figures(db: Database, run: Run, figures: Figures) -> None:

@@ -11,7 +11,7 @@ from runner.core.run import Run
 from runner.store.browsing import QUESTION
 from runner.store.cases import PLANNED
 from runner.store.database import Database
-from runner.store.entries import Entry
+from runner.store.entries import SuiteRun
 
 _COUNTED = "outcomes.run = :run AND NOT confirming"
 _ENTRY = "outcomes.run = :run AND target = :target AND case_id BETWEEN :first AND :last"
@@ -26,7 +26,7 @@ _DEFINITION = """CAST(
 _MOST_NAMED_SKIPS = 10  # more cases than this with the same `skip` are reported together
 
 
-class Group(NamedTuple):
+class CaseGroup(NamedTuple):
     """Sums over those cases of one suite, target and failure class that have the same `passed` and `scored`."""
 
     suite: str
@@ -56,7 +56,7 @@ class Group(NamedTuple):
     rubrics_not_applied: int
 
 
-def groups(db: Database, run: Run) -> list[Group]:
+def groups(db: Database, run: Run) -> list[CaseGroup]:
     query = f"""SELECT suite, target, failure_class, passed, scored, count(*), sum(degraded), sum(skipped), sum(timed),
             min(began), max(ended), total(duration), total(waited), sum(input), sum(output), sum(cost), sum(unpriced),
             sum(paid_passes), sum(paid_replies), sum(judge_tokens), sum(judge_cost), sum(judge_unpriced), sum(graded),
@@ -79,7 +79,7 @@ def groups(db: Database, run: Run) -> list[Group]:
                 count(score) AS graded, sum(score) AS points, sum(rubrics_not_applied) AS not_applied
             FROM outcomes WHERE {_COUNTED} GROUP BY target, case_id
         ) GROUP BY suite, target, failure_class, passed, scored"""
-    return list(map(Group._make, db.execute(query, {"run": run.key})))
+    return list(map(CaseGroup._make, db.execute(query, {"run": run.key})))
 
 
 def case_counts(db: Database, run: Run, target: str) -> list[tuple[str | None, int]]:
@@ -96,7 +96,7 @@ def durations(db: Database, run: Run, target: str) -> Iterator[tuple[float, str,
     return db.execute(query, {"run": run.key, "target": target})
 
 
-class Repeated(NamedTuple):
+class RepeatedMessage(NamedTuple):
     """Something that was said of one or more attempts."""
 
     message: str
@@ -107,7 +107,7 @@ class Repeated(NamedTuple):
     cause: Cause | None
 
 
-def unscored(db: Database, run: Run, limit: int) -> list[Repeated]:
+def unscored(db: Database, run: Run, limit: int) -> list[RepeatedMessage]:
     """The commonest explanations that several DEGRADED or SKIPPED attempts at one target share."""
     query = f"""SELECT json_extract(mismatches, '$[0].message') AS message, count(*), case_name, target, status, cause,
             min(case_id)
@@ -115,24 +115,24 @@ def unscored(db: Database, run: Run, limit: int) -> list[Repeated]:
         GROUP BY target, status, cause, message HAVING count(*) > 1
             AND (reason IS NOT '{CASE_SKIPPED}' OR count(DISTINCT case_id) > {_MOST_NAMED_SKIPS})
         ORDER BY count(*) DESC, target, message LIMIT :limit"""
-    return [Repeated(*row[:-1]) for row in db.execute(query, {"run": run.key, "limit": limit})]
+    return [RepeatedMessage(*row[:-1]) for row in db.execute(query, {"run": run.key, "limit": limit})]
 
 
-def warnings(db: Database, run: Run, limit: int) -> list[Repeated]:
+def warnings(db: Database, run: Run, limit: int) -> list[RepeatedMessage]:
     """The commonest warnings."""
     query = f"""SELECT value, count(*), case_name, target, status, cause, min(case_id)
         FROM outcomes, json_each(warnings) WHERE {_COUNTED} AND warnings != '[]'
         GROUP BY value ORDER BY count(*) DESC, value LIMIT :limit"""
-    return [Repeated(*row[:-1]) for row in db.execute(query, {"run": run.key, "limit": limit})]
+    return [RepeatedMessage(*row[:-1]) for row in db.execute(query, {"run": run.key, "limit": limit})]
 
 
-def skips(db: Database, run: Run, entry: Entry) -> dict[str | None, int]:
+def skips(db: Database, run: Run, entry: SuiteRun) -> dict[str | None, int]:
     """How many attempts were SKIPPED, by reason."""
     query = f"SELECT reason, count(*) FROM outcomes WHERE {_ENTRY} AND NOT confirming AND status = 'SKIPPED' GROUP BY 1"
     return dict(db.execute(query, _span(run, entry)))
 
 
-class Line(NamedTuple):
+class AttemptLine(NamedTuple):
     """As much of an attempt as a line of a report needs. Far quicker to read than an `Outcome`."""
 
     case: str
@@ -147,15 +147,15 @@ class Line(NamedTuple):
     sql: str | None  # None for a pass
 
 
-def lines(db: Database, run: Run, entry: Entry, *, passes: bool = True) -> Iterator[Line]:
+def lines(db: Database, run: Run, entry: SuiteRun, *, passes: bool = True) -> Iterator[AttemptLine]:
     query = f"""SELECT case_name, repeat, status, cause, duration_ms, intent, model, mismatches,
             iif(status = 'PASS', '', (SELECT {QUESTION} FROM cases WHERE cases.run = :run AND cases.id = case_id)),
             iif(status = 'PASS', NULL, sql) FROM outcomes
         WHERE {_ENTRY} AND NOT confirming AND (:passes OR status != 'PASS') ORDER BY case_id, repeat"""
-    return map(Line._make, db.execute(query, _span(run, entry) | {"passes": passes}))
+    return map(AttemptLine._make, db.execute(query, _span(run, entry) | {"passes": passes}))
 
 
-class Attempt(NamedTuple):
+class AttemptRecord(NamedTuple):
     """As much of an attempt as report.json holds."""
 
     case: str
@@ -184,16 +184,16 @@ class Attempt(NamedTuple):
     case_digest: str
 
 
-def attempts(db: Database, run: Run, entry: Entry) -> Iterator[Attempt]:
+def attempts(db: Database, run: Run, entry: SuiteRun) -> Iterator[AttemptRecord]:
     query = f"""SELECT case_name, repeat, status, cause, reason, score, violated_rule, cases.failure_class,
             duration_ms, waited_ms, intent, model, {QUESTION}, answer, sql, input_tokens, output_tokens, cost,
             judge_cost, replayed, {_ANSWER_DIGEST}, mismatches, warnings, {_DEFINITION}
         FROM {_WITH_CASES} WHERE {_ENTRY} AND NOT confirming ORDER BY case_id, repeat"""
     for row in db.execute(query, _span(run, entry)):
-        yield Attempt._make((*row[:-3], Fragment(row[-3]), Fragment(row[-2]), _digest(row[-1])))
+        yield AttemptRecord._make((*row[:-3], Fragment(row[-3]), Fragment(row[-2]), _digest(row[-1])))
 
 
-class Sample(NamedTuple):
+class AttemptSample(NamedTuple):
     """As much of an attempt as a comparison needs. A case with no result yet has one sample, with no status."""
 
     suite: str
@@ -213,7 +213,7 @@ class Sample(NamedTuple):
     case_digest: str | None
 
 
-def samples(db: Database, run: Run, target: str) -> Iterator[Sample]:
+def samples(db: Database, run: Run, target: str) -> Iterator[AttemptSample]:
     """By the names of suite and case, so that two runs can be walked in step."""
     query = f"""SELECT cases.suite, name, cases.id, status, cause, reason, confirming, score,
             iif(replayed, NULL, duration_ms), iif(replayed, NULL, input_tokens + output_tokens),
@@ -224,14 +224,14 @@ def samples(db: Database, run: Run, target: str) -> Iterator[Sample]:
             AND NOT awaits_judge
         WHERE cases.run = :run AND {PLANNED} ORDER BY cases.suite, name, repeat"""
     for row in db.execute(query, {"run": run.key, "target": target}):
-        yield Sample._make((*row[:-1], _digest(row[-1])))
+        yield AttemptSample._make((*row[:-1], _digest(row[-1])))
 
 
 def _digest(definition: bytes) -> str:
     return f"{zlib.crc32(definition):08x}"
 
 
-class Standing(NamedTuple):
+class CaseCounts(NamedTuple):
     """How one case went on one target."""
 
     case: str
@@ -240,22 +240,22 @@ class Standing(NamedTuple):
     confirming_passed: int  # of the extra attempts that --confirm made
 
 
-def failing(db: Database, run: Run, entry: Entry) -> Iterator[Standing]:
+def failing(db: Database, run: Run, entry: SuiteRun) -> Iterator[CaseCounts]:
     """The cases with at least one FAIL."""
     return _standings(db, run, entry, "failed > 0")
 
 
-def passing(db: Database, run: Run, entry: Entry) -> Iterator[Standing]:
+def passing(db: Database, run: Run, entry: SuiteRun) -> Iterator[CaseCounts]:
     """The cases that passed every repeat."""
     return _standings(db, run, entry, "passed = :repeats")
 
 
-def _standings(db: Database, run: Run, entry: Entry, condition: str) -> Iterator[Standing]:
+def _standings(db: Database, run: Run, entry: SuiteRun, condition: str) -> Iterator[CaseCounts]:
     query = f"""SELECT case_name, sum(status = 'PASS' AND NOT confirming) AS passed,
             sum(status = 'FAIL' AND NOT confirming) AS failed, sum(status = 'PASS' AND confirming)
         FROM outcomes WHERE {_ENTRY} GROUP BY case_id HAVING {condition} ORDER BY case_id"""
-    return map(Standing._make, db.execute(query, _span(run, entry) | {"repeats": run.plan.repeats}))
+    return map(CaseCounts._make, db.execute(query, _span(run, entry) | {"repeats": run.plan.repeats}))
 
 
-def _span(run: Run, entry: Entry) -> dict[str, Any]:
+def _span(run: Run, entry: SuiteRun) -> dict[str, Any]:
     return {"run": run.key, "target": entry.target, "first": entry.first_case, "last": entry.last_case}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from runner.store.database import Database
 
 
-class Habit(NamedTuple):
+class TargetAverages(NamedTuple):
     """Means over the attempts of one run. None is unknown."""
 
     run_id: str
@@ -17,7 +17,7 @@ class Habit(NamedTuple):
     judge_cost: float | None
 
 
-def habit(db: Database, target: str) -> Habit | None:
+def target_averages(db: Database, target: str) -> TargetAverages | None:
     answered = "target = :target AND duration_ms IS NOT NULL AND cause IS NOT 'target'"
     row = db.execute(
         f"""WITH last AS (SELECT key, id FROM runs WHERE mode = 'accuracy'
@@ -27,4 +27,4 @@ def habit(db: Database, target: str) -> Habit | None:
         FROM last JOIN outcomes ON run = key WHERE {answered}""",
         {"target": target},
     ).fetchone()
-    return Habit._make(row) if row[0] else None
+    return TargetAverages._make(row) if row[0] else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from runner.core.load import UNJUDGED, Load, Stage
+from runner.core.load import UNJUDGED, LoadPlan, Stage
 from runner.core.run import Run
 from runner.store.database import Database
 
@@ -21,7 +21,7 @@ _DUE = f"{_SENT} - lag_ms"
 _STAGE = "FROM results WHERE run = ? AND stage = ?"  # a reply that awaits its judge has its timings already
 
 
-class Group(NamedTuple):
+class StageGroup(NamedTuple):
     """One case's results in one stage that ended alike."""
 
     case_id: int
@@ -35,17 +35,17 @@ class Group(NamedTuple):
 
 def record(db: Database, run: Run, stage: Stage) -> Run:
     """Store a stage as it begins, and again as it ends."""
-    load = Load.model_validate(run.plan.load)
+    load = LoadPlan.model_validate(run.plan.load)
     stages = (*(each for each in load.stages if each.number != stage.number), stage)
     plan = run.plan.model_copy(update={"load": load.model_copy(update={"stages": stages}).model_dump(mode="json")})
     db.execute("UPDATE runs SET plan = ? WHERE key = ?", (plan.model_dump_json(), run.key))
     return replace(run, plan=plan)
 
 
-def groups(db: Database, run: Run, stage: Stage) -> list[Group]:
+def groups(db: Database, run: Run, stage: Stage) -> list[StageGroup]:
     query = f"""SELECT case_id, suite, case_name, iif(awaits_judge, '{UNJUDGED}', status),
         iif(awaits_judge, NULL, cause), reason, count(*) {_STAGE} GROUP BY 1, 4, 5, 6"""
-    return list(map(Group._make, db.execute(query, (run.key, stage.number))))
+    return list(map(StageGroup._make, db.execute(query, (run.key, stage.number))))
 
 
 def timings(db: Database, run: Run, stage: Stage, timing: Timing) -> tuple[int, Iterator[float]]:

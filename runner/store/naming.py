@@ -13,7 +13,7 @@ from runner.store.database import Database
 _SUGGEST_AMONG = 5000  # names
 
 
-class Name(NamedTuple):
+class ResultName(NamedTuple):
     """None stands for any."""
 
     case: str  # NAME or SUITE/NAME
@@ -21,7 +21,7 @@ class Name(NamedTuple):
     repeat: int | None = None
 
 
-def outcomes(db: Database, run: Run, name: Name) -> list[Outcome]:
+def outcomes(db: Database, run: Run, name: ResultName) -> list[Outcome]:
     """The results of one case, by target and repeat. Raise `EvalError` if there are none."""
     case_id = find_case(db, run, name.case)
     if name.target and name.target not in run.plan.targets:
@@ -39,7 +39,7 @@ def outcomes(db: Database, run: Run, name: Name) -> list[Outcome]:
     return found
 
 
-def outcome(db: Database, run: Run, name: Name) -> Outcome:
+def outcome(db: Database, run: Run, name: ResultName) -> Outcome:
     """Raise `EvalError` unless exactly one result has this name."""
     first, *others = outcomes(db, run, name)
     if any(other.target != first.target for other in others):

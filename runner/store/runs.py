@@ -10,7 +10,7 @@ from typing import Any
 from runner.core import jsonio
 from runner.core.clock import now_ms
 from runner.core.errors import EvalError
-from runner.core.gates import Breach, Decision
+from runner.core.gates import Breach, GateResult
 from runner.core.run import CaseRecord, Mode, Plan, Run, RunStatus
 from runner.store import cases, claims, entries
 from runner.store.database import Database
@@ -170,5 +170,5 @@ def _after_exit(db: Database, run: Run) -> Run:
     return replace(run, status="interrupted") if status == "running" else find(db, run.id)
 
 
-def _decision(exit_code: int, breaches: list[dict[str, Any]], notes: list[str]) -> Decision:
-    return Decision(exit_code, tuple(Breach(**breach) for breach in breaches), tuple(notes))
+def _decision(exit_code: int, breaches: list[dict[str, Any]], notes: list[str]) -> GateResult:
+    return GateResult(exit_code, tuple(Breach(**breach) for breach in breaches), tuple(notes))

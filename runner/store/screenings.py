@@ -8,7 +8,7 @@ from runner.store.database import Database
 _SELECT = "SELECT id, run_id, recorded_at, tracker, result FROM screenings"
 
 
-class Recorded(NamedTuple):
+class StoredScreening(NamedTuple):
     id: int
     run_id: str  # the last of its runs
     recorded_at: int
@@ -26,11 +26,11 @@ def record(db: Database, run_id: str, tracker: str, result: str) -> int:
     return int(rows[0][0])
 
 
-def find(db: Database, id: int) -> Recorded | None:
+def find(db: Database, id: int) -> StoredScreening | None:
     row = db.execute(f"{_SELECT} WHERE id = ?", (id,)).fetchone()
-    return Recorded(*row) if row else None
+    return StoredScreening(*row) if row else None
 
 
-def recent(db: Database, limit: int = -1) -> list[Recorded]:
+def recent(db: Database, limit: int = -1) -> list[StoredScreening]:
     """Newest first."""
-    return [Recorded(*row) for row in db.execute(f"{_SELECT} ORDER BY id DESC LIMIT ?", (limit,))]
+    return [StoredScreening(*row) for row in db.execute(f"{_SELECT} ORDER BY id DESC LIMIT ?", (limit,))]

@@ -11,7 +11,7 @@ from runner.store.database import Database
 _COMPARABLE = "whole AND mode = 'accuracy' AND status = 'completed' AND NOT archived AND figures IS NOT NULL"
 
 
-class Reading(NamedTuple):
+class TrendPoint(NamedTuple):
     """One suite on one target in one run."""
 
     entry_id: int
@@ -37,14 +37,14 @@ def kinds(db: Database) -> dict[str, Kind]:
     return dict(db.execute(query))
 
 
-def readings(db: Database, suite: str, target: str | None, limit: int) -> list[Reading]:
+def trend_points(db: Database, suite: str, target: str | None, limit: int) -> list[TrendPoint]:
     """The latest of the finished, unarchived runs that asked the whole suite, oldest first."""
     query = f"""SELECT entries.id, runs.id, started_at, suite, target, kind, figures
         FROM entries CROSS JOIN runs ON key = run
         WHERE suite = :suite {"" if target is None else "AND target = :target"} AND {_COMPARABLE}
         ORDER BY run DESC, target LIMIT :limit"""
     rows = db.execute(query, {"suite": suite, "target": target, "limit": limit}).fetchall()
-    found = (Reading._make((*row[:-1], jsonio.loads(row[-1]))) for row in reversed(rows))
+    found = (TrendPoint._make((*row[:-1], jsonio.loads(row[-1]))) for row in reversed(rows))
     return sorted(found, key=lambda reading: reading.started_at)  # a merged run is older than its key
 
 

@@ -9,17 +9,17 @@ from runner.core.config import TargetConfig
 from runner.core.errors import EvalError
 from runner.core.reply import Target
 from runner.core.template import placeholders
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 
 
 @asynccontextmanager
-async def open_target(settings: TargetConfig, kit: Kit) -> AsyncIterator[Target]:
+async def open_target(settings: TargetConfig, context: TargetContext) -> AsyncIterator[Target]:
     module = import_module(f"runner.targets.{settings.type}")
     async with AsyncExitStack() as stack:
         try:
-            target = await stack.enter_async_context(module.open_target(settings, kit))
+            target = await stack.enter_async_context(module.open_target(settings, context))
         except EvalError as error:
-            raise EvalError(f'target "{kit.name}": {error}') from error
+            raise EvalError(f'target "{context.name}": {error}') from error
         yield target
 
 

@@ -13,13 +13,13 @@ from runner.core.template import fill
 from runner.core.text import clip
 from runner.net.client import Client, Request
 from runner.net.response import Response
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from runner.targets.protocol import to_reply, to_request
 
 
 @asynccontextmanager
-async def open_target(settings: HttpConfig, kit: Kit) -> AsyncIterator["HttpTarget"]:
-    async with kit.connect(settings, settings.url) as client:
+async def open_target(settings: HttpConfig, context: TargetContext) -> AsyncIterator["HttpTarget"]:
+    async with context.connect(settings, settings.url) as client:
         yield HttpTarget(settings, client)
 
 
@@ -35,7 +35,7 @@ class HttpTarget:
         if self._body is not None:
             messages = [*body["history"], {"role": "user", "content": ask.question}]
             body = fill(self._body, {**body, **ask.warehouse, "messages": messages, "repeat": ask.repeat})
-        return await self._client.call(Request(json=body, tokens=len(ask.question) // 4), self._read, ask.meter)
+        return await self._client.call(Request(json=body, tokens=len(ask.question) // 4), self._read, ask.call_stats)
 
     async def _read(self, response: Response) -> Reply:
         if response.is_event_stream:

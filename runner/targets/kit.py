@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.core.config.common import Endpoint
+from runner.core.config.common import EndpointConfig
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Kit:
+class TargetContext:
     name: str
     limiter: Limiter
     secrets: Secrets
@@ -24,7 +24,7 @@ class Kit:
     folder: Path
 
     def connect(
-        self, settings: Endpoint, url: str, headers: Mapping[str, str] | None = None
+        self, settings: EndpointConfig, url: str, headers: Mapping[str, str] | None = None
     ) -> AbstractAsyncContextManager["Client"]:
         from runner.net.client import connect  # a target that needs no server does not pay for aiohttp
 

@@ -12,16 +12,16 @@ from runner.core.errors import Fault
 from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.text import clip
 from runner.loading import usercode
-from runner.net.limiter import Lane, Limiter
-from runner.targets.kit import Kit
+from runner.net.limiter import Limiter, WaitQueue
+from runner.targets.kit import TargetContext
 from runner.targets.protocol import milliseconds, to_reply, to_request
 from runner.warehouse.table import plain
 
 
 @asynccontextmanager
-async def open_target(settings: PythonConfig, kit: Kit) -> AsyncIterator["PythonTarget"]:
-    function = await usercode.call(usercode.find, settings.function, kit.folder, ("request",))
-    yield PythonTarget(settings, function, kit.limiter)
+async def open_target(settings: PythonConfig, context: TargetContext) -> AsyncIterator["PythonTarget"]:
+    function = await usercode.call(usercode.find, settings.function, context.folder, ("request",))
+    yield PythonTarget(settings, function, context.limiter)
 
 
 class PythonTarget:
@@ -29,12 +29,12 @@ class PythonTarget:
         self._settings = settings
         self._function = function
         self._limiter = limiter
-        self._lane = Lane()
+        self._lane = WaitQueue()
 
     async def ask(self, ask: Ask) -> Reply:
         name, timeout = self._settings.function, self._settings.timeout
         request = to_request(ask, deepcopy(self._settings.params)) | {"repeat": ask.repeat}
-        async with self._limiter.slot(ask.meter, self._lane):
+        async with self._limiter.slot(ask.call_stats, self._lane):
             with anyio.move_on_after(timeout) as deadline:
                 result = await usercode.run(name, self._function, request)
         if deadline.cancelled_caught:

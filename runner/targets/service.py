@@ -7,13 +7,13 @@ import anyio
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
-from runner.core.errors import Fault, Outage
-from runner.core.reply import Meter
+from runner.core.errors import FatalTargetError, Fault
+from runner.core.reply import CallStats
 from runner.net.client import Client, Reader, Request
 from runner.net.response import Response
 
 
-class Wire(BaseModel):
+class ServiceModel(BaseModel):
     """The fields that we read of a service's JSON. It may have any others."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="allow", defer_build=True)
@@ -24,7 +24,7 @@ class Wire(BaseModel):
         return {name: value for name, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-W = TypeVar("W", bound=Wire)
+W = TypeVar("W", bound=ServiceModel)
 
 
 async def parse(response: Response, shape: type[W]) -> W:
@@ -53,7 +53,7 @@ class Login:
         self._passed = False
         self._fault: Fault | None = None
 
-    async def ensure(self, meter: Meter | None = None) -> None:
+    async def ensure(self, call_stats: CallStats | None = None) -> None:
         started = anyio.current_time()
         async with self._lock:
             if not self._passed and not self._fault:
@@ -62,7 +62,7 @@ class Login:
                     self._passed = True
                 except Fault as fault:
                     self._fault = fault
-        if meter:
-            meter.waited_ms += (anyio.current_time() - started) * 1000
+        if call_stats:
+            call_stats.waited_ms += (anyio.current_time() - started) * 1000
         if self._fault:
-            raise Outage(str(self._fault), self._fault.kind)
+            raise FatalTargetError(str(self._fault), self._fault.kind)

@@ -27,7 +27,7 @@ _COLUMNS = """
 """
 
 
-class Database:
+class WarehouseEngine:
     def __init__(self, name: str, config: WarehouseConfig, folder: Path) -> None:
         self.name = name
         self.config = config
@@ -36,17 +36,17 @@ class Database:
         except (SQLAlchemyError, ImportError, OSError, ValueError) as error:
             raise Fault(f'warehouse "{name}" cannot be opened: {engines.explain(error)}', "connection") from None
 
-    def session(self) -> "Session":
-        return Session(self)
+    def session(self) -> "QuerySession":
+        return QuerySession(self)
 
     def close(self) -> None:
         self.engine.dispose()
 
 
-class Session:
+class QuerySession:
     """One use of one connection, which another thread may interrupt."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: WarehouseEngine) -> None:
         self.connected = False
         self._database = database
         self._dialect = database.engine.dialect.name

@@ -14,7 +14,7 @@ from runner.core.text import suggest
 from runner.warehouse.table import Schema, SqlError, Table
 
 if TYPE_CHECKING:
-    from runner.warehouse.database import Database, Session
+    from runner.warehouse.database import QuerySession, WarehouseEngine
 
 T = TypeVar("T")
 STOP_SECONDS = 5  # for the database to acknowledge an interruption
@@ -36,7 +36,7 @@ class Warehouse:
         self._turns = anyio.Semaphore(config.concurrency)
         self._threads = anyio.CapacityLimiter(config.concurrency)  # not the shared ones, which scoring may fill
         self._opening = anyio.Lock()
-        self._database: Database | None = None
+        self._database: WarehouseEngine | None = None
         self._schema: Schema | None = None
         self._describing = anyio.Lock()
         self._description: dict[str, str] | None = None
@@ -66,7 +66,7 @@ class Warehouse:
         if self._database:
             await _tidy(self._database.close)
 
-    async def _run(self, work: Callable[["Session"], T]) -> T:
+    async def _run(self, work: Callable[["QuerySession"], T]) -> T:
         async with self._opening:
             self._database = self._database or await to_thread.run_sync(self._open)
         session = self._database.session()
@@ -81,10 +81,10 @@ class Warehouse:
             raise Fault(f'warehouse "{self.name}" gave no connection in {self.config.timeout:g} s', "connection")
         raise SqlError(f"the query was stopped at the warehouse's timeout of {self.config.timeout:g} s", "timeout")
 
-    def _open(self) -> "Database":
-        from runner.warehouse.database import Database
+    def _open(self) -> "WarehouseEngine":
+        from runner.warehouse.database import WarehouseEngine
 
-        return Database(self.name, self.config, self._folder)
+        return WarehouseEngine(self.name, self.config, self._folder)
 
 
 class Warehouses:

@@ -10,15 +10,15 @@ from starlette.types import ASGIApp
 from runner.core.errors import EvalError
 from runner.core.text import printable
 from runner.web import pages
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.guards import HEALTH_PATHS, Access, Guard
 from runner.web.routes import metrics, results, runs, saiku
-from runner.web.site import Site
+from runner.web.site import AppState
 
 _FOR_PROGRAMS = ("/api/", "/saiku/", "/rest/", "/metrics", "/health")
 
 
-def application(site: Site, access: Access) -> ASGIApp:
+def application(site: AppState, access: Access) -> ASGIApp:
     health = [Route(path, _health) for path in HEALTH_PATHS]
     app = Starlette(
         routes=[*health, *runs.routes, *results.routes, *saiku.routes, *metrics.routes, *pages.routes],
@@ -34,7 +34,7 @@ async def _health(request: Request) -> Response:
 
 def _explain(request: Request, error: Exception) -> Response:
     match error:
-        case Refusal():
+        case HTTPError():
             status, message, headers = error.status, str(error), dict(error.headers or {})
         case HTTPException():
             status, message, headers = error.status_code, error.detail, dict(error.headers or {})

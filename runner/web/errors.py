@@ -3,7 +3,7 @@
 from runner.core.errors import EvalError
 
 
-class Refusal(EvalError):
+class HTTPError(EvalError):
     """A request that is not served. Any other `EvalError` is answered with 400."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:

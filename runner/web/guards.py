@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runner.core.text import clip
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 
 USER = "admin"
 MAX_BODY = 2**20  # bytes
@@ -51,14 +51,16 @@ class Access:
             given = _credentials(request.headers.get("authorization", ""))
             if not hmac.compare_digest(given, f"{USER}:{self.password}".encode(errors="surrogateescape")):
                 challenge = {"WWW-Authenticate": 'Basic realm="evalrunner", charset="UTF-8"'}
-                raise Refusal(401, f"sign in as {USER}, with the server's EVALRUNNER_PASSWORD", challenge)
+                raise HTTPError(401, f"sign in as {USER}, with the server's EVALRUNNER_PASSWORD", challenge)
 
     def _check_host(self, host: str) -> None:
         """Whoever owns a name can point it at this machine, and their pages would then share our origin."""
         name = host_name(host)
         address = _address(name)
         if not (name == "localhost" or name in self.names or (address and (address.is_loopback or self.password))):
-            raise Refusal(403, f'this server does not answer to "{clip(host)}"; to allow that name, give --allow-host')
+            raise HTTPError(
+                403, f'this server does not answer to "{clip(host)}"; to allow that name, give --allow-host'
+            )
 
 
 def _check_origin(request: Request) -> None:
@@ -67,7 +69,7 @@ def _check_origin(request: Request) -> None:
     foreign = origin is not None and origin.partition("://")[2].lower() != headers["host"].lower()
     follows_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
     if foreign or (headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_link):
-        raise Refusal(403, "a page from another origin may not use this server")
+        raise HTTPError(403, "a page from another origin may not use this server")
 
 
 def host_name(host: str) -> str:
@@ -111,7 +113,7 @@ class Guard:
         try:
             self.access.check(request)
             unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
-        except Refusal as refusal:
+        except HTTPError as refusal:
             response = JSONResponse({"error": str(refusal)}, refusal.status, refusal.headers)
             await response(scope, receive, send_with_headers)
         except ClientDisconnect:
@@ -126,6 +128,6 @@ async def _body(request: Request) -> bytes:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BODY:
-                raise Refusal(413, f"a request's body may be {MAX_BODY:,} bytes at most")
+                raise HTTPError(413, f"a request's body may be {MAX_BODY:,} bytes at most")
         return bytes(body)
-    raise Refusal(408, f"the request's body did not arrive within {BODY_TIMEOUT} s", {"Connection": "close"})
+    raise HTTPError(408, f"the request's body did not arrive within {BODY_TIMEOUT} s", {"Connection": "close"})

@@ -9,8 +9,8 @@ from typing import Any
 
 from runner.core.text import count
 from runner.engine.sitting import GRACE
-from runner.web.errors import Refusal
-from runner.web.orders import Order, Receipt
+from runner.web.errors import HTTPError
+from runner.web.orders import RunRequest, RunStarted
 
 TURN_TIMEOUT = 3  # a run that shows as ended keeps its place while it writes its reports
 START_TIMEOUT = 600  # seconds in which to read the suites and store their cases
@@ -20,7 +20,7 @@ _LONGEST_RECEIPT = 2**26  # bytes
 
 @dataclass(frozen=True)
 class Launch:
-    receipt: Receipt
+    receipt: RunStarted
     _task: asyncio.Task[None]
 
     async def ended(self) -> None:
@@ -34,16 +34,16 @@ class Launcher:
         self._processes: set[Process] = set()
         self._closed = False
 
-    async def launch(self, order: Order) -> Launch:
+    async def launch(self, order: RunRequest) -> Launch:
         """Return when the run has begun. It goes on whatever becomes of the request that asked for it."""
         if len(self._tasks) >= self._most:
             await asyncio.wait(self._tasks, timeout=TURN_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         if self._closed:
-            raise Refusal(503, "the server is stopping")
+            raise HTTPError(503, "the server is stopping")
         if len(self._tasks) >= self._most:
             message = f"this server has {count(self._most, 'run')} under way, which is its limit; wait, or cancel one"
-            raise Refusal(429, message, {"Retry-After": "10"})
-        begun: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
+            raise HTTPError(429, message, {"Retry-After": "10"})
+        begun: asyncio.Future[RunStarted] = asyncio.get_running_loop().create_future()
         task = asyncio.create_task(self._tend(order, begun))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -51,9 +51,9 @@ class Launcher:
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not begun.done() or not begun.result().run_id:
             await task  # so that its place is free by the time that the caller hears of it
-        receipt = begun.result() if begun.done() else Receipt(error="the run did not begin; see the server's log")
+        receipt = begun.result() if begun.done() else RunStarted(error="the run did not begin; see the server's log")
         if receipt.error:
-            raise Refusal(503, receipt.error)
+            raise HTTPError(503, receipt.error)
         return Launch(receipt, task)
 
     async def close(self) -> None:
@@ -67,7 +67,7 @@ class Launcher:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _tend(self, order: Order, begun: asyncio.Future[Receipt]) -> None:
+    async def _tend(self, order: RunRequest, begun: asyncio.Future[RunStarted]) -> None:
         # -P keeps the user's folder off the import path. A session of its own keeps a terminal's Ctrl-C from it.
         command = (sys.executable, "-P", "-m", "runner.web.worker")
         process = await asyncio.create_subprocess_exec(
@@ -80,10 +80,10 @@ class Launcher:
             if self._closed:
                 _dismiss(process)
             if line := await asyncio.wait_for(process.stdout.readline(), START_TIMEOUT):
-                begun.set_result(Receipt.model_validate_json(line))
+                begun.set_result(RunStarted.model_validate_json(line))
             await process.wait()
         except TimeoutError:
-            begun.set_result(Receipt(error=f"the run did not begin within {START_TIMEOUT} s"))
+            begun.set_result(RunStarted(error=f"the run did not begin within {START_TIMEOUT} s"))
         finally:
             self._processes.discard(process)
             with suppress(ProcessLookupError):

@@ -9,7 +9,7 @@ from runner.core.run import Run
 from runner.core.text import clip
 from runner.store import runs
 from runner.store.database import Database
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 
 MOST_CANDIDATES = 50
 
@@ -18,13 +18,13 @@ def run(db: Database, name: str) -> Run:
     try:
         return runs.find(db, name)
     except EvalError:
-        raise Refusal(404, f'there is no run "{clip(name)}"') from None
+        raise HTTPError(404, f'there is no run "{clip(name)}"') from None
 
 
 def pairs(db: Database, base: str, candidates: Sequence[str]) -> list[tuple[Side, Side]]:
     """As `sides.pairs`, of stored runs alone."""
     if len(candidates) > MOST_CANDIDATES:
-        raise Refusal(400, f"a comparison has {MOST_CANDIDATES} candidates at most")
+        raise HTTPError(400, f"a comparison has {MOST_CANDIDATES} candidates at most")
 
     def by_id(ref: str) -> str:
         name, _, target = ref.partition(":")
@@ -32,5 +32,5 @@ def pairs(db: Database, base: str, candidates: Sequence[str]) -> list[tuple[Side
 
     pinned = [by_id(ref) for ref in (base, *candidates)]
     if any(sides.is_file(sides.split(ref)[0]) for ref in pinned):
-        raise Refusal(400, "only stored runs can be compared here, and no file")
+        raise HTTPError(400, "only stored runs can be compared here, and no file")
     return sides.pairs(db, pinned[0], pinned[1:])

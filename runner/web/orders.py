@@ -8,7 +8,7 @@ from runner.core.errors import Problem
 from runner.core.spec import Spec
 
 
-class Order(Spec):
+class RunRequest(Spec):
     db: Path
     config: Path
     roots: tuple[Path, ...]  # the paths that `serve` was given
@@ -19,7 +19,7 @@ class Order(Spec):
     json_logs: bool
 
 
-class Receipt(Spec):
+class RunStarted(Spec):
     """With neither a run nor an error, every suite was skipped."""
 
     run_id: str | None = None

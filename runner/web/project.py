@@ -10,10 +10,10 @@ from runner.core.errors import EvalError, InvalidFiles
 from runner.core.text import clip
 from runner.loading.config import read_config
 from runner.loading.discovery import suite_files
-from runner.loading.nodes import Findings
+from runner.loading.nodes import Diagnostics
 from runner.loading.shapes import hint
 from runner.loading.yamlfile import read_yaml
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class Project:
         try:
             file, known = read_config(self.config), self._suites()
         except (EvalError, OSError) as error:
-            raise Refusal(503, str(error)) from error
+            raise HTTPError(503, str(error)) from error
         _require("target", targets, dict.fromkeys((*file.groups, *file.targets)))
         _require("suite", suites, dict.fromkeys(filter(None, known.values())))
         return file.choose(targets), [path for path, name in known.items() if not suites or name in suites]
@@ -52,10 +52,10 @@ class Project:
     def _suites(self) -> dict[Path, str | None]:
         if missing := [path for path in self.paths if not path.exists()]:
             raise EvalError(f"there are no suites at {missing[0]}; run `evalrunner init`, or give `serve` their PATH")
-        findings = Findings("")
-        files = suite_files(self.paths, self.config, findings)
-        if findings.problems:
-            raise InvalidFiles(findings.problems)
+        diagnostics = Diagnostics("")
+        files = suite_files(self.paths, self.config, diagnostics)
+        if diagnostics.problems:
+            raise InvalidFiles(diagnostics.problems)
         if not files:
             raise EvalError(f"there is no suite in {', '.join(map(str, self.paths))}")
         return {path: suite_name(path) for path in files}
@@ -72,7 +72,7 @@ def suite_name(path: Path) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _read_name(path: Path, *version: int) -> str | None:
-    top = read_yaml(path, Findings(str(path)), lambda head, cases: deque(cases, maxlen=0))
+    top = read_yaml(path, Diagnostics(str(path)), lambda head, cases: deque(cases, maxlen=0))
     name = top.get("name") if top else None
     return str(name) if isinstance(name, str) else None
 
@@ -80,4 +80,4 @@ def _read_name(path: Path, *version: int) -> str | None:
 def _require(noun: str, names: Sequence[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            raise Refusal(400, f'this server has no {noun} named "{clip(name)}"{hint(name, known)}')
+            raise HTTPError(400, f'this server has no {noun} named "{clip(name)}"{hint(name, known)}')

@@ -9,7 +9,7 @@ import uvicorn
 from runner.core.errors import EvalError
 from runner.web.app import application
 from runner.web.guards import Access
-from runner.web.site import Site
+from runner.web.site import AppState
 
 MAX_CONNECTIONS = 512
 CLOSING_TIMEOUT = 5  # seconds for the responses in flight, once the runs have stopped
@@ -34,7 +34,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, site: Site, access: Access) -> None:
+    def __init__(self, site: AppState, access: Access) -> None:
         config = uvicorn.Config(
             application(site, access),
             lifespan="off",

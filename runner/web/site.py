@@ -12,9 +12,9 @@ from starlette.requests import Request
 
 from runner.core.errors import EvalError
 from runner.store.database import Database, connect
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.launcher import Launch, Launcher
-from runner.web.orders import Order
+from runner.web.orders import RunRequest
 from runner.web.project import Choices, Project
 
 P = ParamSpec("P")
@@ -22,7 +22,7 @@ T = TypeVar("T")
 READERS = 8
 
 
-class Site:
+class AppState:
     def __init__(self, db_path: Path, project: Project, *, max_runs: int, json_logs: bool = False) -> None:
         self.db_path = db_path
         self.config_path = project.config
@@ -53,7 +53,7 @@ class Site:
 
     async def launch(self, targets: Sequence[str], suites: Sequence[str], *, skip_broken: bool) -> Launch:
         chosen, files = await to_thread.run_sync(self._project.select, targets, suites)
-        order = Order(
+        order = RunRequest(
             db=self.db_path,
             config=self.config_path,
             roots=self._project.paths,
@@ -74,7 +74,7 @@ class Site:
                 db.execute(f"PRAGMA query_only = {not writes}")
                 return function(db)
         except sqlite3.OperationalError as error:
-            raise Refusal(503, f"cannot use {self.db_path}: {error}") from error
+            raise HTTPError(503, f"cannot use {self.db_path}: {error}") from error
 
     def _connect(self) -> Database:
         """Until the first run makes the database, an empty one in memory stands in for it."""
@@ -82,12 +82,12 @@ class Site:
             if self.db_path.exists():
                 return connect(self.db_path)
         except EvalError as error:
-            raise Refusal(503, str(error)) from error
+            raise HTTPError(503, str(error)) from error
         empty = connect(Path(":memory:"), create=True)
         empty.path = self.db_path.resolve()
         return empty
 
 
-def site_of(request: Request) -> Site:
-    site: Site = request.app.state.site
+def state_of(request: Request) -> AppState:
+    site: AppState = request.app.state.site
     return site

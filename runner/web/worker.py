@@ -1,6 +1,6 @@
 """One run that the server has started, in a process of its own, so that runs and pages never share an interpreter.
 
-It reads an `Order` from standard input, and writes a `Receipt` to standard output when the run has begun or cannot.
+It reads an `RunRequest` from standard input, and writes a `RunStarted` to standard output when the run has begun or cannot.
 When its input ends, because the server has stopped or died, it leaves the run interrupted.
 """
 
@@ -16,25 +16,25 @@ from pathlib import Path
 import structlog
 
 from runner.api import process, running
-from runner.api.conduct import Control
+from runner.api.conduct import RunHooks
 from runner.api.options import Options
 from runner.core.errors import EvalError, InvalidFiles, Problem
 from runner.engine.sitting import GRACE
-from runner.engine.stop import Stop
+from runner.engine.stop import StopSignal
 from runner.loading.config import read_config
 from runner.loading.discovery import rubric_files
 from runner.loading.suites import read_suites
-from runner.web.orders import Order, Receipt
+from runner.web.orders import RunRequest, RunStarted
 
 log = structlog.get_logger()
 
 
 def main() -> None:
-    order = Order.model_validate_json(sys.stdin.readline())
+    order = RunRequest.model_validate_json(sys.stdin.readline())
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a python target may print
 
-    def answer(receipt: Receipt) -> None:
+    def answer(receipt: RunStarted) -> None:
         if not channel.closed:
             with suppress(BrokenPipeError), channel:
                 print(receipt.model_dump_json(), file=channel)
@@ -43,17 +43,17 @@ def main() -> None:
         process.run(lambda: _work(order, answer), json_logs=order.json_logs)
     except (EvalError, OSError) as error:
         log.error(str(error))
-        answer(Receipt(error=str(error)))
+        answer(RunStarted(error=str(error)))
 
 
-async def _work(order: Order, answer: Callable[[Receipt], None]) -> None:
+async def _work(order: RunRequest, answer: Callable[[RunStarted], None]) -> None:
     stop = _stop_with_the_server()
     rubrics = rubric_files(order.roots, order.config.parent)
 
     async def run(paths: list[Path], skipped: dict[Path, Problem]) -> None:
-        control = Control(stop, lambda sitting: answer(Receipt(run_id=sitting.run.id, skipped=skipped)))
+        hooks = RunHooks(stop, lambda session: answer(RunStarted(run_id=session.run.id, skipped=skipped)))
         options = Options(paths=paths, config=order.config, targets=order.targets, db=order.db)
-        ended = (await running.run(options, control)).run
+        ended = (await running.run(options, hooks)).run
         log.info(ended.status, run=ended.id)
 
     try:
@@ -66,10 +66,10 @@ async def _work(order: Order, answer: Callable[[Receipt], None]) -> None:
         if sound := [path for path in order.files if path not in broken]:
             await run([*sound, *rubrics], broken)
         else:
-            answer(Receipt(skipped=broken))
+            answer(RunStarted(skipped=broken))
 
 
-def _broken(order: Order, rubrics: list[Path]) -> dict[Path, Problem]:
+def _broken(order: RunRequest, rubrics: list[Path]) -> dict[Path, Problem]:
     """The first problem of each file that has one. Of two suites with one name, the second is broken."""
     config = read_config(order.config)
     broken: dict[Path, Problem] = {}
@@ -83,8 +83,8 @@ def _broken(order: Order, rubrics: list[Path]) -> dict[Path, Problem]:
     return broken
 
 
-def _stop_with_the_server() -> Stop:
-    stop, loop = Stop(), asyncio.get_running_loop()
+def _stop_with_the_server() -> StopSignal:
+    stop, loop = StopSignal(), asyncio.get_running_loop()
 
     def interrupt(*_: object) -> None:
         with suppress(RuntimeError):  # the loop has closed

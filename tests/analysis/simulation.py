@@ -7,7 +7,7 @@ import numpy
 
 from runner.analysis import paired
 from runner.analysis.comparison import ALPHA
-from runner.analysis.intervals import Tally, accuracy_interval
+from runner.analysis.intervals import CaseScore, accuracy_interval
 
 TRIALS = 4000
 SIZES = [(cases, repeats) for cases in (20, 50, 200) for repeats in (1, 4)]
@@ -30,7 +30,7 @@ def simulate(agent, cases, repeats):
     base, same, worse = (rng.binomial(repeats, chances * kept) for kept in (1, 1, 1 - LOSS))
 
     def accuracy(passes):
-        return accuracy_interval({Tally(passed, repeats): count for passed, count in passes.items()})
+        return accuracy_interval({CaseScore(passed, repeats): count for passed, count in passes.items()})
 
     intervals = measure(paired.interval, (worse - base) / repeats)
     return Rates(

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from runner.analysis.intervals import Tally, accuracy, accuracy_interval, pass_at_k, pass_hat_k, wilson
+from runner.analysis.intervals import CaseScore, accuracy, accuracy_interval, pass_at_k, pass_hat_k, wilson
 
-tally = st.integers(1, 6).flatmap(lambda scored: st.builds(Tally, st.integers(0, scored), st.just(scored)))
+tally = st.integers(1, 6).flatmap(lambda scored: st.builds(CaseScore, st.integers(0, scored), st.just(scored)))
 tallies = st.dictionaries(tally, st.integers(1, 50), min_size=1)
 
 
@@ -21,11 +21,11 @@ def test_wilson_agrees_with_scipy(one, other):
 
 
 def test_repeats_are_averaged_within_a_case_first():
-    assert accuracy({Tally(4, 4): 1, Tally(0, 1): 1}) == 0.5
+    assert accuracy({CaseScore(4, 4): 1, CaseScore(0, 1): 1}) == 0.5
 
 
 def test_repeats_that_agree_add_no_certainty():
-    assert accuracy_interval({Tally(8, 8): 9, Tally(0, 8): 1}) == wilson(9, 10)
+    assert accuracy_interval({CaseScore(8, 8): 9, CaseScore(0, 8): 1}) == wilson(9, 10)
 
 
 @given(tallies)
@@ -38,10 +38,10 @@ def test_the_interval_holds_the_accuracy_and_never_counts_attempts_as_cases(coun
 
 
 def test_pass_k_of_a_case_that_alternates():
-    alternating = {Tally(2, 4): 1}
+    alternating = {CaseScore(2, 4): 1}
     assert [pass_hat_k(alternating, k) for k in (1, 2, 4)] == pytest.approx([0.5, 1 / 6, 0])
     assert [pass_at_k(alternating, k) for k in (1, 2, 4)] == pytest.approx([0.5, 5 / 6, 1])
 
 
 def test_pass_k_leaves_out_cases_with_too_few_verdicts():
-    assert pass_hat_k({Tally(2, 2): 1, Tally(0, 1): 5}, 2) == 1
+    assert pass_hat_k({CaseScore(2, 2): 1, CaseScore(0, 1): 5}, 2) == 1

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.analysis.percentiles import Sieve
+from runner.analysis.percentiles import PercentileCollector
 from runner.analysis.summary import figures, summarize
 from runner.core.outcome import Result, Totals, Trace
 from tests.support.stored import outcome, store_run
@@ -17,7 +17,7 @@ def only_entry(db, results, **plan):
 
 @given(st.lists(st.floats(0, 1e6), min_size=1, max_size=300))
 def test_percentiles_agree_with_numpy(values):
-    sieve = Sieve(len(values))
+    sieve = PercentileCollector(len(values))
     for value in sorted(values):
         sieve.add(value)
     assert sieve.percentiles() == pytest.approx(numpy.percentile(values, [50, 95, 99, 100]), abs=1e-6)

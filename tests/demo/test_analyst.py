@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.demo import build_warehouse, serve
-from runner.demo.analyst import Analyst
+from runner.demo.analyst import DemoAnalyst
 from runner.demo.periods import find_period
 from runner.demo.vocabulary import DIMENSIONS, MEASURES, OPERATORS, VALUES
 
@@ -60,12 +60,12 @@ def test_it_answers_a_question_that_no_suite_has_from_the_data_as_it_stands(tmp_
         db.row_factory = sqlite3.Row
         db.execute("UPDATE orders SET quantity = 0")
         db.execute("INSERT INTO orders VALUES (NULL, '2023-03-05', 6, 1, 1, 'Phone', 77, 1, 0, 1)")
-        reply = Analyst(db, buggy=False).reply("Phone units in Norway by weekday in Q1 2023, top 1")
+        reply = DemoAnalyst(db, buggy=False).reply("Phone units in Norway by weekday in Q1 2023, top 1")
     assert reply["rows"] == [{"weekday": "Sun", "units": 77}]
 
 
 def test_a_retry_follows_a_real_error(db):
-    steps = Analyst(db, buggy=False).reply("Revenue by brand")["steps"]
+    steps = DemoAnalyst(db, buggy=False).reply("Revenue by brand")["steps"]
     assert [(step.tool, step.error) for step in steps] == [
         ("search_fields", None),
         ("run_sql", "no such column: products.brand"),
@@ -76,7 +76,7 @@ def test_a_retry_follows_a_real_error(db):
 
 @given(question=questions, earlier=st.lists(questions, max_size=1), buggy=st.booleans())
 def test_any_question_gets_an_answer_or_a_refusal(db, question, earlier, buggy):
-    reply = Analyst(db, buggy=buggy).reply(question, earlier)
+    reply = DemoAnalyst(db, buggy=buggy).reply(question, earlier)
     assert ("answer" in reply) != ("refusal" in reply)
     assert all(step.error.startswith("no such column") for step in reply["steps"] if step.error)
 

@@ -5,7 +5,7 @@ import pytest
 from runner.core.config import Config
 from runner.core.config.judge import JudgeConfig
 from runner.core.outcome import Result, Trace
-from runner.core.reply import Meter, Reply, Step
+from runner.core.reply import CallStats, Reply, Step
 from runner.core.suite import Case
 from runner.loading.library import built_in_rubrics
 from runner.net.limiter import Limiter
@@ -29,7 +29,7 @@ def judge(anyio_backend):
             config = Config(judges={"default": settings, "other": settings})
             limiters = {name: Limiter(settings.limits) for name in config.judges}
             async with open_judges(config, limiters, built_in_rubrics()) as judges:
-                result = await judges.judge(case, Result(checked or outcome(), Trace(trace), True), Meter())
+                result = await judges.judge(case, Result(checked or outcome(), Trace(trace), True), CallStats())
         assert not result.awaits_judge
         return SimpleNamespace(
             outcome=result.outcome,

@@ -25,7 +25,7 @@ def failure(case_id, failure_class=None, rule=None, output="42", **fields):
 
 def bundled(db, run, **options):
     stream = io.StringIO()
-    bundle.write(db, run, stream, bundle.Options(**options))
+    bundle.write(db, run, stream, bundle.BundleOptions(**options))
     return stream.getvalue()
 
 
@@ -131,7 +131,7 @@ def test_a_bundle_holds_one_trace_at_a_time(db, options):
     bundled(db, run, cases=Filters(cases=["case-0"]))  # what is built once is not the bundle's
     tracemalloc.start()
     try:
-        bundle.write(db, run, Sink(), bundle.Options(**options))
+        bundle.write(db, run, Sink(), bundle.BundleOptions(**options))
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

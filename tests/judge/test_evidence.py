@@ -9,8 +9,8 @@ from runner.core.errors import Fault
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Rubric
 from runner.scoring.judge import replies
-from runner.scoring.judge.evidence import Record
-from runner.scoring.judge.grading import weigh
+from runner.scoring.judge.evidence import QuoteIndex
+from runner.scoring.judge.grading import verify_grade
 from runner.scoring.judge.ruling import rule
 from tests.support.stored import outcome
 
@@ -19,7 +19,7 @@ STEPS = (
     Step("run_sql", {"sql": SQL}, [{"région": "東京", "revenue": 1204.5}]),
     Step("fetch", json.dumps({"sql": SQL}), error="no such column: regoin"),
 )
-RECORD = Record(Reply(answer="7.", steps=STEPS))
+RECORD = QuoteIndex(Reply(answer="7.", steps=STEPS))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_any_text_of_a_step_can_be_quoted(middle, depth, only_ascii):
     quote = text = f"revenue {middle} by region"
     for _ in range(depth):
         quote = json.dumps(quote, ensure_ascii=only_ascii)[1:-1]
-    assert Record(Reply(steps=(Step("run_sql", {"sql": text}),))).doubt(1, quote) is None
+    assert QuoteIndex(Reply(steps=(Step("run_sql", {"sql": text}),))).doubt(1, quote) is None
 
 
 # Each step has words of its own, so the test knows what is evidence without asking the code.
@@ -111,7 +111,7 @@ def test_no_reply_can_raise_a_score_above_its_evidence(data, behaviors, pass_sco
     rubric, ballot = Rubric(name="r", pass_score=pass_score), data.draw(ballots(behaviors))
     with suppress(Fault):
         said = replies.read(json.dumps(ballot), rubric, behaviors)
-        judgement = weigh(said, rubric, ["expected"] * behaviors, Record(TRACE), "j")
+        judgement = verify_grade(said, rubric, ["expected"] * behaviors, QuoteIndex(TRACE), "j")
         ruled = rule(outcome(status=checked), [rubric], [judgement])
         most = min(ballot["score"], supported(ballot, behaviors))
         assert judgement.score == most

@@ -6,9 +6,9 @@ import pytest
 
 from runner.core.config.model import ProviderConfig
 from runner.core.errors import Fault
-from runner.core.reply import Meter, Usage
+from runner.core.reply import CallStats, Usage
 from runner.core.suite import Turn
-from runner.llm import Prompt, Schema, Tool, ToolResult, chat
+from runner.llm import OutputSchema, Prompt, Tool, ToolResult, chat
 from tests.support.models import HELLO, complete, opened_model
 from tests.support.providers import APIS, MODEL, provider, reply, seen
 from tests.support.server import Server, events, script
@@ -28,7 +28,7 @@ async def test_a_conversation_goes_out_and_text_comes_back(dialect):
     turns = [Turn(role="user", content="a"), Turn(role="assistant", content="b"), Turn(role="user", content="c")]
     with Server(provider(reply("Zürich\u2028leads.", usage=(12, 3)))) as server:
         completion = await complete(
-            server, Prompt(turns, "Be brief.", schema=Schema("s", SCHEMA), max_tokens=99), **dialect
+            server, Prompt(turns, "Be brief.", schema=OutputSchema("s", SCHEMA), max_tokens=99), **dialect
         )
     request = seen(server.requests[0])
     assert (request.system, request.schema, request.max_tokens, request.model) == ("Be brief.", SCHEMA, 99, "m")
@@ -40,17 +40,17 @@ async def test_a_conversation_goes_out_and_text_comes_back(dialect):
 
 
 async def test_calls_are_answered_and_usage_adds_up(dialect):
-    meter = Meter()
+    call_stats = CallStats()
     with Server(provider(reply(calls=[("sql", {"a": 0}), ("sql", {"a": 1})]), reply("Done."))) as server:
         async with opened_model(server.url, **dialect) as model:
-            first = await model.complete(Prompt(HELLO.turns, tools=[TOOL]), meter)
+            first = await model.complete(Prompt(HELLO.turns, tools=[TOOL]), call_stats)
             results = [ToolResult(call, f"got {call.arguments['a']}") for call in first.calls]
-            await model.complete(Prompt([*HELLO.turns, first, *results], tools=[TOOL]), meter)
+            await model.complete(Prompt([*HELLO.turns, first, *results], tools=[TOOL]), call_stats)
     request = seen(server.requests[1])
     assert request.tools == {"sql": "Run it."}
     assert request.messages[-2:] == [("tool", "got 0"), ("tool", "got 1")]
     assert server.requests[1].body.count(b'"call_1"') == 2  # the call, and its result
-    assert (meter.calls, meter.usage) == (2, Usage(20, 10))
+    assert (call_stats.calls, call_stats.usage) == (2, Usage(20, 10))
 
 
 async def test_anthropic_gets_the_results_of_a_turn_in_one_message():
@@ -149,7 +149,7 @@ async def test_a_call_can_ask_for_more_room_than_params_gives():
 
 async def test_params_merge_with_the_request_and_null_removes():
     params = {"temperature": 0, "text": {"verbosity": "low"}, "store": None, "tools": [{"type": "web_search"}]}
-    prompt = Prompt(HELLO.turns, tools=[TOOL], schema=Schema("s", SCHEMA))
+    prompt = Prompt(HELLO.turns, tools=[TOOL], schema=OutputSchema("s", SCHEMA))
     with Server(provider(reply("Hi"))) as server:
         await complete(server, prompt, api="openai-responses", params=params)
     body = server.requests[0].json

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.llm import ContextOverflow
 from tests.support.models import complete
 from tests.support.providers import APIS, overflow, provider, reply
@@ -86,7 +86,7 @@ RATE_LIMITS = {
 @pytest.mark.parametrize("name", STOPS_THE_TARGET)
 async def test_what_every_call_would_meet_stops_the_target(name):
     response, kind = STOPS_THE_TARGET[name]
-    with Server(provider(response, reply("Hi"))) as server, pytest.raises(Outage) as caught:
+    with Server(provider(response, reply("Hi"))) as server, pytest.raises(FatalTargetError) as caught:
         await complete(server)
     assert (caught.value.kind, len(server.requests)) == (kind, 1)
 

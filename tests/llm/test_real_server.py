@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 from runner.core.suite import Turn
-from runner.llm import ContextOverflow, Prompt, Schema, Tool, ToolResult
+from runner.llm import ContextOverflow, OutputSchema, Prompt, Tool, ToolResult
 from tests.support.models import complete, opened_model
 from tests.support.project import write_config, write_suite
 from tests.support.providers import APIS, provider, reply
@@ -33,7 +33,7 @@ def user(text):
 
 async def ask(prompt, **settings):
     async with opened_model(URL, **(SETTINGS | settings)) as model:
-        return await model.complete(prompt, Meter())
+        return await model.complete(prompt, CallStats())
 
 
 @each_api
@@ -59,7 +59,7 @@ async def test_every_dialect_counts_the_same_prompt_alike_though_it_is_cached():
 @streamed_or_not
 async def test_a_schema_constrains_the_reply(stream):
     """This server reads a schema on Chat alone."""
-    prompt = Prompt([user("Name a colour.")], schema=Schema("colour", COLOUR), max_tokens=40)
+    prompt = Prompt([user("Name a colour.")], schema=OutputSchema("colour", COLOUR), max_tokens=40)
     assert json.loads((await ask(prompt, stream=stream)).text)["colour"] in ("red", "blue")
 
 

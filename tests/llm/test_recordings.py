@@ -5,7 +5,7 @@ import json
 import pytest
 
 from runner.core.errors import Fault
-from runner.core.reply import Meter, Usage
+from runner.core.reply import CallStats, Usage
 from runner.llm import Prompt, ToolResult
 from tests.support.models import HELLO, opened_model
 from tests.support.providers import provider, reply
@@ -73,10 +73,10 @@ async def replayed(api, response):
     """The completion, and what is sent back for it in the next request."""
     with Server(provider(response, reply("Done."))) as server:
         async with opened_model(server.url, api=api) as model:
-            completion = await model.complete(HELLO, Meter())
+            completion = await model.complete(HELLO, CallStats())
             assert len(server.requests) == 1
             results = [ToolResult(call, "1") for call in completion.calls]
-            await model.complete(Prompt([*HELLO.turns, completion, *results]), Meter())
+            await model.complete(Prompt([*HELLO.turns, completion, *results]), CallStats())
     body = server.requests[1].json
     return completion, (body.get("messages") or body["input"])[1:]
 
@@ -105,7 +105,7 @@ async def test_a_recorded_error_is_the_right_fault(recorded, name):
     api, response = recorded(name)
     with Server(provider(response)) as server, pytest.raises(Fault) as caught:
         async with opened_model(server.url, api=api, adaptive=False) as model:
-            await model.complete(HELLO, Meter())
+            await model.complete(HELLO, CallStats())
     kind, words = FAULTS[name]
     assert type(caught.value) is Fault and caught.value.kind == kind and words in str(caught.value)
 

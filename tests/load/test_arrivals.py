@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.core.load import Load
+from runner.core.load import LoadPlan
 from runner.engine.arrivals import arrivals, next_stage
 
 
@@ -29,7 +29,7 @@ def test_poisson_gaps_are_exponential():
 
 
 def search(rates, capacity):
-    load, held = Load(rate=rates, duration=1, search=True), {}
+    load, held = LoadPlan(rate=rates, duration=1, search=True), {}
     while stage := next_stage(load, len(held) + 1, held):
         assert stage.rate not in held
         held[stage.rate] = stage.rate <= capacity

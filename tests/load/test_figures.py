@@ -7,7 +7,7 @@ import pytest
 from runner.analysis.load import knee, measure_all
 from runner.analysis.load_gates import decide
 from runner.core.gates import Gates
-from runner.core.load import DROPPED, Load, Stage
+from runner.core.load import DROPPED, LoadPlan, Stage
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.suite import Suite
 from tests.support.stored import outcome, store_run
@@ -26,7 +26,7 @@ def stored(db, how, rates=(5,), *, cases=20, load=None, **plan):
             fields = {"case_id": n % cases, "duration_ms": 100, "lag_ms": 0, **how(rate, n)}
             ended = round(1000 * n / rate + fields["lag_ms"] + (fields["duration_ms"] or 0))
             results.append(outcome(stage=stage.number, repeat=len(results) + 1, finished_at=ended, **fields))
-    settings = Load(rate=rates, duration=SECONDS, stages=stages, **(load or {}))
+    settings = LoadPlan(rate=rates, duration=SECONDS, stages=stages, **(load or {}))
     return store_run(db, results, mode="load", load=settings.model_dump(mode="json"), **plan)
 
 

@@ -5,7 +5,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 import runner.loading
-from runner.loading.nodes import Findings, untyped
+from runner.loading.nodes import Diagnostics, untyped
 from runner.loading.schema import file_schema
 from runner.loading.yamlfile import read_yaml
 
@@ -31,7 +31,7 @@ def test_the_shipped_files_fit(kind, paths):
     validator = Draft202012Validator(file_schema(kind))
     assert paths
     for path in paths:
-        validator.validate(untyped(read_yaml(path, Findings(""))))
+        validator.validate(untyped(read_yaml(path, Diagnostics(""))))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from runner.core.errors import InvalidFiles
 from runner.core.semantic import SemanticField, SemanticModel, SemanticTable
 from runner.loading.semantic import read_semantic_model
-from runner.targets.model.catalog import Catalog
+from runner.targets.model.catalog import SchemaCatalog
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_mistake_has_its_line(read_model, third_line, code, words):
 def test_a_search_of_a_large_warehouse_is_bounded_and_puts_the_best_first():
     schema = {f"log_{n}": {"id": "INT", "invoice_id": "INT"} for n in range(500)}
     schema["invoices"] = {f"spare_{n}": "TEXT" for n in range(99)} | {"netAmount": "REAL"}
-    catalog = Catalog.of(schema)
+    catalog = SchemaCatalog.of(schema)
     best, *others = catalog.search("Invoice amounts")
     assert (best["name"], best["fields"][0]["name"], best["fieldsNotShown"]) == ("invoices", "netAmount", 70)
     assert len(others) == 4 and catalog.overview().endswith("log_99 and 401 more")

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from runner.core.errors import InvalidFiles
-from runner.loading.table import SEPARATORS, Table
+from runner.loading.table import SEPARATORS, TableFile
 
 CLEAN = [{"store": "00742", "city": "Orléans, FR", "sales": 1204.5}, {"store": 10400, "city": "Oslo", "sales": None}]
 
@@ -14,7 +14,7 @@ CLEAN = [{"store": "00742", "city": "Orléans, FR", "sales": 1204.5}, {"store": 
 @pytest.fixture
 def read(write):
     def read(content, **columns):
-        table = Table(write("t.csv", content if isinstance(content, bytes) else content.encode()), **columns)
+        table = TableFile(write("t.csv", content if isinstance(content, bytes) else content.encode()), **columns)
         return [{column: table.value(record, column) for column in table.columns} for record in table]
 
     return read
@@ -39,7 +39,9 @@ def test_files_as_people_save_them(read, content):
 
 
 def test_known_headings_take_our_spelling_and_records_know_their_line(write):
-    table = Table(write("t.csv", 'Labels;;\nCase Name;NOTES;Other\na;"two\nlines";x\nb;;\n'), ["caseName"], ["notes"])
+    table = TableFile(
+        write("t.csv", 'Labels;;\nCase Name;NOTES;Other\na;"two\nlines";x\nb;;\n'), ["caseName"], ["notes"]
+    )
     assert list(table) == [
         (3, {"caseName": "a", "notes": "two\nlines", "Other": "x"}),
         (5, {"caseName": "b", "notes": "", "Other": ""}),
@@ -100,4 +102,4 @@ CELL = st.text('ab1 ,;|\t"\né', max_size=6).map(str.strip)
 def test_whatever_a_csv_writer_writes_comes_back(write, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("x", "y", "z"), *rows])
-    assert [tuple(record.cells.values()) for record in Table(write("t.csv", text.getvalue().encode()))] == rows
+    assert [tuple(record.cells.values()) for record in TableFile(write("t.csv", text.getvalue().encode()))] == rows

@@ -5,15 +5,15 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from runner.loading.nodes import Findings, untyped
+from runner.loading.nodes import Diagnostics, untyped
 from runner.loading.yamlfile import MAX_DEPTH, read_yaml
 
 
 @pytest.fixture
 def read(write):
     def read(content):
-        findings = Findings("f.yaml")
-        return untyped(read_yaml(write("f.yaml", content), findings)), findings.problems
+        diagnostics = Diagnostics("f.yaml")
+        return untyped(read_yaml(write("f.yaml", content), diagnostics)), diagnostics.problems
 
     return read
 

@@ -9,9 +9,9 @@ from unittest.mock import patch
 
 import httpx
 
-from runner.core.config.common import Endpoint, Limits
+from runner.core.config.common import EndpointConfig, Limits
 from runner.core.errors import Fault
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 from runner.net.client import Client, Request
 from runner.net.limiter import Limiter
 
@@ -141,8 +141,8 @@ class Model:
 
 async def drive(server, calls, limiter, estimate=0, tokens=None, **settings):
     """Make so many calls, as a run's workers do. Return their meters, and the faults of those that were lost."""
-    client = Client(Endpoint(**settings), httpx.URL("http://model"), httpx.Headers(), server, limiter)
-    meters, faults = [Meter() for _ in range(calls)], []
+    client = Client(EndpointConfig(**settings), httpx.URL("http://model"), httpx.Headers(), server, limiter)
+    meters, faults = [CallStats() for _ in range(calls)], []
     waiting = iter(meters)
 
     async def read(response):
@@ -150,9 +150,9 @@ async def drive(server, calls, limiter, estimate=0, tokens=None, **settings):
         response.tokens = tokens
 
     async def work():
-        for meter in waiting:
+        for call_stats in waiting:
             try:
-                await client.call(Request(tokens=estimate), read, meter)
+                await client.call(Request(tokens=estimate), read, call_stats)
             except Fault as fault:
                 faults.append(fault)
 

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 import pytest
 import trustme
 
-from runner.core.config.common import Endpoint, Limits
-from runner.core.errors import EvalError, Fault, Outage
-from runner.core.reply import Meter
+from runner.core.config.common import EndpointConfig, Limits
+from runner.core.errors import EvalError, FatalTargetError, Fault
+from runner.core.reply import CallStats
 from runner.core.secrets import Secrets
 from runner.net.client import Request, connect
 from runner.net.headers import basic, bearer
@@ -34,9 +34,9 @@ def serve():
         yield lambda *replies, **options: stack.enter_context(Server(script(*replies), **options))
 
 
-async def call(url, request=None, read=Incoming.json, meter=None, secrets=None, **settings):
-    async with connect(Endpoint(**settings), url, Limiter(Limits()), secrets=secrets) as client:
-        return await client.call(request or Request(json={"q": 1}), read, meter)
+async def call(url, request=None, read=Incoming.json, call_stats=None, secrets=None, **settings):
+    async with connect(EndpointConfig(**settings), url, Limiter(Limits()), secrets=secrets) as client:
+        return await client.call(request or Request(json={"q": 1}), read, call_stats)
 
 
 async def fault(*arguments, **options):
@@ -73,10 +73,10 @@ async def test_a_header_cannot_smuggle_another(serve):
 
 
 async def test_a_refusal_is_classified_by_status_before_its_body_is_parsed(serve):
-    busy, meter = Response("<html>Slow down</html>", 429, {"retry-after": "0.05"}), Meter()
-    assert await call(serve(busy, busy, OK).url, meter=meter, retries=0) == OK
-    assert (meter.calls, meter.failed_calls) == (3, 2)
-    assert meter.waited_ms >= 90
+    busy, call_stats = Response("<html>Slow down</html>", 429, {"retry-after": "0.05"}), CallStats()
+    assert await call(serve(busy, busy, OK).url, call_stats=call_stats, retries=0) == OK
+    assert (call_stats.calls, call_stats.failed_calls) == (3, 2)
+    assert call_stats.waited_ms >= 90
 
 
 @pytest.mark.parametrize("trouble", [RESET, Response(OK, cut=True), Response("", 500), Response("", 408)])
@@ -116,20 +116,20 @@ async def test_other_faults_are_not_retried(serve, response, kind, shown):
 )
 async def test_an_outage_ends_the_calls_that_wait_and_those_to_come(serve, response, kind):
     server = serve(response, OK)
-    async with connect(Endpoint(), server.url, Limiter(Limits(requests_per_minute=0.01))) as client:
+    async with connect(EndpointConfig(), server.url, Limiter(Limits(requests_per_minute=0.01))) as client:
         calls = [client.call(Request(), Incoming.json) for _ in range(4)]
         errors = await asyncio.gather(*calls[:3], return_exceptions=True)
         errors += await asyncio.gather(calls[3], return_exceptions=True)
-    assert [(type(error), error.kind) for error in errors] == [(Outage, kind)] * 4
+    assert [(type(error), error.kind) for error in errors] == [(FatalTargetError, kind)] * 4
     assert len(server.requests) == 1
 
 
 async def test_a_server_that_cannot_be_reached_is_an_outage_only_after_a_while(monkeypatch):
     url = f"http://127.0.0.1:{free_port()}/ask?key=hidden"
-    assert not isinstance(await fault(url, retries=0), Outage)
+    assert not isinstance(await fault(url, retries=0), FatalTargetError)
     monkeypatch.setattr("runner.net.retry._BLIP", 0)
     found = await fault(url)
-    assert isinstance(found, Outage)
+    assert isinstance(found, FatalTargetError)
     assert "connection refused" in str(found)
     assert "hidden" not in str(found)
 
@@ -165,7 +165,7 @@ async def test_a_stream_is_read_as_it_comes_and_retried_if_it_breaks(serve):
 
 async def test_a_connection_is_kept_and_one_that_the_server_closed_costs_no_call(serve):
     server = serve(OK, OK, Response(OK, close=True))
-    async with connect(Endpoint(), server.url, Limiter(Limits())) as client:
+    async with connect(EndpointConfig(), server.url, Limiter(Limits())) as client:
         assert [await client.call(Request(json={}), Incoming.json) for _ in range(10)] == [OK] * 10
     assert server.connections == 8
 
@@ -216,7 +216,7 @@ async def test_a_private_authority(serve, tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     url = serve(OK, tls=tls).url
     untrusted = await fault(url)
-    assert isinstance(untrusted, Outage)
+    assert isinstance(untrusted, FatalTargetError)
     assert "set caFile" in str(untrusted)
     assert await call(url, ca_file=str(tmp_path / "ca.pem")) == OK
     with pytest.raises(EvalError, match="caFile"):

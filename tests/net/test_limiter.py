@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.core.config.common import Limits
-from runner.core.reply import Meter
-from runner.net.limiter import Lane, Limiter
+from runner.core.reply import CallStats
+from runner.net.limiter import Limiter, WaitQueue
 from tests.net.simulation import Model, drive, now, simulate, window
 
 
@@ -50,7 +50,7 @@ def test_idle_time_earns_no_burst():
 
 def test_waiting_for_a_turn_is_not_the_agents_time():
     meters, _ = simulate(drive(Model(), 3, Limiter(Limits(requests_per_minute=60))))
-    assert [round(meter.waited_ms / 1000) for meter in meters] == [0, 1, 2]
+    assert [round(call_stats.waited_ms / 1000) for call_stats in meters] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("estimate", [10, 1000, 5000])
@@ -80,14 +80,14 @@ def test_cancellation_at_any_moment_leaks_no_slot(calls):
     limiter = Limiter(Limits(concurrency=2))
 
     async def call(lasts, cancelled_after):
-        async with asyncio.timeout(cancelled_after), limiter.slot(Meter()):
+        async with asyncio.timeout(cancelled_after), limiter.slot(CallStats()):
             await asyncio.sleep(lasts)
 
     async def main():
         await asyncio.gather(*(call(*each) for each in calls), return_exceptions=True)
         before = now()
-        await limiter.acquire(Lane())
-        await limiter.acquire(Lane())
+        await limiter.acquire(WaitQueue())
+        await limiter.acquire(WaitQueue())
         return now() - before
 
     assert simulate(main()) == 0

@@ -3,7 +3,7 @@
 import pytest
 
 from runner.core.config.common import Limits
-from runner.core.errors import Outage
+from runner.core.errors import FatalTargetError
 from runner.net.limiter import Limiter
 from tests.net.simulation import Model, by_chance, drive, each_call, run, simulate, unlimited, until
 
@@ -24,7 +24,7 @@ def test_a_rate_limit_is_bounded_by_time_and_not_by_retries():
 def test_endless_refusals_stop_the_target_once_the_timeout_has_passed():
     server = Model(by_chance(1))
     faults = run(server, 500, 8, timeout=10)
-    assert [(type(fault), fault.kind) for fault in faults] == [(Outage, "quota")] * 500
+    assert [(type(fault), fault.kind) for fault in faults] == [(FatalTargetError, "quota")] * 500
     assert 10 < server.refused[-1] < 12
 
 
@@ -36,7 +36,7 @@ def test_one_call_that_is_always_refused_fails_alone():
         return server.request is not first[0]
 
     [fault] = run(Model(admits, latency=1), 200, 8, timeout=10)
-    assert (isinstance(fault, Outage), fault.kind) == (False, "rate-limit")
+    assert (isinstance(fault, FatalTargetError), fault.kind) == (False, "rate-limit")
 
 
 @pytest.mark.parametrize("status", [500, 503, 403])
@@ -44,7 +44,7 @@ def test_a_server_that_fails_every_call_is_stopped(status):
     server = Model(by_chance(1), status=status, retry_after=None)
     faults = run(server, 1000, 8)
     assert len(faults) == 1000
-    assert isinstance(faults[-1], Outage)
+    assert isinstance(faults[-1], FatalTargetError)
     assert len(server.refused) < 130
 
 
@@ -57,7 +57,7 @@ def test_cases_that_always_fail_do_not_stop_the_rest():
     server = Model(each_call(99, share=0.4), status=500, retry_after=None, latency=20)
     faults = run(server, 300, 64)
     assert 80 < len(faults) < 160
-    assert not any(isinstance(fault, Outage) for fault in faults)
+    assert not any(isinstance(fault, FatalTargetError) for fault in faults)
 
 
 @pytest.mark.parametrize("status", [429, 503])

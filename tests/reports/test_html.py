@@ -7,7 +7,7 @@ from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
 from runner.core.suite import Case, Suite
-from runner.reports.html.casefile import BRIEF, Casefile
+from runner.reports.html.casefile import BRIEF, ResultView
 from runner.reports.html.rows import paired
 from runner.reports.html.templating import environment, stylesheet
 from runner.reports.html.values import show
@@ -74,15 +74,15 @@ def test_a_wrong_row_is_shown_however_far_down_and_a_missing_column_is_marked():
 def test_part_of_a_result_is_not_paired():
     result = judged_result(False)
     partial = replace(result, trace=Trace(replace(result.trace.reply, rows_truncated=True)))
-    assert Casefile(judged_case(), result).pairs
-    assert Casefile(judged_case(), partial).pairs is None
+    assert ResultView(judged_case(), result).pairs
+    assert ResultView(judged_case(), partial).pairs is None
 
 
 def test_a_long_trace_keeps_its_ends_and_what_the_judge_cites():
     evidence = (Evidence("c", True, 50, "found it", True), Evidence("c", True, 1, "found it", False))
     judgement = Judgement(rubric="r", judge="j", passed=False, evidence=evidence)
     trace = Trace(Reply(steps=(Step("t", "we found\n it"),) * 99), judgements=(judgement,))
-    file = Casefile(CASE, Result(outcome(), trace), BRIEF)
+    file = ResultView(CASE, Result(outcome(), trace), BRIEF)
     assert [step.number for step in file.steps] == [*range(1, 11), 50, *range(91, 101)]
     [quoted] = [step for step in file.steps if step.quoted]
     assert (quoted.skipped_before, quoted.parts[0][1].spans[1]) == (39, ("found\n it", "quoted"))

@@ -11,9 +11,9 @@ from markdown_it import MarkdownIt
 from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.suite import Case, Suite
-from runner.core.transcript import passages
-from runner.reports.dossier import Dossier
-from runner.scoring.judge.evidence import Record
+from runner.core.transcript import trace_steps
+from runner.reports.dossier import ResultDetail
+from runner.scoring.judge.evidence import QuoteIndex
 from runner.store import results
 from tests.support.project import case, write_config, write_suite
 from tests.support.server import Server
@@ -94,12 +94,12 @@ def test_the_html_report_has_them_as_text(db, trace):
 )
 def test_the_transcript_gains_the_sql_unless_it_has_that_very_query(reply, added):
     reply = Reply(sql="SELECT a FROM t", **reply)
-    *_, final = passages(reply)
+    *_, final = trace_steps(reply)
     assert (final.number, "sql" in final.parts) == (len(reply.steps) + 1, added)
 
 
 def test_a_judge_can_quote_the_sql():
-    assert Record(Reply(sql=SQL)).doubt(1, "WHERE age > 30") is None
+    assert QuoteIndex(Reply(sql=SQL)).doubt(1, "WHERE age > 30") is None
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,9 @@ def test_show_names_the_sql_unless_the_final_answer_has_it(db, trace, titles):
     if trace.pruned:
         db.execute("UPDATE results SET trace = NULL")
     [result] = results.results(db, run)
-    assert [each.title for each in Dossier.read(db, run, result, None).sections() if "SELECT 1" in each.text] == titles
+    assert [
+        each.title for each in ResultDetail.read(db, run, result, None).sections() if "SELECT 1" in each.text
+    ] == titles
 
 
 def test_a_real_run_shows_them_everywhere_with_secrets_masked(tmp_path, cli):

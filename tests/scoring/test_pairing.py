@@ -10,7 +10,7 @@ from runner.core.suite import Tolerance
 from runner.scoring import pairing
 from runner.scoring.cells import ABSENT, ANYTHING, Margin, read_cell
 from runner.scoring.matching import largest_matching
-from runner.scoring.pairing import Column, pair
+from runner.scoring.pairing import ColumnPair, pair
 from runner.scoring.rows import diff_rows
 from tests.support.scoring import case, messages, score
 
@@ -29,7 +29,7 @@ def columns(draw):
         ragged = draw(st.integers(0, 5)) == 0
         sides = (cells | st.just(gap) if ragged else cells for gap in (ANYTHING, ABSENT))
         lists = (draw(st.lists(side, min_size=size, max_size=size)) for side, size in zip(sides, sizes, strict=True))
-        return Column(Margin.of(draw(TOLERANCES)), *lists)
+        return ColumnPair(Margin.of(draw(TOLERANCES)), *lists)
 
     return [column() for _ in range(draw(st.integers(1, 3)))]
 

@@ -227,7 +227,7 @@ async def test_a_fresh_result_does_not_wait_for_a_second_look():
             await anyio.sleep_forever()
         return shops("A")
 
-    source = references.Source(fetch, 300)
+    source = references.ReferenceSource(fetch, 300)
     await source.fresh()
     await anyio.sleep(0.01)
     async with anyio.create_task_group() as tasks:

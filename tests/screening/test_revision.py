@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from runner.screening.correlation import correlate
-from runner.screening.result import Basis
+from runner.screening.result import WeightBasis
 from runner.screening.revision import revise
 from tests.support.trackers import tracker
 
@@ -16,7 +16,7 @@ def simulate(n, seed, *, signal=0.5, noise=0.03):
     scores = random.uniform(size=(n, 4))
     accuracies = 0.3 + signal * scores @ TRUE + random.normal(0, noise, n)
     normalized = [dict(zip(NAMES, row, strict=True)) for row in scores]
-    weights, revision = revise(tracker(dict.fromkeys(NAMES, 1)), Basis(), normalized, accuracies.tolist())
+    weights, revision = revise(tracker(dict.fromkeys(NAMES, 1)), WeightBasis(), normalized, accuracies.tolist())
     assert min(weights.values()) >= 0
     assert sum(weights.values()) == pytest.approx(1)
     return np.array(list(weights.values())), revision
@@ -43,34 +43,34 @@ def test_pure_noise_leaves_the_weights_near_the_prior(n):
 
 def test_the_fit_counts_n_in_n_plus_ten():
     weights, revision = simulate(10, 0, noise=0)
-    assert (revision.basis, revision.fit_share) == (Basis(kind="fit", models=10), 0.5)
+    assert (revision.basis, revision.fit_share) == (WeightBasis(kind="fit", models=10), 0.5)
     assert weights == pytest.approx((TRUE + PRIOR) / 2, abs=1e-4)
     assert revision.leave_one_out.gain > 0
 
 
 def test_five_models_keep_the_prior():
     weights, revision = simulate(5, 0, noise=0)
-    assert (list(weights), revision.basis) == (list(PRIOR), Basis())
+    assert (list(weights), revision.basis) == (list(PRIOR), WeightBasis())
     assert "fewer than six" in revision.kept
 
 
 def test_a_preference_and_a_capability_with_few_scores_keep_their_weights():
     stated = tracker({"a": 0.2, "b": 0.4, "rare": 0.1, "cost": {"weight": 0.3, "fit": False}}, priorStrength=0)
     models = [{"a": n / 9, "b": n * 7 % 10 / 9, "cost": n / 9} | ({"rare": n / 9} if n > 5 else {}) for n in range(10)]
-    weights, _ = revise(stated, Basis(), models, [n / 10 for n in range(10)])
+    weights, _ = revise(stated, WeightBasis(), models, [n / 10 for n in range(10)])
     assert weights == pytest.approx({"a": 0.6, "b": 0, "rare": 0.1, "cost": 0.3}, abs=1e-4)
 
 
 def test_capabilities_that_move_in_step_keep_their_proportion():
     models = [{"a": n / 9, "b": n / 9} for n in range(10)]
-    weights, _ = revise(tracker({"a": 0.3, "b": 0.7}), Basis(), models, [n / 10 for n in range(10)])
+    weights, _ = revise(tracker({"a": 0.3, "b": 0.7}), WeightBasis(), models, [n / 10 for n in range(10)])
     assert weights == pytest.approx({"a": 0.3, "b": 0.7}, abs=1e-4)
 
 
 @pytest.mark.parametrize("accuracies", [[0.5] * 8, [1 - n / 8 for n in range(8)]], ids=["level", "reversed"])
 def test_accuracy_that_no_weights_explain_keeps_the_prior(accuracies):
     models = [{"a": n / 7, "b": (n / 7) ** 2} for n in range(8)]
-    weights, revision = revise(tracker({"a": 0.5, "b": 0.5}), Basis(), models, accuracies)
+    weights, revision = revise(tracker({"a": 0.5, "b": 0.5}), WeightBasis(), models, accuracies)
     assert (weights, revision.basis.kind) == ({"a": 0.5, "b": 0.5}, "prior")
 
 

@@ -9,13 +9,15 @@ from runner.core.suite import Case
 from runner.screening.ranking import screen
 from runner.screening.reading import read_tracker
 from runner.screening.rewriting import write_weights
-from runner.screening.rounds import hold_against
+from runner.screening.rounds import evaluate_screening
 from tests.support.stored import outcome, store_run
 from tests.support.trackers import TEXT, read, store_field
 
 
 def against(file, db, *runs):
-    return hold_against(file.tracker, screen(file.tracker, {}), [s for run in runs for s in sides.of_run(db, run)])
+    return evaluate_screening(
+        file.tracker, screen(file.tracker, {}), [s for run in runs for s in sides.of_run(db, run)]
+    )
 
 
 def stored(db, verdicts, **options):

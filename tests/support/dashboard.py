@@ -13,7 +13,7 @@ from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
 from runner.core.suite import Case, Turn
 from runner.reports import synopsis
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store import runs
 from tests.support.stored import outcome, store_run
 
@@ -30,7 +30,7 @@ def ended(db, results, *, started_at=None, **options):
         run = replace(run, started_at=started_at, finished_at=started_at + 60_000)
     summary = summarize(db, run)
     run = replace(run, decision=decide(db, run, summary))
-    synopsis.keep(Report(db, run, summary, run.decision))
+    synopsis.keep(ReportData(db, run, summary, run.decision))
     runs.finish(db, run, figures(summary))
     return runs.find(db, run.id)
 

@@ -1,7 +1,7 @@
 """Calling a model as a target or a judge does."""
 
 from runner.core.config.model import ProviderConfig
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 from runner.core.suite import Turn
 from runner.llm import Prompt, open_model
 from runner.net.limiter import Limiter
@@ -16,4 +16,4 @@ def opened_model(url, *, adaptive=True, **settings):
 
 async def complete(server, prompt=HELLO, **settings):
     async with opened_model(server.url + "/v1", **settings) as model:
-        return await model.complete(prompt, Meter())
+        return await model.complete(prompt, CallStats())

@@ -5,8 +5,8 @@ from pathlib import Path
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
 from runner.targets import open_target
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 
 
 def opened(settings):
-    return open_target(settings, Kit("it", Limiter(settings.limits), Secrets(), None, Path()))
+    return open_target(settings, TargetContext("it", Limiter(settings.limits), Secrets(), None, Path()))

@@ -12,7 +12,7 @@ from runner.core.secrets import Secrets
 from runner.core.suite import Cube, Turn
 from runner.net.limiter import Limiter
 from runner.targets import open_target
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from tests.support.server import Response, Server, events, script
 
 pytestmark = pytest.mark.anyio
@@ -24,7 +24,7 @@ async def exchange(response, fields=None, **settings):
     """The reply as the target reads it, and the body that it sent."""
     with Server(script(response)) as server:
         config = HttpConfig(**{"type": "http", "url": server.url, "retries": 0, **settings})
-        async with open_target(config, Kit("staging", Limiter(Limits()), Secrets(), None, Path())) as target:
+        async with open_target(config, TargetContext("staging", Limiter(Limits()), Secrets(), None, Path())) as target:
             reply = await target.ask(Ask(question=QUESTION, suite="s", case="c", **fields or {}))
         return reply, server.requests[0].json
 

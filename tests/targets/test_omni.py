@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from runner.core.config.services import OmniConfig
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Ask, Job, Usage
 from runner.core.suite import Turn
 from runner.targets.omni.queries import MAX_ROWS
@@ -187,7 +187,7 @@ async def test_earlier_questions_are_jobs_of_one_conversation():
 async def test_faults_never_lead_to_a_second_job(stand_in, settings, stops, says):
     with pytest.raises(Fault, match=says) as caught:
         await ask(stand_in, **settings)
-    assert isinstance(caught.value, Outage) == stops
+    assert isinstance(caught.value, FatalTargetError) == stops
     assert len(stand_in.calls("create")) <= 1
 
 
@@ -241,7 +241,7 @@ async def test_a_resume_does_not_repeat_a_create_in_doubt():
 async def test_a_resume_repeats_a_create_that_was_refused():
     stand_in, memory = Omni(create=[Response("", 429, {"Retry-After": "60"})]), Memory()
     asked = question(job=memory.job)
-    await stop_when(lambda: asked.meter.failed_calls, stand_in, asked)
+    await stop_when(lambda: asked.call_stats.failed_calls, stand_in, asked)
     assert (await ask(stand_in, question(job=memory.job))).rows == ROWS
 
 

@@ -10,7 +10,7 @@ from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
 from runner.targets import open_target
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 
 pytestmark = pytest.mark.anyio
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.anyio
 async def agent(folder, source, **fields):
     (folder / "own_agent.py").write_text(source)
     settings = PythonConfig(type="python", function="own_agent:ask", **fields)
-    async with open_target(settings, Kit("own", Limiter(settings.limits), Secrets(), None, folder)) as target:
+    async with open_target(settings, TargetContext("own", Limiter(settings.limits), Secrets(), None, folder)) as target:
         yield lambda: target.ask(Ask(question="Revenue?", suite="s", case="c", repeat=2))
 
 

@@ -8,7 +8,7 @@ from runner.core.config.local import ReplayConfig
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
 from runner.targets import open_target
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from runner.targets.replay import files
 from tests.support import tau_bench
 
@@ -26,7 +26,7 @@ def replay(tmp_path):
 
         async def ask():
             settings = ReplayConfig(type="replay", file=file, **fields)
-            async with open_target(settings, Kit("again", None, None, None, tmp_path)) as target:
+            async with open_target(settings, TargetContext("again", None, None, None, tmp_path)) as target:
                 return await target.ask(Ask(question=QUESTION, suite="sales", case=case, repeat=repeat))
 
         return anyio.run(ask)

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from runner.core.config.services import SaikuConfig
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Ask
 from runner.core.suite import Cube, Turn
 from tests.support.saiku import API, LOCKED_OUT, PASSWORD, POLICY, USERNAME, Saiku, answered, degraded, result
@@ -123,7 +123,7 @@ async def test_faults(response, stops, tries, says):
     async with saiku(Saiku(ask=in_turn(response))) as (target, server):
         with pytest.raises(Fault, match=says) as caught:
             await target.ask(question())
-    assert (isinstance(caught.value, Outage), len(asks(server))) == (stops, tries)
+    assert (isinstance(caught.value, FatalTargetError), len(asks(server))) == (stops, tries)
 
 
 async def test_the_limit_for_a_minute_is_waited_out():
@@ -136,7 +136,7 @@ async def test_the_limit_for_a_minute_is_waited_out():
 )
 async def test_one_request_finds_that_none_can_work(stand_in, password, says):
     async def stopped(call, *arguments):
-        with pytest.raises(Outage, match=says):
+        with pytest.raises(FatalTargetError, match=says):
             await call(*arguments)
 
     async with saiku(stand_in, password=password) as (target, server), anyio.create_task_group() as tasks:

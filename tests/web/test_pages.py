@@ -10,7 +10,7 @@ from runner.core.outcome import Trace
 from runner.core.reply import Reply
 from runner.core.suite import Suite
 from runner.store import browsing, labels, runs, trends
-from runner.store.browsing import Narrowing, Place
+from runner.store.browsing import Cursor, ResultFilter
 from tests.support.dashboard import ended, judged_case, judged_result
 from tests.support.serving import serving
 from tests.support.stored import store_run
@@ -193,9 +193,9 @@ def test_the_queries_of_a_page_do_no_more_work_in_a_larger_run(db):
         counted = []
         db.set_progress_handler(lambda: counted.append(1), 10)
         for status in (None, "PASS", "FAIL"):
-            for after in (Place(), Place(cases - 50, "t", 1)):
-                assert len(browsing.page(db, run, Narrowing(status=status), after, 10)) == 10
-        assert len(browsing.history(db, results[-1], 10)) == len(trends.readings(db, f"s{cases}", "t", 10)) == 2
+            for after in (Cursor(), Cursor(cases - 50, "t", 1)):
+                assert len(browsing.page(db, run, ResultFilter(status=status), after, 10)) == 10
+        assert len(browsing.history(db, results[-1], 10)) == len(trends.trend_points(db, f"s{cases}", "t", 10)) == 2
         assert trends.previous(db, run)
         db.set_progress_handler(None, 0)
         return len(counted)

@@ -7,21 +7,23 @@ from uuid import uuid4
 
 import anyio
 
-from runner.api.cluster.crew import open_crew
-from runner.api.cluster.worker import Order
-from runner.api.conduct import equipped
+from runner.api.cluster.crew import open_cluster
+from runner.api.cluster.worker import JobSpec
+from runner.api.conduct import open_run_resources
 from runner.api.options import Options
 from runner.core.config import Config
 from runner.core.run import Plan
-from runner.engine.batching import Batcher
-from runner.engine.rig import Lane, Rig
+from runner.engine.batching import BatchExecutor
+from runner.engine.rig import RunResources, WorkerPool
 from runner.engine.settings import divide, share_of
-from runner.engine.stop import Stop
+from runner.engine.stop import StopSignal
 from runner.loading.config import ConfigFile
 
 
 @asynccontextmanager
-async def clustered(file: ConfigFile, config: Config, plan: Plan, options: Options, stop: Stop) -> AsyncIterator[Rig]:
+async def clustered(
+    file: ConfigFile, config: Config, plan: Plan, options: Options, stop: StopSignal
+) -> AsyncIterator[RunResources]:
     """Concurrency is held here, exactly. Each worker keeps to an equal share of the limits for a minute."""
     # Dask runs a lost worker's tasks again, and an Omni job must never be created twice.
     kept = [name for name, settings in config.targets.items() if settings.type == "omni"]
@@ -34,12 +36,12 @@ async def clustered(file: ConfigFile, config: Config, plan: Plan, options: Optio
     there = share_of(there, plan.shard.count) if plan.shard else there
 
     async with (
-        equipped(replace(here, limits=here.limits | on_both), plan) as rig,
-        open_crew(options, _order(file, there, plan), stop) as crew,
+        open_run_resources(replace(here, limits=here.limits | on_both), plan) as resources,
+        open_cluster(options, _order(file, there, plan), stop) as cluster,
         anyio.create_task_group() as batches,
     ):
         shared = {name: anyio.Semaphore(each.concurrency, fast_acquire=True) for name, each in there.limits.items()}
-        lanes = dict(rig.lanes)
+        pools = dict(resources.pools)
         for name, settings in there.targets.items():
             width = there.limits_of(settings).concurrency
             slots = (
@@ -47,11 +49,11 @@ async def clustered(file: ConfigFile, config: Config, plan: Plan, options: Optio
                 if isinstance(settings.limits, str)
                 else anyio.Semaphore(width, fast_acquire=True)
             )
-            lanes[name] = Lane(Batcher(crew.examine, slots, crew.size, batches), width)
-        yield replace(rig, lanes=lanes)
+            pools[name] = WorkerPool(BatchExecutor(cluster.execute, slots, cluster.size, batches), width)
+        yield replace(resources, pools=pools)
         batches.cancel_scope.cancel()
 
 
-def _order(file: ConfigFile, config: Config, plan: Plan) -> Order:
+def _order(file: ConfigFile, config: Config, plan: Plan) -> JobSpec:
     limits = {name: settings.limits for name, settings in config.targets.items()}
-    return Order(uuid4().hex, file, plan, limits, config.limits, tuple(config.warehouses))
+    return JobSpec(uuid4().hex, file, plan, limits, config.limits, tuple(config.warehouses))

@@ -16,25 +16,25 @@ from runner.core.errors import EvalError, Fault
 from runner.core.outcome import Result
 from runner.engine.attempt import Attempt
 from runner.engine.marking import degraded
-from runner.engine.stop import Stop
+from runner.engine.stop import StopSignal
 
-PATIENCE = 30  # seconds to wait for the scheduler, and for any worker at all
-ROLL_CALL = 0.5  # seconds
+CLUSTER_TIMEOUT = 30  # seconds to wait for the scheduler, and for any worker at all
+WORKER_POLL = 0.5  # seconds
 
 log = structlog.get_logger()
 
 
-class Crew:
+class Cluster:
     """As many workers as there were at the start, since each holds a share of the limits. A newcomer fills a gap."""
 
-    def __init__(self, client: Client, order_id: str, addresses: list[str], stop: Stop) -> None:
+    def __init__(self, client: Client, order_id: str, addresses: list[str], stop: StopSignal) -> None:
         self.size = len(addresses)
         self._client = client
         self._order_id = order_id
         self._load = dict.fromkeys(addresses, 0)  # the attempts that each has in hand
         self._stop = stop
 
-    async def examine(self, attempts: list[Attempt]) -> list[Result]:
+    async def execute(self, attempts: list[Attempt]) -> list[Result]:
         address = min(self._load, key=self._load.__getitem__)
         self._load[address] += len(attempts)
         try:
@@ -53,15 +53,15 @@ class Crew:
     async def send(self, address: str, attempts: list[Attempt]) -> list[Result]:
         """If that worker is lost, dask gives the batch to another."""
         task = self._client.submit(
-            worker.examine, self._order_id, attempts, workers=[address], allow_other_workers=True, pure=False
+            worker.execute, self._order_id, attempts, workers=[address], allow_other_workers=True, pure=False
         )
         results: list[Result] = await task
         return results
 
-    async def call_the_roll(self) -> None:
+    async def watch_workers(self) -> None:
         last_seen = anyio.current_time()
-        while anyio.current_time() - last_seen < PATIENCE:
-            await anyio.sleep(ROLL_CALL)
+        while anyio.current_time() - last_seen < CLUSTER_TIMEOUT:
+            await anyio.sleep(WORKER_POLL)
             if present := await _present(self._client):
                 last_seen = anyio.current_time()
                 for lost in self._load.keys() - present:
@@ -69,34 +69,34 @@ class Crew:
                     del self._load[lost]
                 for newcomer in sorted(present - self._load.keys())[: self.size - len(self._load)]:
                     self._load[newcomer] = 0
-        self._stop.request("interrupted", f"the cluster has had no worker for {PATIENCE}s", grace=0)
+        self._stop.request("interrupted", f"the cluster has had no worker for {CLUSTER_TIMEOUT}s", grace=0)
 
 
 @asynccontextmanager
-async def open_crew(options: Options, order: worker.Order, stop: Stop) -> AsyncIterator[Crew]:
+async def open_cluster(options: Options, order: worker.JobSpec, stop: StopSignal) -> AsyncIterator[Cluster]:
     async with AsyncExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # what matters is reported in our own words
         scheduler = options.cluster or await stack.enter_async_context(_local(options.workers or 1))
         try:
             if options.cluster:
                 get_address_host_port(options.cluster)  # a Client that fails on this cannot be closed
-            client = await stack.enter_async_context(Client(scheduler, asynchronous=True, timeout=PATIENCE / 3))
-            await client.wait_for_workers(1, timeout=PATIENCE)
+            client = await stack.enter_async_context(Client(scheduler, asynchronous=True, timeout=CLUSTER_TIMEOUT / 3))
+            await client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT)
         except (OSError, ValueError) as error:
             raise EvalError(f"cannot use the cluster at {options.cluster or '127.0.0.1'}: {error}") from error
         addresses = sorted(await _present(client))
-        crew = Crew(client, order.id, addresses, stop)
+        cluster = Cluster(client, order.id, addresses, stop)
         stack.push_async_callback(_dismiss, client, order.id)
         try:
-            with anyio.fail_after(4 * PATIENCE):
-                await client.register_plugin(worker.Station(order, crew.size))
+            with anyio.fail_after(4 * CLUSTER_TIMEOUT):
+                await client.register_plugin(worker.RunPlugin(order, cluster.size))
                 for address in addresses:
-                    await crew.send(address, [])
+                    await cluster.send(address, [])
         except Exception as error:
             raise EvalError(f"a worker of the cluster cannot run this: {str(error) or repr(error)}") from error
         async with anyio.create_task_group() as watchers:
-            watchers.start_soon(crew.call_the_roll)
-            yield crew
+            watchers.start_soon(cluster.watch_workers)
+            yield cluster
             watchers.cancel_scope.cancel()
 
 
@@ -115,7 +115,7 @@ def _local(workers: int) -> LocalCluster:
 
 
 async def _present(client: Client) -> set[str]:
-    with anyio.move_on_after(PATIENCE), suppress(OSError):
+    with anyio.move_on_after(CLUSTER_TIMEOUT), suppress(OSError):
         if client.status == "running":
             return set(await client.nthreads())
     return set()

@@ -16,19 +16,19 @@ from runner.api import logs
 from runner.api.embedded import with_demo
 from runner.core.config.common import Limits
 from runner.core.outcome import Result
-from runner.core.reply import Meter
+from runner.core.reply import CallStats
 from runner.core.run import Plan
 from runner.core.secrets import Secrets
 from runner.engine.attempt import Attempt
 from runner.engine.marking import unstorable
-from runner.engine.rig import Rig, open_rig
+from runner.engine.rig import RunResources, open_resources
 from runner.engine.settings import divide
 from runner.loading.config import ConfigFile
 from runner.store import rows
 
 
 @dataclass(frozen=True)
-class Order:
+class JobSpec:
     """All that a worker is told of a run. It holds nothing from the coordinator's environment."""
 
     id: str
@@ -39,29 +39,29 @@ class Order:
     warehouses: tuple[str, ...]
 
 
-class Station(WorkerPlugin):
+class RunPlugin(WorkerPlugin):
     """One run's rig on one worker, with an event loop of its own. Dask gives it to workers that join later too."""
 
-    def __init__(self, order: Order, parts: int) -> None:
+    def __init__(self, order: JobSpec, parts: int) -> None:
         self.name = order.id
         self._order = order
         self._parts = parts
 
     def setup(self, worker: Worker) -> None:
         self._stack, self._lock = ExitStack(), threading.Lock()
-        self._rig: Rig | None = None
+        self._resources: RunResources | None = None
         self._scopes: set[anyio.CancelScope] = set()
 
     async def teardown(self, worker: Worker) -> None:
         await anyio.to_thread.run_sync(self._close)
 
-    def examine(self, attempts: list[Attempt]) -> list[Result]:
+    def execute(self, attempts: list[Attempt]) -> list[Result]:
         with self._lock:
-            if self._rig is None:
+            if self._resources is None:
                 logs.configure()
                 self._portal = self._stack.enter_context(start_blocking_portal())
-                self._rig = self._stack.enter_context(self._portal.wrap_async_context_manager(self._open()))
-        return self._portal.call(self._examine_all, self._rig, attempts)
+                self._resources = self._stack.enter_context(self._portal.wrap_async_context_manager(self._open()))
+        return self._portal.call(self._execute_all, self._resources, attempts)
 
     def _close(self) -> None:
         for scope in list(self._scopes):
@@ -69,7 +69,7 @@ class Station(WorkerPlugin):
         self._stack.close()
 
     @asynccontextmanager
-    async def _open(self) -> AsyncIterator[Rig]:
+    async def _open(self) -> AsyncIterator[RunResources]:
         order = self._order
         config = _here(order.file).resolve(targets=order.targets, warehouses=order.warehouses)
         targets = {
@@ -79,25 +79,25 @@ class Station(WorkerPlugin):
         shared = {name: self._share(limits) for name, limits in order.shared_limits.items()}
         async with (
             with_demo(replace(config, targets=targets, limits=shared)) as real,
-            open_rig(real, order.plan) as rig,
+            open_resources(real, order.plan) as resources,
         ):
-            yield rig
+            yield resources
 
     def _share(self, limits: Limits) -> Limits:
         return divide(limits, self._parts).model_copy(update={"concurrency": limits.concurrency})
 
-    async def _examine_all(self, rig: Rig, attempts: list[Attempt]) -> list[Result]:
+    async def _execute_all(self, resources: RunResources, attempts: list[Attempt]) -> list[Result]:
         results: dict[int, Result] = {}
 
-        async def examine_one(place: int, attempt: Attempt) -> None:
-            result = await rig.lanes[attempt.target].examiner.examine(replace(attempt, meter=Meter()))
-            results[place] = _masked(result, rig.config.secrets) if rig.config.secrets else result
+        async def execute_one(place: int, attempt: Attempt) -> None:
+            result = await resources.pools[attempt.target].executor.execute(replace(attempt, call_stats=CallStats()))
+            results[place] = _masked(result, resources.config.secrets) if resources.config.secrets else result
 
-        with logs.masking(rig.config.secrets):
+        with logs.masking(resources.config.secrets):
             async with anyio.create_task_group() as tasks:
                 self._scopes.add(tasks.cancel_scope)
                 for place, attempt in enumerate(attempts):
-                    tasks.start_soon(examine_one, place, attempt)
+                    tasks.start_soon(execute_one, place, attempt)
         self._scopes.remove(tasks.cancel_scope)
         return [result for _, result in sorted(results.items())]
 
@@ -114,14 +114,14 @@ def _here(file: ConfigFile) -> ConfigFile:
     return file if file.folder.is_dir() else replace(file, path=Path(file.path.name).absolute())
 
 
-def examine(order_id: str, attempts: list[Attempt]) -> list[Result]:
+def execute(order_id: str, attempts: list[Attempt]) -> list[Result]:
     """The task. An empty batch opens the rig, and so finds what the worker lacks."""
     # Dask starts the next task in the context of the one that secedes. Uncleared, its callbacks grow with every batch.
     with context_meter.clear_callbacks():
         secede()  # it only waits, and a slow target must not use up the worker's threads
-    station = get_worker().plugins[order_id]
-    assert isinstance(station, Station)
-    return station.examine(attempts)
+    plugin = get_worker().plugins[order_id]
+    assert isinstance(plugin, RunPlugin)
+    return plugin.execute(attempts)
 
 
 def dask_setup(worker: Worker) -> None:

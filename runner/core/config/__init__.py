@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runner.core.config.common import Callee, Limits
+from runner.core.config.common import CallConfig, Limits
 from runner.core.config.http import HttpConfig
 from runner.core.config.judge import JudgeConfig
 from runner.core.config.local import DemoConfig, PythonConfig, ReplayConfig
@@ -38,5 +38,5 @@ class Config:
     secrets: Secrets = field(default_factory=Secrets)
     public: dict[str, Any] = field(default_factory=dict)  # the four sections as JSON, with every secret masked
 
-    def limits_of(self, callee: Callee) -> Limits:
+    def limits_of(self, callee: CallConfig) -> Limits:
         return self.limits[callee.limits] if isinstance(callee.limits, str) else callee.limits

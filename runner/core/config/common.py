@@ -14,7 +14,7 @@ class Limits(Spec):
     tokens_per_minute: PositiveFloat | None = None
 
 
-class Callee(Spec):
+class CallConfig(Spec):
     """Anything that is called under limits: a target or a judge."""
 
     # Fields that do not change what answers, so that a resumed run may differ in them.
@@ -29,13 +29,13 @@ class Callee(Spec):
     price: Price | None = None
 
 
-class TargetSettings(Callee):
+class BaseTargetConfig(CallConfig):
     """What every type of target has."""
 
     run_sql: bool | None = None  # a reply without rows gets them by running its SQL
 
 
-class Endpoint(TargetSettings):
+class EndpointConfig(BaseTargetConfig):
     """A callee that is reached over HTTP."""
 
     headers: dict[str, str] = Field(default_factory=dict)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationInfo, field_validator
 
-from runner.core.config.common import Endpoint
+from runner.core.config.common import EndpointConfig
 from runner.core.spec import Spec
 from runner.core.template import look_up, placeholders
 from runner.core.text import suggest
@@ -44,7 +44,7 @@ class Extract(Spec):
         return rule
 
 
-class HttpConfig(Endpoint):
+class HttpConfig(EndpointConfig):
     type: Literal["http"]
     url: str
     params: dict[str, Any] | None = None

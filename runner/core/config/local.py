@@ -2,17 +2,17 @@
 
 from typing import Any, Literal
 
-from runner.core.config.common import TargetSettings
+from runner.core.config.common import BaseTargetConfig
 from runner.core.datafile import Encoding
 
 
-class PythonConfig(TargetSettings):
+class PythonConfig(BaseTargetConfig):
     type: Literal["python"]
     function: str  # module:attribute
     params: dict[str, Any] | None = None
 
 
-class ReplayConfig(TargetSettings):
+class ReplayConfig(BaseTargetConfig):
     type: Literal["replay"]
     file: str
     columns: dict[str, str] | None = None  # for each field of a recording, the heading or key that holds it
@@ -22,6 +22,6 @@ class ReplayConfig(TargetSettings):
     rows_from: str | None = None  # the tool whose last result is the rows, for traces that do not state any
 
 
-class DemoConfig(TargetSettings):
+class DemoConfig(BaseTargetConfig):
     type: Literal["demo"]
     buggy: bool = False

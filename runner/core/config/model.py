@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from runner.core.config.common import Endpoint, TargetSettings
+from runner.core.config.common import BaseTargetConfig, EndpointConfig
 from runner.core.spec import Spec
 from runner.core.text import suggest
 
@@ -20,7 +20,7 @@ _SET_ELSEWHERE = {
 }
 
 
-class ProviderConfig(Endpoint):
+class ProviderConfig(EndpointConfig):
     """How to call a model. A judge needs no more."""
 
     type: Literal["model"] = "model"
@@ -66,7 +66,7 @@ class TextFile(Spec):
     file: str
 
 
-class ModelConfig(ProviderConfig, TargetSettings):
+class ModelConfig(ProviderConfig, BaseTargetConfig):
     """A model as a target: one plain call, or with a `warehouse` the tool-using analyst."""
 
     system_prompt: str | TextFile | None = None

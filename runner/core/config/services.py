@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from runner.core.config.common import Endpoint, Limits, TargetSettings
+from runner.core.config.common import BaseTargetConfig, EndpointConfig, Limits
 from runner.core.spec import Seconds
 
 
@@ -12,7 +12,7 @@ class SaikuLimits(Limits):
     requests_per_minute: PositiveFloat | None = 30
 
 
-class SaikuConfig(Endpoint, TargetSettings):
+class SaikuConfig(EndpointConfig, BaseTargetConfig):
     type: Literal["saiku"]
     url: str
     username: str
@@ -25,8 +25,8 @@ class OmniLimits(Limits):
     requests_per_minute: PositiveFloat | None = 60
 
 
-class OmniConfig(Endpoint, TargetSettings):
-    OPERATIONAL = Endpoint.OPERATIONAL | {"pollInterval"}
+class OmniConfig(EndpointConfig, BaseTargetConfig):
+    OPERATIONAL = EndpointConfig.OPERATIONAL | {"pollInterval"}
 
     type: Literal["omni"]
     url: str

@@ -8,23 +8,23 @@ from typing import TextIO
 
 from runner.core.errors import EvalError
 from runner.core.run import Run
-from runner.reports.bundle.contents import Contents, Group, Options, group_of, selected, survey
-from runner.reports.bundle.styles import STYLES, Style
-from runner.reports.dossier import Dossier
+from runner.reports.bundle.contents import BundleContents, BundleOptions, FailureGroup, group_of, selected, survey
+from runner.reports.bundle.styles import STYLES, BundleFormat
+from runner.reports.dossier import ResultDetail
 from runner.store import failures
 from runner.store.database import Database
 from runner.store.failures import Failure
 
-__all__ = ["Options", "write"]
+__all__ = ["BundleOptions", "write"]
 
 _SMALLEST_ENTRY = 100  # bytes
 _MISSES = 20  # failures in a row that do not fit, after which the bundle counts as full
 _DIGITS = 32  # bytes by which the counts in the head may grow when a group gets its first entry
 
 
-def write(db: Database, run: Run, stream: TextIO, options: Options | None = None) -> None:
+def write(db: Database, run: Run, stream: TextIO, options: BundleOptions | None = None) -> None:
     """Only one trace is in memory at a time. For a run that may be writing, call it within `db.snapshot()`."""
-    options = options or Options()
+    options = options or BundleOptions()
     bundle = _Bundle(db, run, options, STYLES[options.format])
     contents = survey(db, run, options)
     if options.max_size is None:
@@ -44,14 +44,14 @@ def write(db: Database, run: Run, stream: TextIO, options: Options | None = None
 class _Bundle:
     db: Database
     run: Run
-    options: Options
-    style: Style
+    options: BundleOptions
+    style: BundleFormat
 
     def entry(self, failure: Failure) -> str:
         result = failures.result(self.db, self.run, failure)
-        return self.style.entry(Dossier.read(self.db, self.run, result, self.options.limit), failure.attempts)
+        return self.style.entry(ResultDetail.read(self.db, self.run, result, self.options.limit), failure.attempts)
 
-    def fit(self, whole: Contents, size: int) -> tuple[Contents, list[Failure]]:
+    def fit(self, whole: BundleContents, size: int) -> tuple[BundleContents, list[Failure]]:
         """What fits in `size` bytes. The groups take turns, so that a big one cannot crowd out the others."""
         contents = replace(whole, shown={})
         if 2 * self._frame(contents) > size and contents.prompts:
@@ -59,7 +59,7 @@ class _Bundle:
         room = size - self._frame(contents)
         if room < 0:
             raise EvalError(f"--max-size is too small: the bundle takes {size - room:,} bytes with no failure in it")
-        shown: dict[Group, int] = {}
+        shown: dict[FailureGroup, int] = {}
         chosen, misses = [], 0
         for _, place, failure in heapq.nsmallest(room // _SMALLEST_ENTRY, self._in_turns()):
             group = group_of(failure)
@@ -78,7 +78,7 @@ class _Bundle:
         for _, members in groupby(placed, lambda each: group_of(each[1])):
             yield from ((turn, place, failure) for turn, (place, failure) in enumerate(members))
 
-    def _frame(self, contents: Contents) -> int:
+    def _frame(self, contents: BundleContents) -> int:
         return _bytes(self.style.head(contents) + self.style.tail)
 
 

@@ -17,7 +17,7 @@ from runner.store.failures import Failure
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class BundleOptions:
     """A failure must fit every filter that is given, and any one value of each."""
 
     format: Literal["markdown", "json"] = "markdown"
@@ -36,17 +36,17 @@ class Options:
         return LIMIT if self.max_size is None else min(LIMIT, max(500, self.max_size // 25))
 
 
-class Group(NamedTuple):
+class FailureGroup(NamedTuple):
     failure_class: str | None
     violated_rule: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contents:
+class BundleContents:
     run: Run
     totals: Totals
-    groups: Mapping[Group, int]  # how many failures each has
-    shown: Mapping[Group, int]
+    groups: Mapping[FailureGroup, int]  # how many failures each has
+    shown: Mapping[FailureGroup, int]
     filtered_out: int
     repeats: int  # failed attempts that another attempt stands for
     prompts: Mapping[str, Mapping[str, str]]  # by target
@@ -58,11 +58,11 @@ class Contents:
         return sum(self.groups.values()) - sum(self.shown.values())
 
 
-def group_of(failure: Failure) -> Group:
-    return Group(failure.case.failure_class, failure.violated_rule)
+def group_of(failure: Failure) -> FailureGroup:
+    return FailureGroup(failure.case.failure_class, failure.violated_rule)
 
 
-def selected(db: Database, run: Run, options: Options) -> Iterator[Failure]:
+def selected(db: Database, run: Run, options: BundleOptions) -> Iterator[Failure]:
     tests, rules = list(options.cases.tests(run.plan.suites)), {rule.casefold() for rule in options.rules}
     for failure in failures.of(db, run):
         if (
@@ -74,17 +74,17 @@ def selected(db: Database, run: Run, options: Options) -> Iterator[Failure]:
             yield failure
 
 
-def survey(db: Database, run: Run, options: Options) -> Contents:
+def survey(db: Database, run: Run, options: BundleOptions) -> BundleContents:
     """The contents of a bundle that has no limit to its size. It reads no trace."""
     _require(run, "suite", options.suites, [suite.name for suite in run.plan.suites])
     _require(run, "target", options.targets, run.plan.targets)
-    groups: Counter[Group] = Counter()
+    groups: Counter[FailureGroup] = Counter()
     targets, repeats = set(), 0
     for failure in selected(db, run, options):
         groups[group_of(failure)] += 1
         targets.add(failure.target)
         repeats += failure.attempts - 1
-    return Contents(
+    return BundleContents(
         run=run,
         totals=results.totals(db, run),
         groups=groups,

@@ -8,8 +8,8 @@ from runner.analysis.figures import totals_json
 from runner.core import jsonio
 from runner.core.text import count
 from runner.reports import trace
-from runner.reports.bundle.contents import Contents, Group
-from runner.reports.dossier import Dossier
+from runner.reports.bundle.contents import BundleContents, FailureGroup
+from runner.reports.dossier import ResultDetail
 from runner.reports.layout import code, markdown_table
 from runner.reports.trace import Section
 
@@ -17,10 +17,10 @@ _MOST_GROUPS = 40  # in the table at the top
 
 
 @dataclass(frozen=True)
-class Style:
-    head: Callable[[Contents], str]
-    heading: Callable[[Group], str]
-    entry: Callable[[Dossier, int], str]  # also takes the number of attempts that failed
+class BundleFormat:
+    head: Callable[[BundleContents], str]
+    heading: Callable[[FailureGroup], str]
+    entry: Callable[[ResultDetail, int], str]  # also takes the number of attempts that failed
     separator: str = ""
     tail: str = ""
 
@@ -29,7 +29,7 @@ def _text(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _markdown_head(contents: Contents) -> str:
+def _markdown_head(contents: BundleContents) -> str:
     run, totals = contents.run, contents.totals
     standing = "" if run.status == "completed" else f" The run is {run.status}, so there may be more."
     lines = [
@@ -45,7 +45,7 @@ def _markdown_head(contents: Contents) -> str:
     return _text([*lines, "", *_prompts(contents)])
 
 
-def _overview(contents: Contents) -> Iterator[tuple[str, ...]]:
+def _overview(contents: BundleContents) -> Iterator[tuple[str, ...]]:
     yield "Failure class", "Violated rule", "Failures", "Shown"
     for group, size in islice(contents.groups.items(), _MOST_GROUPS):
         yield group.failure_class or "-", group.violated_rule or "-", f"{size:,}", f"{contents.shown.get(group, 0):,}"
@@ -53,7 +53,7 @@ def _overview(contents: Contents) -> Iterator[tuple[str, ...]]:
         yield f"and {len(contents.groups) - _MOST_GROUPS:,} more", "", "", ""
 
 
-def _left_out(contents: Contents) -> Iterator[str]:
+def _left_out(contents: BundleContents) -> Iterator[str]:
     reasons = (
         (contents.over_size, "failure", ", to keep within --max-size"),
         (contents.filtered_out, "failure", ", by the filters"),
@@ -68,7 +68,7 @@ def _left_out(contents: Contents) -> Iterator[str]:
         yield f"part of any long value, where marked; `evalrunner show {contents.run.id} CASE --full` has it all"
 
 
-def _prompts(contents: Contents) -> Iterator[str]:
+def _prompts(contents: BundleContents) -> Iterator[str]:
     """Targets that share their prompts, as those of a matrix do, share a section."""
     targets: dict[tuple[Section, ...], list[str]] = {}
     for target, texts in contents.prompts.items():
@@ -78,12 +78,12 @@ def _prompts(contents: Contents) -> Iterator[str]:
         yield from trace.markdown(sections)
 
 
-def _markdown_heading(group: Group) -> str:
+def _markdown_heading(group: FailureGroup) -> str:
     name = f"Failure class {code(group.failure_class)}" if group.failure_class else "No failure class"
     return _text([f"## {name}" + (f", violated rule {code(group.violated_rule)}" if group.violated_rule else ""), ""])
 
 
-def _markdown_entry(dossier: Dossier, attempts: int) -> str:
+def _markdown_entry(dossier: ResultDetail, attempts: int) -> str:
     outcome = dossier.result.outcome
     repeat = f" This is repeat {outcome.repeat}." if outcome.repeat > 1 or attempts > 1 else ""
     alike = f" {attempts:,} attempts failed." if attempts > 1 else ""
@@ -91,7 +91,7 @@ def _markdown_entry(dossier: Dossier, attempts: int) -> str:
     return _text([heading, "", f"{dossier.standing}.{alike}{repeat}", "", *trace.markdown(dossier.sections())])
 
 
-def _json_head(contents: Contents) -> str:
+def _json_head(contents: BundleContents) -> str:
     head = {
         "schemaVersion": 1,
         "runId": contents.run.id,
@@ -118,11 +118,11 @@ def _json_head(contents: Contents) -> str:
     return jsonio.dumps(head).decode().removesuffix("}") + ',"failures":[\n'
 
 
-def _json_entry(dossier: Dossier, attempts: int) -> str:
+def _json_entry(dossier: ResultDetail, attempts: int) -> str:
     return jsonio.dumps(dossier.as_json() | {"failedAttempts": attempts}).decode()
 
 
 STYLES = {
-    "markdown": Style(_markdown_head, _markdown_heading, _markdown_entry),
-    "json": Style(_json_head, lambda _: "", _json_entry, separator=",\n", tail="\n]}\n"),
+    "markdown": BundleFormat(_markdown_head, _markdown_heading, _markdown_entry),
+    "json": BundleFormat(_json_head, lambda _: "", _json_entry, separator=",\n", tail="\n]}\n"),
 }

@@ -9,19 +9,19 @@ from markupsafe import Markup
 
 from runner.core.outcome import Status
 from runner.reports import synopsis
-from runner.reports.html.casefile import BRIEF, Casefile
+from runner.reports.html.casefile import BRIEF, ResultView
 from runner.reports.html.overview import overview
 from runner.reports.html.templating import environment, stylesheet
-from runner.reports.report import Report
+from runner.reports.report import ReportData
 from runner.store import browsing, cases, results
-from runner.store.browsing import Listed, Narrowing, Place
+from runner.store.browsing import Cursor, ListedResult, ResultFilter
 
 MOST_TRACES = 100
 MOST_TRACE_BYTES = 3_000_000
 MOST_LISTED = 1000
 
 
-def write(report: Report, stream: TextIO) -> None:
+def write(report: ReportData, stream: TextIO) -> None:
     templates = environment()
     is_load = report.run.mode == "load"
     listed = [] if is_load else list(islice(_worst_first(report), MOST_LISTED))
@@ -36,26 +36,26 @@ def write(report: Report, stream: TextIO) -> None:
     stream.write(page.encode("ascii", "xmlcharrefreplace").decode() + "\n")
 
 
-def _worst_first(report: Report) -> Iterator[Listed]:
+def _worst_first(report: ReportData) -> Iterator[ListedResult]:
     """A regression comes before a known gap, so that gaps cannot crowd it out."""
     entries = sorted(report.summary.entries, key=lambda each: each.suite.kind == "quality-gap")
     counters: dict[Status, str] = {"FAIL": "failed", "DEGRADED": "degraded", "SKIPPED": "skipped", "PASS": "passed"}
     for status, counter in counters.items():
         for each in entries:
             if getattr(each.figures.totals, counter):
-                narrowing = Narrowing(status=status, suite=each.suite.name, target=each.target)
-                found = browsing.page(report.db, report.run, narrowing, Place(), MOST_LISTED)
+                narrowing = ResultFilter(status=status, suite=each.suite.name, target=each.target)
+                found = browsing.page(report.db, report.run, narrowing, Cursor(), MOST_LISTED)
                 yield from (one for one in found if not one.outcome.confirming)
 
 
-def _traces(report: Report, listed: list[Listed], template: Template) -> Iterator[Markup]:
+def _traces(report: ReportData, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
     """Repeats in a row that went the same way have one trace between them."""
     troubled = (each for each in listed if each.outcome.status in ("FAIL", "DEGRADED"))
     alike = groupby(troubled, lambda each: (each.outcome.case_id, each.outcome.target, each.outcome.mismatches))
     left = MOST_TRACE_BYTES
     for number, first in enumerate(islice((next(group) for _, group in alike), MOST_TRACES), 1):
         case = cases.get(report.db, report.run, first.outcome.case_id)
-        file = Casefile(case, results.result(report.db, report.run, first.outcome), BRIEF, f"trace-{number}-step")
+        file = ResultView(case, results.result(report.db, report.run, first.outcome), BRIEF, f"trace-{number}-step")
         text = template.render(file=file, run=report.run)
         if (size := len(text.encode("ascii", "xmlcharrefreplace"))) <= left:
             left -= size

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from runner.core.outcome import Outcome, Result, Trace
 from runner.core.suite import Case, Row
-from runner.core.transcript import Passage, passages, shorten
+from runner.core.transcript import TraceStep, shorten, trace_steps
 from runner.reports.dossier import agent_sql
-from runner.reports.html.rows import Pairs, paired
+from runner.reports.html.rows import RowDiffView, paired
 from runner.reports.html.values import Shown, show, show_sql
 from runner.reports.references import titled_references
 
@@ -19,7 +19,7 @@ _SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "not
 _SHOWN_ELSEWHERE |= {"expected_rows", "reference_sql", "warehouse"}
 
 
-class Room(NamedTuple):
+class ViewLimits(NamedTuple):
     """How much of a result a page shows."""
 
     characters: int  # of one value
@@ -27,9 +27,9 @@ class Room(NamedTuple):
     steps: int
 
 
-BRIEF = Room(2000, 20, 20)
-USUAL = Room(4000, 50, 60)
-WHOLE = Room(1_000_000, 10_000, 2000)
+BRIEF = ViewLimits(2000, 20, 20)
+USUAL = ViewLimits(4000, 50, 60)
+WHOLE = ViewLimits(1_000_000, 10_000, 2000)
 
 
 class StepView(NamedTuple):
@@ -42,10 +42,10 @@ class StepView(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Casefile:
+class ResultView:
     case: Case
     result: Result
-    room: Room = USUAL
+    room: ViewLimits = USUAL
     anchor: str = "step"  # starts the id of each step, so that several results can share a page
 
     @property
@@ -83,7 +83,7 @@ class Casefile:
         return None if self.case.expected_rows is None else list(self.case.expected_rows)
 
     @cached_property
-    def pairs(self) -> Pairs | None:
+    def pairs(self) -> RowDiffView | None:
         """None too for part of a result, whose other rows would look missing."""
         reply, expected = self.trace.reply, self.expected_rows
         if reply is None or reply.rows is None or reply.rows_truncated or expected is None:
@@ -93,7 +93,7 @@ class Casefile:
     @cached_property
     def steps(self) -> list[StepView]:
         """Of a long trace, the first steps, the last ones and those that a judge cites."""
-        every = list(passages(self.trace.reply)) if self.trace.reply else []
+        every = list(trace_steps(self.trace.reply)) if self.trace.reply else []
         half = self.room.steps // 2
         cited = {each.step for judgement in self.trace.judgements for each in judgement.evidence}
         kept = [each for each in every if not half < each.number <= len(every) - half or each.number in cited]
@@ -108,7 +108,7 @@ class Casefile:
         for number, piece in enumerate(_STEP.split(self.text(rationale))):
             yield piece, self.link(int(piece.split()[1])) if number % 2 else None
 
-    def _step(self, passage: Passage, skipped_before: int) -> StepView:
+    def _step(self, passage: TraceStep, skipped_before: int) -> StepView:
         evidence = (each for judgement in self.trace.judgements for each in judgement.evidence)
         quotes = [each.quote for each in evidence if each.step == passage.number and each.quote and each.verified]
         parts = [(name, show(part, self.room.characters, quotes)) for name, part in passage.parts.items()]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from runner.reports.html.casefile import StepView
-from runner.reports.html.values import Cell, Fields, Grid, Shown, Span, Text
+from runner.reports.html.values import CellView, FieldsView, Shown, TableView, TextSpan, TextView
 
 _WORD = re.compile(r"\s+|\S+")
 
@@ -22,28 +22,28 @@ def _parts(parts: Sequence[tuple[str, Shown]], others: Sequence[tuple[str, Shown
 def _marked(shown: Shown, other: Shown | None) -> Shown:
     if shown == other:
         return shown
-    if isinstance(shown, Text) and isinstance(other, Text):
+    if isinstance(shown, TextView) and isinstance(other, TextView):
         return shown._replace(spans=list(_spans(_words(shown), _words(other))))
-    if isinstance(shown, Grid) and isinstance(other, Grid) and shown.columns == other.columns:
+    if isinstance(shown, TableView) and isinstance(other, TableView) and shown.columns == other.columns:
         return shown._replace(rows=[_cells(row, other.rows[at : at + 1]) for at, row in enumerate(shown.rows)])
-    if isinstance(shown, Fields) and isinstance(other, Fields):
-        return Fields(_parts(shown.parts, other.parts))
+    if isinstance(shown, FieldsView) and isinstance(other, FieldsView):
+        return FieldsView(_parts(shown.parts, other.parts))
     return shown
 
 
-def _words(text: Text) -> list[Span]:
-    return [Span(word, span.role) for span in text.spans for word in _WORD.findall(span.text)]
+def _words(text: TextView) -> list[TextSpan]:
+    return [TextSpan(word, span.role) for span in text.spans for word in _WORD.findall(span.text)]
 
 
-def _spans(words: list[Span], others: list[Span]) -> Iterator[Span]:
+def _spans(words: list[TextSpan], others: list[TextSpan]) -> Iterator[TextSpan]:
     """A judge's quote keeps its own mark."""
     matcher = SequenceMatcher(None, [word.text for word in words], [word.text for word in others])
     for change, start, end, _, _ in matcher.get_opcodes():
         for word in words[start:end]:
-            yield word if change == "equal" or word.role == "quoted" else Span(word.text, "changed")
+            yield word if change == "equal" or word.role == "quoted" else TextSpan(word.text, "changed")
 
 
-def _cells(row: list[Cell], counterpart: list[list[Cell]]) -> list[Cell]:
+def _cells(row: list[CellView], counterpart: list[list[CellView]]) -> list[CellView]:
     """`counterpart` holds the other table's row, if it has one."""
     same = [any(other[at].text == cell.text for other in counterpart) for at, cell in enumerate(row)]
     return [cell if kept else cell._replace(mark="changed") for cell, kept in zip(row, same, strict=True)]

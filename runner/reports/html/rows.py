@@ -6,28 +6,28 @@ from typing import NamedTuple
 
 from runner.core.errors import Fault
 from runner.core.suite import Case, Row
-from runner.reports.html.values import MOST_COLUMNS, Cell, cell
+from runner.reports.html.values import MOST_COLUMNS, CellView, cell
 from runner.scoring.rows import RowDiff, RowPair, diff_rows
 
 MOST_CELLS = 50_000  # more would take seconds to pair
 
 
-class Line(NamedTuple):
+class RowPairView(NamedTuple):
     number: int | None  # of the expected row, from 0 as in a mismatch's path
-    expected: list[Cell] | None
-    actual: list[Cell] | None
+    expected: list[CellView] | None
+    actual: list[CellView] | None
 
 
-class Pairs(NamedTuple):
+class RowDiffView(NamedTuple):
     expected_columns: list[str]
     actual_columns: list[str]
-    lines: list[Line]
+    lines: list[RowPairView]
     total: int
     differing: int
     more_columns: int
 
 
-def paired(case: Case, expected: Sequence[Row], actual: Sequence[Row], most_rows: int) -> Pairs | None:
+def paired(case: Case, expected: Sequence[Row], actual: Sequence[Row], most_rows: int) -> RowDiffView | None:
     """The rows that differ come before any others are given room. None where there are too many to pair."""
     if sum(map(len, chain(expected, actual))) > MOST_CELLS:
         return None
@@ -41,7 +41,7 @@ def paired(case: Case, expected: Sequence[Row], actual: Sequence[Row], most_rows
     extra = [heading for heading in dict.fromkeys(chain.from_iterable(actual)) if heading not in diff.headings.values()]
     columns: list[tuple[str | None, str | None]] = [*compared, *((None, heading) for heading in extra)]
     shown = columns[:MOST_COLUMNS]
-    return Pairs(
+    return RowDiffView(
         expected_columns=[cell(name).text for name, _ in shown if name is not None],
         actual_columns=[cell(f"({name})" if heading is None else heading).text for name, heading in shown],
         lines=[_line(pair, expected, actual, shown) for pair in _chosen(diff, most_rows)],
@@ -62,7 +62,7 @@ def _chosen(diff: RowDiff, most: int) -> list[RowPair]:
 
 def _line(
     pair: RowPair, expected: Sequence[Row], actual: Sequence[Row], columns: Sequence[tuple[str | None, str | None]]
-) -> Line:
+) -> RowPairView:
     left = right = None
     if pair.expected is not None:
         row = expected[pair.expected]
@@ -79,4 +79,4 @@ def _line(
             )
             for name, heading in columns
         ]
-    return Line(pair.expected, left, right)
+    return RowPairView(pair.expected, left, right)

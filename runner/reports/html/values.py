@@ -20,35 +20,35 @@ _SQL_WORD = re.compile(
 )
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     text: str
     role: Literal["", "quoted", "keyword", "changed"] = ""
 
 
-class Text(NamedTuple):
-    spans: list[Span]
+class TextView(NamedTuple):
+    spans: list[TextSpan]
     kind: Literal["prose", "code"]
 
 
-class Cell(NamedTuple):
+class CellView(NamedTuple):
     text: str
     numeric: bool = False
     mark: Literal["", "wrong", "wanted", "quoted", "changed"] = ""
 
 
-class Grid(NamedTuple):
+class TableView(NamedTuple):
     columns: list[str]
-    rows: list[list[Cell]]
+    rows: list[list[CellView]]
     more_rows: int
     kind: Literal["grid"] = "grid"
 
 
-class Fields(NamedTuple):
+class FieldsView(NamedTuple):
     parts: "list[tuple[str, Shown]]"
     kind: Literal["fields"] = "fields"
 
 
-Shown = Text | Grid | Fields
+Shown = TextView | TableView | FieldsView
 
 
 def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> Shown:
@@ -60,16 +60,16 @@ def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> 
         return _fields(value, limit, quotes, depth)
     text = shorten(as_text(value), limit)
     is_sql = isinstance(value, str) and bool(_SQL.match(text[:2000]))
-    return Text(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_sql or _nested(value) else "prose")
+    return TextView(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_sql or _nested(value) else "prose")
 
 
-def show_sql(sql: str, limit: int) -> Text:
+def show_sql(sql: str, limit: int) -> TextView:
     """For text that is known to be SQL, whatever it looks like."""
-    return Text(list(_keywords(shorten(sql, limit).strip("\n"))), "code")
+    return TextView(list(_keywords(shorten(sql, limit).strip("\n"))), "code")
 
 
-def cell(value: Any, limit: int = WIDEST_CELL) -> Cell:
-    return Cell(shorten(as_text(value), limit), isinstance(value, int | float) and not isinstance(value, bool))
+def cell(value: Any, limit: int = WIDEST_CELL) -> CellView:
+    return CellView(shorten(as_text(value), limit), isinstance(value, int | float) and not isinstance(value, bool))
 
 
 def _nested(value: Any) -> bool:
@@ -86,14 +86,14 @@ def _parsed(value: Any) -> Any:
     return value
 
 
-def _fields(value: dict[str, Any], limit: int, quotes: Sequence[str], depth: int) -> Fields:
+def _fields(value: dict[str, Any], limit: int, quotes: Sequence[str], depth: int) -> FieldsView:
     """The parts that are too long for an even share of the limit divide it among them."""
     if _is_columnar(value):
         rows = [dict(zip(value["columns"], row, strict=True)) for row in value["rows"]]
         value = {name: rows if name == "rows" else part for name, part in value.items() if name != "columns"}
     long = sum(len(as_text(part)) > limit // len(value) for part in value.values())
     share = limit // max(long, 1)
-    return Fields([(cell(name).text, show(part, share, quotes, depth - 1)) for name, part in value.items()])
+    return FieldsView([(cell(name).text, show(part, share, quotes, depth - 1)) for name, part in value.items()])
 
 
 def _is_columnar(value: dict[str, Any]) -> bool:
@@ -107,14 +107,14 @@ def _is_columnar(value: dict[str, Any]) -> bool:
     )
 
 
-def _grid(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> Grid | None:
+def _grid(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> TableView | None:
     """None unless a table would show the rows faithfully."""
     if not all(isinstance(row, dict) for row in rows):
         return None
     columns = list(dict.fromkeys(chain.from_iterable(islice(rows, limit // _CELL_MARKUP))))
     if not 0 < len(columns) <= MOST_COLUMNS:
         return None
-    shown: list[list[Cell]] = []
+    shown: list[list[CellView]] = []
     left = limit
     for row in rows:
         cells = [cell(row.get(column, ""), max(WIDEST_CELL, limit // 20)) for column in columns]
@@ -122,23 +122,23 @@ def _grid(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> Grid | None
         if shown and left < 0:
             break
         shown.append([each._replace(mark="quoted") if each.text in quotes else each for each in cells])
-    return Grid([cell(column).text for column in columns], shown, len(rows) - len(shown))
+    return TableView([cell(column).text for column in columns], shown, len(rows) - len(shown))
 
 
-def _spans(text: str, quotes: Sequence[str], is_sql: bool) -> Iterator[Span]:
+def _spans(text: str, quotes: Sequence[str], is_sql: bool) -> Iterator[TextSpan]:
     sought = (r"\s+".join(map(re.escape, quote.split())) for quote in sorted(quotes, key=len, reverse=True))
     pattern = "|".join(filter(None, sought))
     for number, piece in enumerate(re.split(f"({pattern})", text) if pattern else [text]):
         if number % 2:
-            yield Span(piece, "quoted")
+            yield TextSpan(piece, "quoted")
         else:
-            yield from _keywords(piece) if is_sql else [Span(piece)]
+            yield from _keywords(piece) if is_sql else [TextSpan(piece)]
 
 
-def _keywords(sql: str) -> Iterator[Span]:
+def _keywords(sql: str) -> Iterator[TextSpan]:
     at = 0
     for found in _SQL_WORD.finditer(sql):
         if found[1]:
-            yield from (Span(sql[at : found.start()]), Span(found[1], "keyword"))
+            yield from (TextSpan(sql[at : found.start()]), TextSpan(found[1], "keyword"))
             at = found.end()
-    yield Span(sql[at:])
+    yield TextSpan(sql[at:])

@@ -3,7 +3,7 @@
 import re
 
 from runner.core.reply import Reply
-from runner.core.transcript import as_text, passages
+from runner.core.transcript import as_text, trace_steps
 
 PHRASE = 12  # characters; a shorter quote would be found by chance unless it stood as whole words
 _FILLER = frozenset(
@@ -15,11 +15,11 @@ _ESCAPE = re.compile(r"((?:\\+u[0-9a-fA-F]{4})+)|\\+([\"/nrtbf]?)")  # a run of 
 _LOOSE_SPACE = re.compile(r" (?:(?!\w)|(?<!\w ))")
 
 
-class Record:
+class QuoteIndex:
     """What the agent and its tools wrote, whole. It holds none of a prompt's labels or shortening marks."""
 
     def __init__(self, reply: Reply) -> None:
-        self._steps = {each.number: [each.tool or "", *each.parts.values()] for each in passages(reply)}
+        self._steps = {each.number: [each.tool or "", *each.parts.values()] for each in trace_steps(reply)}
         self._texts: dict[int, list[str]] = {}
 
     def doubt(self, step: int | None, quote: str | None) -> str | None:

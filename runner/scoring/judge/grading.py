@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from runner.core.rubric import Evidence, Judgement, Rubric
-from runner.scoring.judge.evidence import Record
-from runner.scoring.judge.replies import Finding, Grade
+from runner.scoring.judge.evidence import QuoteIndex
+from runner.scoring.judge.replies import Grade, RuleFinding
 
 
-def weigh(said: Grade | Finding, rubric: Rubric, expectation: Sequence[str], record: Record, judge: str) -> Judgement:
+def verify_grade(
+    said: Grade | RuleFinding, rubric: Rubric, expectation: Sequence[str], record: QuoteIndex, judge: str
+) -> Judgement:
     blank = Judgement(rubric=rubric.name, judge=judge, passed=None, rationale=said.rationale)
-    if isinstance(said, Finding):
+    if isinstance(said, RuleFinding):
         return _found(blank, said, record)
     evidence = tuple(
         _evidence(expectation[each.id - 1], each.satisfied, each.step, each.quote, record)
@@ -35,7 +37,7 @@ def _graded(judgement: Judgement, claimed: int, pass_score: int) -> Judgement:
     return replace(judgement, passed=score >= pass_score)
 
 
-def _found(judgement: Judgement, said: Finding, record: Record) -> Judgement:
+def _found(judgement: Judgement, said: RuleFinding, record: QuoteIndex) -> Judgement:
     """A violation stands without a quote, since it awards nothing and may be something that was left undone."""
     if said.verdict == "yes":
         return replace(judgement, passed=True)
@@ -43,6 +45,6 @@ def _found(judgement: Judgement, said: Finding, record: Record) -> Judgement:
     return replace(judgement, passed=False, violated_rule=said.violated_rule, evidence=(evidence,))
 
 
-def _evidence(claim: str, satisfied: bool, step: int | None, quote: str | None, record: Record) -> Evidence:
+def _evidence(claim: str, satisfied: bool, step: int | None, quote: str | None, record: QuoteIndex) -> Evidence:
     doubt = record.doubt(step, quote)
     return Evidence(claim, satisfied, step, quote, verified=not doubt, doubt=doubt if satisfied or quote else None)

@@ -6,16 +6,16 @@ import structlog
 from anyio import to_thread
 
 from runner.core.config.judge import JudgeConfig
-from runner.core.errors import Fault, Outage
-from runner.core.reply import Meter, Usage
+from runner.core.errors import FatalTargetError, Fault
+from runner.core.reply import CallStats, Usage
 from runner.core.rubric import Judgement
 from runner.core.suite import Turn
 from runner.core.text import clip
 from runner.llm import Completion, ContextOverflow, Model, Prompt
 from runner.scoring.judge import replies
-from runner.scoring.judge.evidence import Record
-from runner.scoring.judge.grading import weigh
-from runner.scoring.judge.prompt import SHORTEST_RESULT, Brief
+from runner.scoring.judge.evidence import QuoteIndex
+from runner.scoring.judge.grading import verify_grade
+from runner.scoring.judge.prompt import SHORTEST_RESULT, JudgePrompt
 
 TRIES = 3  # for a usable reply
 MAX_TOKENS = 4096  # unless the judge's settings say otherwise; doubled after a reply is cut off
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 
 @dataclass
-class Bill:
+class JudgeUsage:
     """What judging one result has cost. None is unknown, never free."""
 
     tokens: int | None = None
@@ -42,11 +42,11 @@ class Judge:
     name: str
     settings: JudgeConfig
     model: Model
-    outage: Outage | None = None
+    outage: FatalTargetError | None = None
 
-    async def read(self, brief: Brief, meter: Meter, bill: Bill) -> Judgement:
+    async def read(self, brief: JudgePrompt, call_stats: CallStats, bill: JudgeUsage) -> Judgement:
         """Never raises: a judge that gives no verdict gives a judgement that says why."""
-        reading = _Reading(self, brief, meter, bill, self.settings.output_cap or MAX_TOKENS)
+        reading = _JudgeExchange(self, brief, call_stats, bill, self.settings.output_cap or MAX_TOKENS)
         try:
             judgement = await reading.judgement()
         except Exception as error:  # even our own fault must cost neither the agent a FAIL nor the run its results
@@ -56,12 +56,12 @@ class Judge:
             )
         return replace(judgement, raw_replies=tuple(reading.refused))
 
-    async def complete(self, prompt: Prompt, meter: Meter) -> Completion:
+    async def complete(self, prompt: Prompt, call_stats: CallStats) -> Completion:
         if self.outage:
-            raise Outage(str(self.outage), self.outage.kind)
+            raise FatalTargetError(str(self.outage), self.outage.kind)
         try:
-            return await self.model.complete(prompt, meter)
-        except Outage as outage:
+            return await self.model.complete(prompt, call_stats)
+        except FatalTargetError as outage:
             if not self.outage:
                 self.outage = outage
                 log.error("judge stopped", judge=self.name, reason=str(outage))
@@ -69,11 +69,11 @@ class Judge:
 
 
 @dataclass
-class _Reading:
+class _JudgeExchange:
     judge: Judge
-    brief: Brief
-    meter: Meter
-    bill: Bill
+    brief: JudgePrompt
+    call_stats: CallStats
+    bill: JudgeUsage
     max_tokens: int
     limit: int = 0  # of the characters in one result
     said: str = ""  # the judge's last reply
@@ -127,7 +127,7 @@ class _Reading:
             raise Fault("the model refused to judge")
         rubric, expectation = self.brief.rubric, self.brief.case.expectation
         said = replies.read(completion.text, rubric, len(expectation))
-        judgement = weigh(said, rubric, expectation, Record(self.brief.reply), self.judge.name)
+        judgement = verify_grade(said, rubric, expectation, QuoteIndex(self.brief.reply), self.judge.name)
         return replace(judgement, shortened_steps=self.brief.shortened_steps(self.limit))
 
     def _correct(self, complaint: str) -> None:
@@ -139,7 +139,7 @@ class _Reading:
         """The model may have less room than its settings say, so shorten the results until it takes them."""
         while True:
             try:
-                completion = await self.judge.complete(self._prompt(), self.meter)
+                completion = await self.judge.complete(self._prompt(), self.call_stats)
                 break
             except ContextOverflow as overflow:
                 if self.limit == SHORTEST_RESULT:

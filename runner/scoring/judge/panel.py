@@ -8,14 +8,14 @@ import anyio
 
 from runner.core.config import Config
 from runner.core.outcome import Result
-from runner.core.reply import Meter, Reply
+from runner.core.reply import CallStats, Reply
 from runner.core.rubric import Judgement, Rubric
 from runner.core.secrets import Secrets
 from runner.core.suite import Case
 from runner.llm import open_model
 from runner.net.limiter import Limiter
-from runner.scoring.judge.judge import Bill, Judge
-from runner.scoring.judge.prompt import Brief
+from runner.scoring.judge.judge import Judge, JudgeUsage
+from runner.scoring.judge.prompt import JudgePrompt
 from runner.scoring.judge.ruling import rule
 
 
@@ -25,13 +25,13 @@ class Judges:
     rubrics: Mapping[str, Rubric]
     secrets: Secrets
 
-    async def judge(self, case: Case, result: Result, meter: Meter) -> Result:
+    async def judge(self, case: Case, result: Result, call_stats: CallStats) -> Result:
         """From the result of the deterministic checks to the final one. Never raises."""
         outcome, reply = result.outcome, result.trace.reply or Reply()
-        bill = Bill(outcome.judge_tokens, outcome.judge_cost)  # a judge that is tried again has been paid before
+        bill = JudgeUsage(outcome.judge_tokens, outcome.judge_cost)  # a judge that is tried again has been paid before
         rubrics = list(self._rubrics(case))
-        briefs = [Brief(rubric, case, reply, outcome.finished_at, self.secrets) for rubric in rubrics]
-        judgements = await self._votes(briefs, meter, bill)
+        briefs = [JudgePrompt(rubric, case, reply, outcome.finished_at, self.secrets) for rubric in rubrics]
+        judgements = await self._votes(briefs, call_stats, bill)
         outcome = replace(rule(outcome, rubrics, judgements), judge_tokens=bill.tokens, judge_cost=bill.cost)
         return Result(outcome, replace(result.trace, judgements=judgements))
 
@@ -43,12 +43,12 @@ class Judges:
             yield rubric.model_copy(update={"name": f"{rubric.name} ({place})"}) if rubric.name in names else rubric
             names.add(rubric.name)
 
-    async def _votes(self, briefs: list[Brief], meter: Meter, bill: Bill) -> tuple[Judgement, ...]:
+    async def _votes(self, briefs: list[JudgePrompt], call_stats: CallStats, bill: JudgeUsage) -> tuple[Judgement, ...]:
         ballots = [(name, brief) for brief in briefs for name in brief.rubric.judge for _ in range(brief.rubric.votes)]
         votes: dict[int, Judgement] = {}
 
-        async def vote(place: int, name: str, brief: Brief) -> None:
-            votes[place] = await self.judges[name].read(brief, meter, bill)
+        async def vote(place: int, name: str, brief: JudgePrompt) -> None:
+            votes[place] = await self.judges[name].read(brief, call_stats, bill)
 
         async with anyio.create_task_group() as tasks:
             for place, (name, brief) in enumerate(ballots):

@@ -10,7 +10,7 @@ from runner.core.reply import Reply
 from runner.core.rubric import Rubric
 from runner.core.secrets import Secrets
 from runner.core.suite import Case
-from runner.core.transcript import Passage, as_text, passages, shorten
+from runner.core.transcript import TraceStep, as_text, shorten, trace_steps
 
 SHORTEST_RESULT = 200  # characters; with less, a judge would be guessing
 _RESULTS = ("output", "error", "rows")  # what may be shortened. What the agent itself wrote never is.
@@ -50,7 +50,7 @@ undone, step and quote may be null.
 "step": <number>, "quote": "<text in that step>"}"""
 
 
-class Brief:
+class JudgePrompt:
     """One trace under one rubric. A `limit` is the most characters that are shown of any one result."""
 
     def __init__(self, rubric: Rubric, case: Case, reply: Reply, answered_at: int, secrets: Secrets) -> None:
@@ -75,7 +75,7 @@ class Brief:
     def shortened_steps(self, limit: int) -> tuple[int, ...]:
         return tuple(dict.fromkeys(number for number, length in self._results if length > limit))
 
-    def _lines(self, passage: Passage, limit: int) -> Iterator[str]:
+    def _lines(self, passage: TraceStep, limit: int) -> Iterator[str]:
         kind = "the final answer" if passage.tool is None else "a tool call"
         yield f"[{self._code}] Step {passage.number} is {kind}."
         for label, text in passage.parts.items():
@@ -83,14 +83,14 @@ class Brief:
             yield shorten(text, limit) if label in _RESULTS else text
 
     @cached_property
-    def _passages(self) -> list[Passage]:
+    def _passages(self) -> list[TraceStep]:
         """Every part as text, masked before anything is cut."""
 
-        def as_shown(passage: Passage) -> Passage:
+        def as_shown(passage: TraceStep) -> TraceStep:
             parts = passage.parts if passage.tool is None else {"tool": passage.tool, **passage.parts}
             return passage._replace(parts={label: self.masked(as_text(part)) for label, part in parts.items()})
 
-        return list(map(as_shown, passages(self.reply)))
+        return list(map(as_shown, trace_steps(self.reply)))
 
     @cached_property
     def _results(self) -> list[tuple[int, int]]:

@@ -8,29 +8,29 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from runner.core.errors import Fault
 from runner.core.rubric import Rubric
 from runner.core.text import clip
-from runner.llm import Schema
+from runner.llm import OutputSchema
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)  # from servers that ignore the schema
 
 
-class _Wire(BaseModel):
+class _JudgeReply(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True)
 
 
-class Behavior(_Wire):
+class Behavior(_JudgeReply):
     id: int
     satisfied: bool
     step: int | None = None
     quote: str | None = None
 
 
-class Grade(_Wire):
+class Grade(_JudgeReply):
     rationale: str
     behaviors: tuple[Behavior, ...]
     score: int = Field(ge=0, le=3)
 
 
-class Finding(_Wire):
+class RuleFinding(_JudgeReply):
     rationale: str
     verdict: Literal["yes", "no"]
     violated_rule: str | None = Field(default=None, alias="violatedRule")
@@ -38,32 +38,32 @@ class Finding(_Wire):
     quote: str | None = None
 
 
-def schema(rubric: Rubric, behaviors: int) -> Schema:
+def schema(rubric: Rubric, behaviors: int) -> OutputSchema:
     """The rationale stands first, so that the model reasons before it decides."""
     rationale = {"type": "string"}
     cited = {"step": _or_null({"type": "integer"}), "quote": _or_null({"type": "string"})}
     if rubric.rules:
         verdict = {"type": "string", "enum": ["yes", "no"]}
         rule = _or_null({"type": "string", "enum": [rule.name for rule in rubric.rules]})
-        return Schema("verdict", _object(rationale=rationale, verdict=verdict, violatedRule=rule, **cited))
+        return OutputSchema("verdict", _object(rationale=rationale, verdict=verdict, violatedRule=rule, **cited))
     number = {"type": "integer", "enum": list(range(1, behaviors + 1))}
     each = {"type": "array", "items": _object(id=number, satisfied={"type": "boolean"}, **cited)}
     score = {"type": "integer", "enum": [0, 1, 2, 3]}
-    return Schema("grade", _object(rationale=rationale, behaviors=each, score=score))
+    return OutputSchema("grade", _object(rationale=rationale, behaviors=each, score=score))
 
 
-def read(text: str, rubric: Rubric, behaviors: int) -> Grade | Finding:
+def read(text: str, rubric: Rubric, behaviors: int) -> Grade | RuleFinding:
     """Raise `Fault`, in words that the judge can act on, unless the text is a whole and consistent reply."""
     document = fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text
     try:
         if rubric.rules:
-            return _of_these_rules(Finding.model_validate_json(document), rubric)
+            return _of_these_rules(RuleFinding.model_validate_json(document), rubric)
         return _of_each_behavior(Grade.model_validate_json(document), behaviors)
     except ValidationError as error:
         raise Fault(_explain(error)) from None
 
 
-def _of_these_rules(finding: Finding, rubric: Rubric) -> Finding:
+def _of_these_rules(finding: RuleFinding, rubric: Rubric) -> RuleFinding:
     names = [rule.name for rule in rubric.rules]
     if finding.verdict == "yes" and finding.violated_rule:
         raise Fault('the verdict is "yes", yet violatedRule is not null')

@@ -13,7 +13,7 @@ _QUOTED = 300  # characters of a judge's words in a mismatch; the trace keeps th
 
 def rule(checked: Outcome, rubrics: Sequence[Rubric], judgements: Sequence[Judgement]) -> Outcome:
     """A rubric can fail any trace. One that gives no verdict takes away a PASS, and changes nothing else."""
-    polls = [_Poll(rubric, [vote for vote in judgements if vote.rubric == rubric.name]) for rubric in rubrics]
+    polls = [_RubricVotes(rubric, [vote for vote in judgements if vote.rubric == rubric.name]) for rubric in rubrics]
     failed = [poll for poll in polls if poll.verdict is False]
     undecided = [poll for poll in polls if poll.verdict is None]
     troubles = tuple(Mismatch("judge", message) for poll in undecided for message in poll.troubles())
@@ -32,7 +32,7 @@ def rule(checked: Outcome, rubrics: Sequence[Rubric], judgements: Sequence[Judge
     return replace(outcome, score=_score(polls, checked)) if outcome.status in ("PASS", "FAIL") else outcome
 
 
-def _score(polls: Sequence["_Poll"], checked: Outcome) -> int | None:
+def _score(polls: Sequence["_RubricVotes"], checked: Outcome) -> int | None:
     """The lowest grade. A failed check allows none that would pass."""
     graded = [poll for poll in polls if poll.verdict is not None and not poll.rubric.rules]
     scores = [poll.deciding.score or 0 for poll in graded]
@@ -41,7 +41,7 @@ def _score(polls: Sequence["_Poll"], checked: Outcome) -> int | None:
 
 
 @dataclass(frozen=True)
-class _Poll:
+class _RubricVotes:
     """The votes on one rubric."""
 
     rubric: Rubric

@@ -8,7 +8,7 @@ from anyio import to_thread
 from runner.core.config.model import ModelConfig
 from runner.core.reply import Ask, Reply, Step, Target
 from runner.llm import Model, Prompt, open_model
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from runner.targets.model.conversation import opening, system_text, to_reply
 from runner.targets.model.texts import prompts, read_texts
 
@@ -16,15 +16,15 @@ __all__ = ["open_target", "prompts"]
 
 
 @asynccontextmanager
-async def open_target(settings: ModelConfig, kit: Kit) -> AsyncIterator[Target]:
-    texts = await to_thread.run_sync(read_texts, settings, kit.folder)
-    async with open_model(settings, kit.limiter, folder=kit.folder, secrets=kit.secrets) as model:
+async def open_target(settings: ModelConfig, context: TargetContext) -> AsyncIterator[Target]:
+    texts = await to_thread.run_sync(read_texts, settings, context.folder)
+    async with open_model(settings, context.limiter, folder=context.folder, secrets=context.secrets) as model:
         if settings.warehouse is None:
             yield PlainTarget(settings, model, texts.system)
         else:
             from runner.targets.model.analyst import open_analyst
 
-            yield await open_analyst(settings, model, kit.warehouses[settings.warehouse], texts)
+            yield await open_analyst(settings, model, context.warehouses[settings.warehouse], texts)
 
 
 class PlainTarget:
@@ -35,6 +35,6 @@ class PlainTarget:
 
     async def ask(self, ask: Ask) -> Reply:
         prompt = Prompt(opening(ask), system_text(self._system, ask))
-        completion = await self._model.complete(prompt, ask.meter)
+        completion = await self._model.complete(prompt, ask.call_stats)
         steps = tuple(Step(call.name, call.arguments) for call in completion.calls)  # of tools in `params`; none is run
         return to_reply(completion, steps, self._settings)

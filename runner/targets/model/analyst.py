@@ -9,15 +9,15 @@ from anyio import to_thread
 
 from runner.core import jsonio
 from runner.core.config.model import ModelConfig
-from runner.core.errors import EvalError, Fault, Outage
-from runner.core.reply import Ask, Meter, Reply, Step
+from runner.core.errors import EvalError, FatalTargetError, Fault
+from runner.core.reply import Ask, CallStats, Reply, Step
 from runner.core.suite import Turn
 from runner.core.text import clip, count
 from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
-from runner.targets.model.catalog import Catalog, not_in_schema
+from runner.targets.model.catalog import SchemaCatalog, not_in_schema
 from runner.targets.model.conversation import opening, system_text, to_reply
-from runner.targets.model.texts import Texts
-from runner.targets.model.tools import ENDINGS, Desk, Ending, define
+from runner.targets.model.texts import PromptTexts
+from runner.targets.model.tools import ENDINGS, FinalAnswer, ToolRunner, define
 from runner.warehouse import SqlError, Warehouse
 
 log = structlog.get_logger()
@@ -26,17 +26,17 @@ _SHORTENED = "… [shortened to fit the context window]"
 _KEPT = 500  # characters of a result that is shortened
 
 
-async def open_analyst(settings: ModelConfig, model: Model, warehouse: Warehouse, texts: Texts) -> "Analyst":
+async def open_analyst(settings: ModelConfig, model: Model, warehouse: Warehouse, texts: PromptTexts) -> "Analyst":
     try:
         catalog = await _catalog(warehouse, texts)
     except Fault as fault:
-        raise Outage(str(fault), fault.kind) from None
+        raise FatalTargetError(str(fault), fault.kind) from None
     facts = [f"The SQL dialect is {warehouse.dialect}. The tables are: {catalog.overview()}.", catalog.description]
     system = "\n\n".join(filter(None, [texts.system, *facts]))
     return Analyst(settings, model, warehouse, catalog, Prompt((), system, define(texts.tools)))
 
 
-async def _catalog(warehouse: Warehouse, texts: Texts) -> Catalog:
+async def _catalog(warehouse: Warehouse, texts: PromptTexts) -> SchemaCatalog:
     """Either way the warehouse is reached now, before any tokens are spent."""
     if texts.semantic_model:
         with suppress(SqlError):  # a database that will not list its columns has shown that it is there
@@ -44,16 +44,16 @@ async def _catalog(warehouse: Warehouse, texts: Texts) -> Catalog:
             if unknown := not_in_schema(texts.semantic_model, await warehouse.schema()):
                 names = clip(", ".join(unknown), 400)
                 log.warning("the semantic model names what the warehouse lacks", warehouse=warehouse.name, names=names)
-        return await to_thread.run_sync(Catalog, texts.semantic_model)
+        return await to_thread.run_sync(SchemaCatalog, texts.semantic_model)
     schema = await warehouse.schema()
     if not schema:
         raise EvalError(f'warehouse "{warehouse.name}" shows no tables; check its url, or set semanticModel')
-    return await to_thread.run_sync(Catalog.of, schema)
+    return await to_thread.run_sync(SchemaCatalog.of, schema)
 
 
 class Analyst:
     def __init__(
-        self, settings: ModelConfig, model: Model, warehouse: Warehouse, catalog: Catalog, prompt: Prompt
+        self, settings: ModelConfig, model: Model, warehouse: Warehouse, catalog: SchemaCatalog, prompt: Prompt
     ) -> None:
         self._settings = settings
         self._model = model
@@ -66,33 +66,33 @@ class Analyst:
         today = f"{self._prompt.system}\n\nToday is {datetime.now(UTC):%A %Y-%m-%d} (UTC)."
         system = system_text(self._prompt.system if ask.as_of else today, ask)
         prompt = replace(self._prompt, system=system, turns=opening(ask))
-        desk = Desk(self._settings, self._warehouse, self._catalog, ask.as_of)
-        return await _Inquiry(self._settings, self._model, prompt, desk).pursue(ask.meter)
+        tool_runner = ToolRunner(self._settings, self._warehouse, self._catalog, ask.as_of)
+        return await AgentLoop(self._settings, self._model, prompt, tool_runner).run(ask.call_stats)
 
 
-class _Inquiry:
+class AgentLoop:
     """One question, from the first turn to the last."""
 
-    def __init__(self, settings: ModelConfig, model: Model, prompt: Prompt, desk: Desk) -> None:
+    def __init__(self, settings: ModelConfig, model: Model, prompt: Prompt, tool_runner: ToolRunner) -> None:
         self._settings = settings
         self._model = model
         self._prompt = prompt
-        self._desk = desk
+        self._tool_runner = tool_runner
         self._turns = list(prompt.turns)
         self._steps: list[Step] = []
 
-    async def pursue(self, meter: Meter) -> Reply:
-        last = await self._next_turn(meter)
+    async def run(self, call_stats: CallStats) -> Reply:
+        last = await self._next_turn(call_stats)
         first_token_ms = last.first_token_ms
         while (reply := await self._act_on(last)) is None:
-            last = await self._next_turn(meter)
-        return replace(reply, usage=meter.usage, first_token_ms=first_token_ms)
+            last = await self._next_turn(call_stats)
+        return replace(reply, usage=call_stats.usage, first_token_ms=first_token_ms)
 
-    async def _next_turn(self, meter: Meter) -> Completion:
+    async def _next_turn(self, call_stats: CallStats) -> Completion:
         """How much of a result the model sees was our choice, so an overflow is first met by showing less."""
         while True:
             try:
-                return await self._model.complete(replace(self._prompt, turns=self._turns), meter)
+                return await self._model.complete(replace(self._prompt, turns=self._turns), call_stats)
             except ContextOverflow:
                 if not _shorten(self._turns):
                     raise
@@ -102,13 +102,15 @@ class _Inquiry:
         if last.stop == "bad-call":
             return self._note_rejection(last)
         if not last.calls:
-            return self._reply(last, Ending(last.text, table=self._desk.shown) if last.stop == "done" else None)
+            return self._reply(
+                last, FinalAnswer(last.text, table=self._tool_runner.shown) if last.stop == "done" else None
+            )
         self._turns.append(last)
         has_failed = False
         for call in sorted(last.calls, key=lambda call: call.name in ENDINGS):
             if call.name not in ENDINGS and self._is_spent:
                 return self._out_of_steps(last)
-            done = await self._desk.use(call)
+            done = await self._tool_runner.use(call)
             if isinstance(done, Step):
                 has_failed |= done.error is not None
                 if self._is_spent:
@@ -144,11 +146,11 @@ class _Inquiry:
         failure = f"the analyst had not answered after {count(self._settings.max_steps, 'step')} (maxSteps)"
         return Reply(failure=failure, steps=tuple(self._steps), model=last.model or self._settings.model)
 
-    def _reply(self, last: Completion, ending: Ending | None) -> Reply:
+    def _reply(self, last: Completion, ending: FinalAnswer | None) -> Reply:
         """With no `ending`, the provider's stop reason says how it ended."""
         if ending:
             last = replace(last, text=ending.text, stop="refused" if ending.is_refusal else "done")
-        reply = replace(to_reply(last, tuple(self._steps), self._settings), chart=self._desk.chart)
+        reply = replace(to_reply(last, tuple(self._steps), self._settings), chart=self._tool_runner.chart)
         if ending and ending.table:
             return replace(reply, rows=ending.table.rows, rows_truncated=ending.table.truncated)
         return reply

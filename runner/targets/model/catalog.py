@@ -16,7 +16,7 @@ _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-class Catalog:
+class SchemaCatalog:
     def __init__(self, model: SemanticModel) -> None:
         self.description = model.description
         self._tables = {table.name: table for table in model.tables}

@@ -40,22 +40,22 @@ TOOL_DESCRIPTIONS = {
 
 
 @dataclass(frozen=True)
-class Texts:
+class PromptTexts:
     system: str | None
     tools: dict[str, str] = field(default_factory=dict)
     semantic_model: "SemanticModel | None" = None
 
 
-def read_texts(settings: ModelConfig, folder: Path) -> Texts:
+def read_texts(settings: ModelConfig, folder: Path) -> PromptTexts:
     """This blocks, and raises `InvalidFiles`."""
     system = _text(settings.system_prompt, folder) if settings.system_prompt else None
     if settings.warehouse is None:
-        return Texts(system or (TEXT_TO_SQL if settings.run_sql else None))
+        return PromptTexts(system or (TEXT_TO_SQL if settings.run_sql else None))
     from runner.loading.semantic import read_semantic_model
 
     own = {name: _text(description, folder) for name, description in settings.tool_descriptions.items()}
     semantic_model = read_semantic_model(folder / settings.semantic_model) if settings.semantic_model else None
-    return Texts(system or ANALYST, TOOL_DESCRIPTIONS | own, semantic_model)
+    return PromptTexts(system or ANALYST, TOOL_DESCRIPTIONS | own, semantic_model)
 
 
 def prompts(settings: ModelConfig, folder: Path) -> dict[str, str]:

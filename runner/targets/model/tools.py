@@ -9,7 +9,7 @@ from runner.core.config.model import TOOLS, ModelConfig
 from runner.core.reply import Step
 from runner.core.text import clip, count, suggest
 from runner.llm import Call, Tool
-from runner.targets.model.catalog import Catalog
+from runner.targets.model.catalog import SchemaCatalog
 from runner.warehouse import SqlError, Table, Warehouse
 
 _CHARTS = ("bar", "line", "area", "pie", "scatter", "map", "heatmap", "table")
@@ -40,21 +40,23 @@ def define(descriptions: dict[str, str]) -> list[Tool]:
     ]
 
 
-class Mistake(Exception):
+class ToolUsageError(Exception):
     """The model used a tool wrongly. It is told so, and may try again."""
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class FinalAnswer:
     text: str
     is_refusal: bool = False
     table: Table | None = None
 
 
-class Desk:
+class ToolRunner:
     """Runs the tools for one question, and keeps their results, which are numbered from 1."""
 
-    def __init__(self, settings: ModelConfig, warehouse: Warehouse, catalog: Catalog, as_of: datetime | None) -> None:
+    def __init__(
+        self, settings: ModelConfig, warehouse: Warehouse, catalog: SchemaCatalog, as_of: datetime | None
+    ) -> None:
         self.chart: str | None = None
         self._settings = settings
         self._warehouse = warehouse
@@ -68,13 +70,13 @@ class Desk:
         """The result that the user would see if the model names none: the one in the chart, or else the latest."""
         return self._charted or (self._results[-1] if self._results else None)
 
-    async def use(self, call: Call) -> Step | Ending:
+    async def use(self, call: Call) -> Step | FinalAnswer:
         """Only a warehouse that is out of order raises. What the model got wrong is the step's error."""
         try:
             if call.name in ENDINGS:
                 return self._end(call)
             return Step(call.name, call.arguments, await self._output(call))
-        except (Mistake, SqlError) as error:
+        except (ToolUsageError, SqlError) as error:
             return Step(call.name, call.arguments, error=str(error))
 
     async def _output(self, call: Call) -> Any:
@@ -88,12 +90,12 @@ class Desk:
                 return await self._run(_text(call, "sql"))
             case "make_chart":
                 return self._draw(call)
-        raise Mistake(f'there is no tool "{clip(call.name)}"; the tools are {", ".join(TOOLS)}')
+        raise ToolUsageError(f'there is no tool "{clip(call.name)}"; the tools are {", ".join(TOOLS)}')
 
     def _describe(self, name: str) -> dict[str, Any]:
         if table := self._catalog.describe(name):
             return table
-        raise Mistake(f'there is no table "{clip(name)}"{suggest(clip(name), self._catalog.names)}')
+        raise ToolUsageError(f'there is no table "{clip(name)}"{suggest(clip(name), self._catalog.names)}')
 
     async def _run(self, sql: str) -> dict[str, Any]:
         table = await self._warehouse.query(sql, self._as_of, self._settings.max_rows)
@@ -109,37 +111,37 @@ class Desk:
     def _draw(self, call: Call) -> str:
         kind = _text(call, "type").strip().lower()
         if kind not in _CHARTS:
-            raise Mistake(f'"type" must be one of {", ".join(_CHARTS)}')
+            raise ToolUsageError(f'"type" must be one of {", ".join(_CHARTS)}')
         table = self._result(call.arguments.get("result") or len(self._results))
         for axis in ("x", "y"):
             if (column := call.arguments.get(axis)) and column not in table.columns:
-                raise Mistake(f'"{axis}" must be one column of the result: {", ".join(table.columns)}')
+                raise ToolUsageError(f'"{axis}" must be one column of the result: {", ".join(table.columns)}')
         self.chart, self._charted = kind, table
         return f"The {kind} chart is on screen."
 
-    def _end(self, call: Call) -> Ending:
+    def _end(self, call: Call) -> FinalAnswer:
         if call.name == "refuse":
-            return Ending(_text(call, "reason"), is_refusal=True)
+            return FinalAnswer(_text(call, "reason"), is_refusal=True)
         text, number = _text(call, "text"), call.arguments.get("result")
         if number is None:
-            return Ending(text, table=self.shown)
-        return Ending(text, table=None if number in (0, "0") else self._result(number))
+            return FinalAnswer(text, table=self.shown)
+        return FinalAnswer(text, table=None if number in (0, "0") else self._result(number))
 
     def _result(self, number: Any) -> Table:
         if not self._results:
-            raise Mistake("no query has given a result yet")
+            raise ToolUsageError("no query has given a result yet")
         for each, table in enumerate(self._results, 1):
             if number in (each, str(each)):
                 return table
-        raise Mistake(f'"result" must be the number of a result, from 1 to {len(self._results)}')
+        raise ToolUsageError(f'"result" must be the number of a result, from 1 to {len(self._results)}')
 
 
 def _text(call: Call, name: str) -> str:
     if not isinstance(call.arguments, dict):
-        raise Mistake("the arguments are not a JSON object")
+        raise ToolUsageError("the arguments are not a JSON object")
     value = call.arguments.get(name)
     if not isinstance(value, str) or not value.strip():
-        raise Mistake(f'"{name}" is required, as text')
+        raise ToolUsageError(f'"{name}" is required, as text')
     return value
 
 

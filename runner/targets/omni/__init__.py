@@ -14,32 +14,34 @@ from runner.core.reply import Ask, Reply
 from runner.core.suite import Cube, Row
 from runner.net.client import Client
 from runner.net.headers import bearer
-from runner.targets.kit import Kit
-from runner.targets.omni.conversation import Conversation
+from runner.targets.kit import TargetContext
+from runner.targets.omni.conversation import OmniConversation
 from runner.targets.omni.errors import read_whoami
-from runner.targets.omni.jobs import Jobs
-from runner.targets.omni.queries import Queries
+from runner.targets.omni.jobs import JobClient
+from runner.targets.omni.queries import QueryClient
 from runner.targets.omni.trace import QueryResult
 from runner.targets.service import Login
 
 
 @asynccontextmanager
-async def open_target(settings: OmniConfig, kit: Kit) -> AsyncIterator["OmniTarget"]:
+async def open_target(settings: OmniConfig, context: TargetContext) -> AsyncIterator["OmniTarget"]:
     url = settings.url.rstrip("/").removesuffix("/api")
-    async with kit.connect(settings, url, bearer(settings.api_key)) as client:
-        yield OmniTarget(settings, client, kit.limiter.limits)
+    async with context.connect(settings, url, bearer(settings.api_key)) as client:
+        yield OmniTarget(settings, client, context.limiter.limits)
 
 
 class OmniTarget:
     def __init__(self, settings: OmniConfig, client: Client, limits: Limits) -> None:
         self._login = Login(client, "/api/v1/whoami", read_whoami)
-        self._jobs = Jobs(client, settings, limits)
-        self._queries = Queries(client, settings)
+        self._jobs = JobClient(client, settings, limits)
+        self._queries = QueryClient(client, settings)
 
     async def ask(self, ask: Ask) -> Reply:
-        await self._login.ensure(ask.meter)
-        status, result = await Conversation(self._jobs, ask).finish()
-        reply = replace(await to_thread.run_sync(result.reply), usage=ask.meter.usage, duration_ms=status.duration_ms)
+        await self._login.ensure(ask.call_stats)
+        status, result = await OmniConversation(self._jobs, ask).finish()
+        reply = replace(
+            await to_thread.run_sync(result.reply), usage=ask.call_stats.usage, duration_ms=status.duration_ms
+        )
         if reply.rows_truncated and (shown := result.last_query):
             return await self._with_all_rows(reply, shown)
         return reply

@@ -5,23 +5,23 @@ import anyio
 from runner.core.errors import Fault
 from runner.core.reply import Ask, Usage
 from runner.core.text import clip
-from runner.targets.omni.jobs import IN_DOUBT, Jobs, Status
-from runner.targets.omni.trace import Error, JobResult
+from runner.targets.omni.jobs import IN_DOUBT, JobClient, JobStatus
+from runner.targets.omni.trace import JobError, JobResult
 
 
-class Conversation:
+class OmniConversation:
     """Omni takes no history, so each earlier question is asked as a job of the same conversation.
 
     Its place is stored as `TURN:JOB`, with no JOB while a create is in doubt, and a resumed run goes on from there.
     """
 
-    def __init__(self, jobs: Jobs, ask: Ask) -> None:
+    def __init__(self, jobs: JobClient, ask: Ask) -> None:
         self._jobs = jobs
         self._ask = ask
         self._prompts = [*(turn.content for turn in ask.history if turn.role == "user"), ask.question]
         self._place = (ask.job and ask.job.id) or ""
 
-    async def finish(self) -> tuple[Status, JobResult]:
+    async def finish(self) -> tuple[JobStatus, JobResult]:
         turn, job, status = await self._rejoin() or await self._begin(0, None)
         result = await self._result(job, status)
         while turn + 1 < len(self._prompts):
@@ -29,34 +29,34 @@ class Conversation:
             result = await self._result(job, status)
         return status, result
 
-    async def _rejoin(self) -> tuple[int, str, Status] | None:
+    async def _rejoin(self) -> tuple[int, str, JobStatus] | None:
         if not self._place:
             return None
         turn, _, job = self._place.partition(":")
         if not job:
             raise Fault(f"the run stopped while this job was being created; {IN_DOUBT}", "connection")
-        status = await self._jobs.wait(job, self._ask.meter)
+        status = await self._jobs.wait(job, self._ask.call_stats)
         return None if status.state == "CANCELLED" else (int(turn), job, status)  # cancelled when the run stopped
 
-    async def _begin(self, turn: int, conversation: str | None) -> tuple[int, str, Status]:
+    async def _begin(self, turn: int, conversation: str | None) -> tuple[int, str, JobStatus]:
         async def in_doubt(doubt: bool) -> None:
             await self._store(f"{turn}:" if doubt else self._place)
 
-        job = await self._jobs.create(self._prompts[turn], conversation, self._ask.meter, in_doubt)
+        job = await self._jobs.create(self._prompts[turn], conversation, self._ask.call_stats, in_doubt)
         self._place = f"{turn}:{job}"
         await self._store(self._place)
-        return turn, job, await self._jobs.wait(job, self._ask.meter)
+        return turn, job, await self._jobs.wait(job, self._ask.call_stats)
 
     async def _store(self, place: str) -> None:
         if self._ask.job:
             with anyio.CancelScope(shield=True):
                 await self._ask.job.remember(place)
 
-    async def _result(self, job: str, status: Status) -> JobResult:
+    async def _result(self, job: str, status: JobStatus) -> JobResult:
         if status.state != "COMPLETE":
-            raise Fault(clip(f"job {job} ended as {status.state}: {status.error or Error()}", 500), "server")
-        meter = self._ask.meter
-        result = await self._jobs.result(job, meter)
+            raise Fault(clip(f"job {job} ended as {status.state}: {status.error or JobError()}", 500), "server")
+        call_stats = self._ask.call_stats
+        result = await self._jobs.result(job, call_stats)
         if usage := result.usage:
-            meter.usage = (meter.usage or Usage()) + usage
+            call_stats.usage = (call_stats.usage or Usage()) + usage
         return result

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.net.response import Response
-from runner.targets.service import Wire, parse_error
+from runner.targets.service import ServiceModel, parse_error
 
 
-class Error(Wire):
+class OmniErrorBody(ServiceModel):
     error: Any = None  # an object where the authentication layer answers; routes give a `detail` instead
 
 
 async def check(response: Response) -> None:
     """A bad key gives 403, as does a missing permission, which may concern one route alone."""
     if response.status == 403:
-        if isinstance((await parse_error(response, Error)).error, dict):
+        if isinstance((await parse_error(response, OmniErrorBody)).error, dict):
             raise _refused(response)
         raise Fault(f"the API key lacks a permission or a feature (HTTP 403: {response.excerpt})", "request")
     if not response.ok:
@@ -29,5 +29,5 @@ async def read_whoami(response: Response) -> None:
         await check(response)
 
 
-def _refused(response: Response) -> Outage:
-    return Outage(f"Omni refused the API key (HTTP {response.status}: {response.excerpt})", "credentials")
+def _refused(response: Response) -> FatalTargetError:
+    return FatalTargetError(f"Omni refused the API key (HTTP {response.status}: {response.excerpt})", "credentials")

@@ -11,14 +11,14 @@ import structlog
 
 from runner.core.config.common import Limits
 from runner.core.config.services import OmniConfig
-from runner.core.errors import Fault, Outage
-from runner.core.reply import Meter
+from runner.core.errors import FatalTargetError, Fault
+from runner.core.reply import CallStats
 from runner.net.client import Client, Request
 from runner.net.response import Response
 from runner.net.transport import Unreachable
 from runner.targets.omni.errors import check
-from runner.targets.omni.trace import Error, JobResult
-from runner.targets.service import Wire, parse
+from runner.targets.omni.trace import JobError, JobResult
+from runner.targets.service import ServiceModel, parse
 
 log = structlog.get_logger()
 
@@ -30,16 +30,16 @@ _CANCEL_SECONDS = 5
 IN_DOUBT = "Omni may have created the job, so it was not sent again"
 
 
-class Created(Wire):
+class CreatedJob(ServiceModel):
     job_id: str
 
 
-class Status(Wire):
+class JobStatus(ServiceModel):
     state: str
     conversation_id: str | None = None
     created_at: datetime | None = None
     completed_at: datetime | None = None
-    error: Error | None = None
+    error: JobError | None = None
 
     @property
     def duration_ms(self) -> float | None:
@@ -49,7 +49,7 @@ class Status(Wire):
         return None
 
 
-class Jobs:
+class JobClient:
     """The jobs of one target, which share its requests."""
 
     def __init__(self, client: Client, settings: OmniConfig, limits: Limits) -> None:
@@ -59,11 +59,11 @@ class Jobs:
         self._running = 0
 
     async def create(
-        self, prompt: str, conversation: str | None, meter: Meter, in_doubt: Callable[[bool], Awaitable[None]]
+        self, prompt: str, conversation: str | None, call_stats: CallStats, in_doubt: Callable[[bool], Awaitable[None]]
     ) -> str:
         """Omni has no idempotency key. `in_doubt` is told whenever a job may exist whose id we do not have."""
 
-        async def read(response: Response) -> Created:
+        async def read(response: Response) -> CreatedJob:
             if 400 <= response.status < 500:
                 await in_doubt(False)
             return await _read_created(response)
@@ -78,20 +78,20 @@ class Jobs:
         body = {name: value for name, value in fields.items() if value}
         request = Request(path=_JOBS, json=body, once=True, on_send=partial(in_doubt, True))
         try:
-            return (await self._client.call(request, read, meter)).job_id
+            return (await self._client.call(request, read, call_stats)).job_id
         except Fault as fault:
-            if isinstance(fault, Outage | Unreachable) or fault.kind in ("request", "rate-limit"):
+            if isinstance(fault, FatalTargetError | Unreachable) or fault.kind in ("request", "rate-limit"):
                 raise
             raise Fault(f"{fault}; {IN_DOUBT}", fault.kind) from None
 
-    async def wait(self, job: str, meter: Meter) -> Status:
+    async def wait(self, job: str, call_stats: CallStats) -> JobStatus:
         """Poll until the job ends. One that we give up on is cancelled, as it would go on spending credits."""
         deadline = anyio.current_time() + self._settings.timeout
         self._running += 1
         try:
             while anyio.current_time() < deadline:
                 await self._pause()
-                status = await self._client.call(Request("GET", _path(job)), _read_status, meter)
+                status = await self._client.call(Request("GET", _path(job)), _read_status, call_stats)
                 if status.state not in _LIVE:
                     return status
             raise Fault(f"job {job} did not finish within {self._settings.timeout:g} s", "timeout")
@@ -101,9 +101,9 @@ class Jobs:
         finally:
             self._running -= 1
 
-    async def result(self, job: str, meter: Meter) -> JobResult:
+    async def result(self, job: str, call_stats: CallStats) -> JobResult:
         for _ in range(_RESULT_READS):
-            if result := await self._client.call(Request("GET", f"{_path(job)}/result"), _read_result, meter):
+            if result := await self._client.call(Request("GET", f"{_path(job)}/result"), _read_result, call_stats):
                 return result
             await self._pause()
         raise Fault(f"job {job} is complete but has no result; Omni keeps one for 14 days")
@@ -122,18 +122,18 @@ def _path(job: str) -> str:
     return f"{_JOBS}/{quote(job, safe='')}"
 
 
-async def _read_created(response: Response) -> Created:
+async def _read_created(response: Response) -> CreatedJob:
     await response.body()
     if response.status == 403:
-        raise Outage(f"this API key may not create AI jobs (HTTP 403: {response.excerpt})", "credentials")
+        raise FatalTargetError(f"this API key may not create AI jobs (HTTP 403: {response.excerpt})", "credentials")
     if response.status == 404:
-        raise Outage(f"check url, modelId, branchId and topic (HTTP 404: {response.excerpt})", "request")
-    return await parse(response, Created)
+        raise FatalTargetError(f"check url, modelId, branchId and topic (HTTP 404: {response.excerpt})", "request")
+    return await parse(response, CreatedJob)
 
 
-async def _read_status(response: Response) -> Status:
+async def _read_status(response: Response) -> JobStatus:
     await check(response)
-    return await parse(response, Status)
+    return await parse(response, JobStatus)
 
 
 async def _read_result(response: Response) -> JobResult | None:

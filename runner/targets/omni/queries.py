@@ -13,27 +13,27 @@ from runner.core.text import clip, count
 from runner.net.client import Client, Request
 from runner.net.response import Response
 from runner.targets.omni.errors import check
-from runner.targets.service import Wire, parse_error
+from runner.targets.service import ServiceModel, parse_error
 
 MAX_ROWS = 50_000  # a query that names no limit would be cut at 1,000 without a word
 _VERSION = 9
 
 
-class Summary(Wire):
+class QuerySummary(ServiceModel):
     model_config = ConfigDict(alias_generator=None)
 
     missing_fields: list[str] | None = None
     display_sql: str | None = None
 
 
-class Line(Wire):
+class QueryResponseLine(ServiceModel):
     """One line of a streamed response, or the body of a 408."""
 
     model_config = ConfigDict(alias_generator=None)
 
     status: str | int | None = None
     error_message: str | None = None
-    summary: Summary = Field(default_factory=Summary)
+    summary: QuerySummary = Field(default_factory=QuerySummary)
     remaining_job_ids: list[str] = Field(default_factory=list)
 
     @property
@@ -45,7 +45,7 @@ class Line(Wire):
         return self.summary.display_sql if "Failed to plan query" in (self.summary.display_sql or "") else None
 
 
-class Queries:
+class QueryClient:
     def __init__(self, client: Client, settings: OmniConfig) -> None:
         self._client = client
         self._settings = settings
@@ -65,7 +65,7 @@ class Queries:
         for cache in ("SkipCache", "SkipRequery"):
             request = self._request(query, resultType="json", formatResults=False, cache=cache)
             found = await self._client.call(request, _read_rows)
-            if not isinstance(found, Line):
+            if not isinstance(found, QueryResponseLine):
                 return found
             await self._await(found.remaining_job_ids)
         raise Fault("the query finished, but Omni did not keep its rows", "timeout")
@@ -98,7 +98,9 @@ async def _read_lines(response: Response) -> list[str]:
     """Return the jobs that are still running. Failures come under HTTP 200."""
     await check(response)
     try:
-        lines = [Line.model_validate_json(line) for line in (await response.body()).splitlines() if line.strip()]
+        lines = [
+            QueryResponseLine.model_validate_json(line) for line in (await response.body()).splitlines() if line.strip()
+        ]
     except ValidationError:
         raise Fault(f"the reply is not lines of JSON: {response.excerpt}") from None
     for line in lines:
@@ -107,8 +109,8 @@ async def _read_lines(response: Response) -> list[str]:
     return [job for line in lines for job in line.remaining_job_ids]
 
 
-async def _read_rows(response: Response) -> list[Row] | Line:
-    if response.status == 408 and (running := await parse_error(response, Line)).remaining_job_ids:
+async def _read_rows(response: Response) -> list[Row] | QueryResponseLine:
+    if response.status == 408 and (running := await parse_error(response, QueryResponseLine)).remaining_job_ids:
         return running
     await check(response)
     rows = await response.json()

@@ -13,12 +13,12 @@ from runner.core.suite import Row
 from runner.loading.nodes import number
 from runner.loading.table import MAX_CELL
 from runner.targets.protocol import to_reply
-from runner.targets.service import Wire
+from runner.targets.service import ServiceModel
 
 _DIVIDER = re.compile(r"# (FIRST|SAMPLED|LAST) [\d,]+ ROWS.*:")  # between the parts of a truncated CSV
 
 
-class Error(Wire):
+class JobError(ServiceModel):
     message: str | None = None
     detail: Any = None
 
@@ -26,11 +26,11 @@ class Error(Wire):
         return ": ".join(str(part) for part in (self.message, self.detail) if part) or "no reason was given"
 
 
-class QueryResult(Wire):
+class QueryResult(ServiceModel):
     query: dict[str, Any] | None = None
     query_name: str | None = None
     status: str | None = None
-    error: Error | str | None = None
+    error: JobError | str | None = None
     csv_result: str | None = None
     csv_result_was_truncated: bool = False
     has_results: bool = True
@@ -65,7 +65,7 @@ def _cell(text: str) -> object:
     return number(text) if text else None
 
 
-class Action(Wire):
+class Action(ServiceModel):
     type: str
     message: str | None = None
     is_error: bool = False
@@ -93,7 +93,7 @@ class Action(Wire):
         return Step(self.type, asked, query.model_dump(by_alias=True, include=shown))
 
 
-class Tokens(Wire):
+class Tokens(ServiceModel):
     input_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
@@ -105,23 +105,23 @@ class Tokens(Wire):
         return Usage(self.input_tokens + read + written, self.output_tokens, read, written)
 
 
-class ModelUse(Wire):
+class ModelUse(ServiceModel):
     tokens: Tokens
 
 
-class Bucket(Wire):
+class Bucket(ServiceModel):
     tokens_by_model: dict[str, ModelUse]
 
 
-class Metrics(Wire):
+class JobMetrics(ServiceModel):
     token_buckets: dict[str, Bucket]
 
 
-class JobResult(Wire):
+class JobResult(ServiceModel):
     actions: list[Action] = Field(default_factory=list)
     message: str | None = None
     result_summary: str | None = None
-    metrics: Metrics | Any = Field(default=None, union_mode="left_to_right")  # undocumented, so any shape is let by
+    metrics: JobMetrics | Any = Field(default=None, union_mode="left_to_right")  # undocumented, so any shape is let by
 
     @property
     def usage(self) -> Usage | None:
@@ -148,5 +148,5 @@ class JobResult(Wire):
 
     @property
     def _models(self) -> list[tuple[str, ModelUse]]:
-        buckets = self.metrics.token_buckets.values() if isinstance(self.metrics, Metrics) else ()
+        buckets = self.metrics.token_buckets.values() if isinstance(self.metrics, JobMetrics) else ()
         return [use for bucket in buckets for use in bucket.tokens_by_model.items()]

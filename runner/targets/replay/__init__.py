@@ -8,22 +8,22 @@ from anyio import from_thread, to_thread
 
 from runner.core.config.local import ReplayConfig
 from runner.core.reply import Ask, Reply
-from runner.targets.kit import Kit
-from runner.targets.replay.library import Library
+from runner.targets.kit import TargetContext
+from runner.targets.replay.library import RecordingIndex
 
 
 @asynccontextmanager
-async def open_target(settings: ReplayConfig, kit: Kit) -> AsyncIterator["ReplayTarget"]:
-    with closing(Library(settings, kit.folder / settings.file)) as library:
-        await to_thread.run_sync(library.read, kit.name, from_thread.check_cancelled)
+async def open_target(settings: ReplayConfig, context: TargetContext) -> AsyncIterator["ReplayTarget"]:
+    with closing(RecordingIndex(settings, context.folder / settings.file)) as library:
+        await to_thread.run_sync(library.read, context.name, from_thread.check_cancelled)
         yield ReplayTarget(library)
 
 
 class ReplayTarget:
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: RecordingIndex) -> None:
         self._library = library
         self._turn = anyio.CapacityLimiter(1)
 
     async def ask(self, ask: Ask) -> Reply:
-        ask.meter.calls += 1
+        ask.call_stats.calls += 1
         return await to_thread.run_sync(self._library.reply, ask, limiter=self._turn)

@@ -27,7 +27,7 @@ _TABLES = """
 _CASE = "target = ? AND suite = ? AND named = ? AND name = ?"
 
 
-class Library:
+class RecordingIndex:
     """One thread may use it at a time."""
 
     def __init__(self, settings: ReplayConfig, path: Path) -> None:

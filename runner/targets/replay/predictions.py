@@ -7,10 +7,10 @@ from typing import Any
 from runner.core.config.local import ReplayConfig
 from runner.core.datafile import RecordFile
 from runner.core.errors import EvalError, InvalidFiles
-from runner.loading.nodes import Findings, untyped
+from runner.loading.nodes import Diagnostics, untyped
 from runner.loading.records import Records
 from runner.loading.shapes import unknown_field
-from runner.loading.table import Record, Table
+from runner.loading.table import TableFile, TableRecord
 from runner.targets.replay.recording import decoded
 
 _WHICH = ("case", "question", "suite", "repeat")
@@ -28,8 +28,8 @@ def predictions_in(path: Path, settings: ReplayConfig) -> Iterator[tuple[str, di
     source = RecordFile(file=settings.file, columns=settings.columns, sheet=settings.sheet, encoding=settings.encoding)
     # Such a file often holds the right answers too, under "SQL" or "answer". They must not be taken for the reply.
     maps_reply = not set(_SAID).isdisjoint(settings.columns or ())
-    findings = Findings(str(path))
-    records = Records(path, source, _WHICH if maps_reply else _FIELDS, findings)
+    diagnostics = Diagnostics(str(path))
+    records = Records(path, source, _WHICH if maps_reply else _FIELDS, diagnostics)
     if records.table:
         _check_headings(records.table, records.headings)
     for line, record in records:
@@ -39,11 +39,11 @@ def predictions_in(path: Path, settings: ReplayConfig) -> Iterator[tuple[str, di
             yield f"{path}:{line}", {field: _value(records, line, field, value) for field, value in record.items()}
         except RecursionError:
             raise EvalError(f"{path}:{line}: this recording is nested too deeply") from None
-    if findings.problems:
-        raise InvalidFiles(findings.problems)
+    if diagnostics.problems:
+        raise InvalidFiles(diagnostics.problems)
 
 
-def _check_headings(table: Table, headings: dict[str, str]) -> None:
+def _check_headings(table: TableFile, headings: dict[str, str]) -> None:
     if {"runId", "violatedRule"} <= set(table.columns):
         raise table.error(table.line, "a CSV export holds no replies; export the run as .jsonl", "MISSING_FIELD")
     for fields, what in ((("case", "question", "messages"), "which case a row answers"), (_SAID, "the reply")):
@@ -60,4 +60,4 @@ def _value(records: Records, line: int, field: str, value: Any) -> Any:
     if field not in _NUMBERS:
         return str(value) if isinstance(value, str) else value
     heading = records.headings.get(field, field)
-    return records.table.value(Record(line, {heading: value}), heading) if records.table else untyped(value)
+    return records.table.value(TableRecord(line, {heading: value}), heading) if records.table else untyped(value)

@@ -14,7 +14,7 @@ from runner.core.suite import Cube, Row
 from runner.net.client import Client, Request
 from runner.net.headers import basic
 from runner.net.limiter import Limiter
-from runner.targets.kit import Kit
+from runner.targets.kit import TargetContext
 from runner.targets.saiku.replies import read_answer, read_health, read_rows
 from runner.targets.service import Login
 
@@ -22,12 +22,12 @@ _API = "/rest/saiku/api/ai"
 
 
 @asynccontextmanager
-async def open_target(settings: SaikuConfig, kit: Kit) -> AsyncIterator["SaikuTarget"]:
+async def open_target(settings: SaikuConfig, context: TargetContext) -> AsyncIterator["SaikuTarget"]:
     url = settings.url.rstrip("/").removesuffix("/rest")
     headers = basic(settings.username, settings.password)
     # Saiku counts only asks against its limit for a minute, so nothing else should wait for that.
-    unpaced = replace(kit, limiter=Limiter(Limits(concurrency=kit.limiter.limits.concurrency)))
-    async with kit.connect(settings, url, headers) as asks, unpaced.connect(settings, url, headers) as queries:
+    unpaced = replace(context, limiter=Limiter(Limits(concurrency=context.limiter.limits.concurrency)))
+    async with context.connect(settings, url, headers) as asks, unpaced.connect(settings, url, headers) as queries:
         yield SaikuTarget(asks, queries)
 
 
@@ -47,8 +47,8 @@ class SaikuTarget:
         if ask.cellset_digest:
             body["cellsetDigest"] = ask.cellset_digest
         space = f"/spaces/{quote(ask.space, safe='')}" if ask.space else ""
-        await self._login.ensure(ask.meter)
-        return await self._asks.call(Request(path=f"{_API}{space}/ask", json=body), read_answer, ask.meter)
+        await self._login.ensure(ask.call_stats)
+        return await self._asks.call(Request(path=f"{_API}{space}/ask", json=body), read_answer, ask.call_stats)
 
     async def run_query(self, query: dict[str, Any], cube: Cube | None) -> list[Row]:
         body = {**query, "cube": query.get("cube") or (cube and cube.model_dump())}

@@ -3,19 +3,19 @@
 import re
 from typing import Any
 
-from runner.core.errors import Fault, Outage
+from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Reply, Step
 from runner.core.suite import Row
 from runner.core.text import clip
 from runner.net.response import Response
-from runner.targets.service import Wire, parse, parse_error
+from runner.targets.service import ServiceModel, parse, parse_error
 
 _OFF_TOPIC = "OFF_TOPIC:"
 _BAD_QUERY = ("VALIDATION_ERROR", "EXECUTION_ERROR")
 _NO_PROVIDER = "AI ask is not configured on this Saiku server; give it a model provider and a key"
 
 
-class Result(Wire):
+class SaikuResult(ServiceModel):
     """A typed query's result. Errors come in the same shape, or with only a `reason`."""
 
     status: str | None = None
@@ -39,17 +39,17 @@ class Result(Wire):
         return clip(f"{self.status}: {self.error}{choices}", 500)
 
 
-class Insight(Wire):
+class Insight(ServiceModel):
     markdown: str
 
 
-class ViewChange(Wire):
+class ViewChange(ServiceModel):
     view_mode: str | None = None
     chart_type: str | None = None
     reason: str | None = None
 
 
-class Answer(Wire):
+class SaikuAnswer(ServiceModel):
     degraded: bool = False
     reason: str | None = None
     model: str | None = None
@@ -57,11 +57,11 @@ class Answer(Wire):
     view_change: ViewChange | None = None
     email_draft: Any = None
     request: Any = None
-    response: Result | None = None
+    response: SaikuResult | None = None
     generated_mdx: str | None = None
 
 
-class Health(Wire):
+class Health(ServiceModel):
     configured: bool = True
 
 
@@ -70,13 +70,13 @@ async def read_health(response: Response) -> None:
         return
     await _check(response)
     if not (await parse(response, Health)).configured:
-        raise Outage(_NO_PROVIDER, "server")
+        raise FatalTargetError(_NO_PROVIDER, "server")
 
 
 async def read_answer(response: Response) -> Reply:
     """Saiku names no intent, so it is told by which part of the answer is there."""
     await _check(response)
-    answer = await parse(response, Answer)
+    answer = await parse(response, SaikuAnswer)
     model, reason = answer.model, answer.reason or ""
     if answer.degraded and reason.startswith(_OFF_TOPIC):
         return Reply(intent="REFUSED", refusal=reason.removeprefix(_OFF_TOPIC).strip(), model=model)
@@ -97,7 +97,7 @@ async def read_answer(response: Response) -> Reply:
 
 async def read_rows(response: Response) -> list[Row]:
     await _check(response)
-    result = await parse(response, Result)
+    result = await parse(response, SaikuResult)
     if result.status != "SUCCESS":
         raise Fault(result.problem, "request")
     for record in result.records:
@@ -107,7 +107,7 @@ async def read_rows(response: Response) -> list[Row]:
     return _flatten(result.records)
 
 
-def _query_reply(answer: Answer, result: Result) -> Reply:
+def _query_reply(answer: SaikuAnswer, result: SaikuResult) -> Reply:
     query = {"certifiedId": result.certified_id} if result.certified_id else answer.request
     if result.status in _BAD_QUERY:
         step = Step("query", query, error=result.problem)
@@ -133,31 +133,33 @@ def _provider_fault(reason: str) -> Fault:
     """The failures of Saiku's model provider come under HTTP 200."""
     message = f"Saiku's model provider failed: {clip(reason) or 'no reason was given'}"
     if reason.startswith("HTTP 401"):
-        return Outage(message, "credentials")
+        return FatalTargetError(message, "credentials")
     return Fault(message, "server" if re.match(r"HTTP (408|429|5\d\d)|Transport error", reason) else "reply")
 
 
 async def _check(response: Response) -> None:
     if response.ok:
         return
-    body = await parse_error(response, Result)
+    body = await parse_error(response, SaikuResult)
     reason = body.reason or ""
     match response.status:
         case 403 if body.field == "ai.policy":
             advice = "start it with SAIKU_AI_POLICY=aggregated or full"
-            raise Outage(f"Saiku's AI policy forbids asks and queries over HTTP; {advice}", "credentials")
+            raise FatalTargetError(f"Saiku's AI policy forbids asks and queries over HTTP; {advice}", "credentials")
         case 429 if reason.startswith("Daily AI") or "daily capacity" in reason:
             advice = "raise the cap on the server, or run again after midnight UTC"
-            raise Outage(f"Saiku's daily cap is used up; {advice} ({clip(reason)})", "quota")
+            raise FatalTargetError(f"Saiku's daily cap is used up; {advice} ({clip(reason)})", "quota")
         case 429 if body.status == "RATE_LIMITED":
             advice = "check the password, and wait 15 minutes"
-            raise Outage(f"Saiku has locked this address out after failed logins; {advice}", "credentials")
+            raise FatalTargetError(f"Saiku has locked this address out after failed logins; {advice}", "credentials")
         case 503 if reason.startswith("AI ask is not configured"):
-            raise Outage(_NO_PROVIDER, "server")
+            raise FatalTargetError(_NO_PROVIDER, "server")
         case 403 | 404 if reason:  # about one Agent Space, so other suites may still run
             raise Fault(f"HTTP {response.status}: {clip(reason)}", "request")
         case 404:
-            raise Outage("there is no Saiku AI API at this URL; give the part before /rest (HTTP 404)", "request")
+            raise FatalTargetError(
+                "there is no Saiku AI API at this URL; give the part before /rest (HTTP 404)", "request"
+            )
         case _ if body.status in _BAD_QUERY:
             raise Fault(body.problem, "request")
     raise await response.fault()

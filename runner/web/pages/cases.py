@@ -7,15 +7,15 @@ from starlette.routing import Route
 
 from runner.core.outcome import Outcome
 from runner.core.run import Run
-from runner.reports.html.casefile import USUAL, WHOLE, Casefile
+from runner.reports.html.casefile import USUAL, WHOLE, ResultView
 from runner.store import browsing, cases, labels, results
-from runner.store.browsing import Narrowing, Place
+from runner.store.browsing import Cursor, ResultFilter
 from runner.store.database import Database
 from runner.store.labels import Label
 from runner.web import lookup
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.pages.rendering import form, page, render, result_url, whole_number
-from runner.web.site import site_of
+from runner.web.site import state_of
 
 HISTORY = 27  # runs
 MOST_NOTE = 10_000  # characters
@@ -26,13 +26,13 @@ def one(db: Database, request: Request) -> str:
     run, outcome = _find(db, request)
     whole = "whole" in request.query_params
     with db.snapshot():
-        file = Casefile(
+        file = ResultView(
             cases.get(db, run, outcome.case_id), results.result(db, run, outcome), WHOLE if whole else USUAL
         )
         attempts = {each: browsing.attempts(db, run, outcome.case_id, each, _MOST_REPEATS) for each in run.plan.targets}
         history = browsing.history(db, outcome, HISTORY)
-        place = Place(outcome.case_id, outcome.target, outcome.repeat)
-        following = browsing.page(db, run, Narrowing(status="FAIL"), place, 1)
+        place = Cursor(outcome.case_id, outcome.target, outcome.repeat)
+        following = browsing.page(db, run, ResultFilter(status="FAIL"), place, 1)
         label = labels.get(db, run, outcome)
     earlier = [each for each in history if each.started_at < run.started_at]
     passed = [each for each in earlier if each.status == "PASS"] if outcome.status != "PASS" else []
@@ -51,7 +51,7 @@ def one(db: Database, request: Request) -> str:
 
 
 async def label(request: Request) -> Response:
-    return RedirectResponse(await site_of(request).write(_label, request, await form(request)) + "#label", 303)
+    return RedirectResponse(await state_of(request).write(_label, request, await form(request)) + "#label", 303)
 
 
 def _label(db: Database, request: Request, fields: QueryParams) -> str:
@@ -60,9 +60,9 @@ def _label(db: Database, request: Request, fields: QueryParams) -> str:
     if "remove" in fields:
         labels.remove(db, run, outcome)
     elif verdict not in ("PASS", "FAIL"):
-        raise Refusal(400, "choose a verdict: PASS or FAIL")
+        raise HTTPError(400, "choose a verdict: PASS or FAIL")
     elif len(note) > MOST_NOTE:
-        raise Refusal(400, f"a note has {MOST_NOTE:,} characters at most")
+        raise HTTPError(400, f"a note has {MOST_NOTE:,} characters at most")
     else:
         labels.put(db, run, outcome, Label("PASS" if verdict == "PASS" else "FAIL", note))
     return result_url(run.id, outcome)
@@ -73,12 +73,12 @@ def _find(db: Database, request: Request) -> tuple[Run, Outcome]:
     run, query = lookup.run(db, request.path_params["run"]), request.query_params
     case_id, target = whole_number(request.path_params["case"]), query.get("target", run.plan.targets[0])
     if "repeat" in query:
-        outcome = browsing.outcome_at(db, run, Place(case_id, target, whole_number(query["repeat"])))
+        outcome = browsing.outcome_at(db, run, Cursor(case_id, target, whole_number(query["repeat"])))
     else:
         attempts = browsing.attempts(db, run, case_id, target, _MOST_REPEATS)
         outcome = min(attempts, key=lambda each: each.status != "FAIL", default=None)
     if outcome is None:
-        raise Refusal(404, f"run {run.id} has no such result")
+        raise HTTPError(404, f"run {run.id} has no such result")
     return run, outcome
 
 

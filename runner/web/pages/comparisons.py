@@ -16,13 +16,13 @@ from runner.core.text import clip
 from runner.reports import comparison as wording
 from runner.reports import side_by_side, synopsis
 from runner.reports.chart import Chart
-from runner.reports.html.casefile import Casefile
+from runner.reports.html.casefile import ResultView
 from runner.reports.html.changes import against
 from runner.reports.html.overview import cost_chart
 from runner.store import cases, runs
 from runner.store.database import Database
 from runner.web import lookup
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.pages.rendering import page, render
 
 OFFERED = 25  # runs in the form
@@ -85,14 +85,14 @@ def _setting(value: Any) -> str:
 def traces(db: Database, request: Request) -> str:
     base, candidate, suite, case = (request.query_params.get(name) for name in ("base", "candidate", "suite", "case"))
     if not (base and candidate and suite and case):
-        raise Refusal(400, "give base, candidate, suite and case")
+        raise HTTPError(400, "give base, candidate, suite and case")
     pairs = lookup.pairs(db, base, [candidate])
     if len(pairs) > 1:
-        raise Refusal(400, "name one target of the candidate, as RUN:TARGET")
+        raise HTTPError(400, "name one target of the candidate, as RUN:TARGET")
     with db.snapshot():
         columns = [side_by_side.column(db, side, f"{suite}/{case}") for side in pairs[0]]
         files = [
-            Casefile(cases.get(db, each.side.run, each.shown.outcome.case_id), each.shown, anchor=role)
+            ResultView(cases.get(db, each.side.run, each.shown.outcome.case_id), each.shown, anchor=role)
             for each, role in zip(columns, ("base", "candidate"), strict=True)
             if each.side.run
         ]

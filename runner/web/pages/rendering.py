@@ -14,8 +14,8 @@ from runner.core.outcome import Outcome
 from runner.core.text import clip
 from runner.reports.html.templating import environment
 from runner.store.database import Database
-from runner.web.errors import Refusal
-from runner.web.site import site_of
+from runner.web.errors import HTTPError
+from runner.web.site import state_of
 
 
 def url(path: str, /, **query: object) -> str:
@@ -44,7 +44,7 @@ def page(view: Callable[[Database, Request], str]) -> Callable[[Request], Awaita
     """An endpoint that reads and renders in a thread."""
 
     async def endpoint(request: Request) -> Response:
-        return HTMLResponse(await site_of(request).read(view, request))
+        return HTMLResponse(await state_of(request).read(view, request))
 
     return endpoint
 
@@ -59,7 +59,7 @@ def whole_number(text: str | None, default: int = 0) -> int:
     if not text:
         return default
     if not (text.isascii() and text.isdigit() and len(text) < 16):
-        raise Refusal(400, f'"{clip(text)}" is not a whole number that this page can use')
+        raise HTTPError(400, f'"{clip(text)}" is not a whole number that this page can use')
     return int(text)
 
 

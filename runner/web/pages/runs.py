@@ -13,12 +13,12 @@ from runner.core.text import clip
 from runner.reports import synopsis
 from runner.reports.html.overview import overview
 from runner.store import browsing, results, runs, trends
-from runner.store.browsing import Narrowing, Place
+from runner.store.browsing import Cursor, ResultFilter
 from runner.store.database import Database
 from runner.web import lookup
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.pages.rendering import form, page, render, whole_number
-from runner.web.site import site_of
+from runner.web.site import state_of
 
 RUNS = 25  # on one page
 RESULTS = 50
@@ -67,10 +67,10 @@ def _default_status(summed: synopsis.Synopsis, filters: dict[str, str]) -> str:
     return "NOT_PASSED" if troubled and not (filters["q"] or filters["class"]) else "ALL"
 
 
-def _narrowing(filters: dict[str, Any]) -> Narrowing:
+def _narrowing(filters: dict[str, Any]) -> ResultFilter:
     if filters["status"] not in _STATUSES:
-        raise Refusal(400, f'there is no status "{clip(filters["status"])}"; there are {", ".join(_STATUSES)}')
-    return Narrowing(
+        raise HTTPError(400, f'there is no status "{clip(filters["status"])}"; there are {", ".join(_STATUSES)}')
+    return ResultFilter(
         status=None if filters["status"] == "ALL" else filters["status"],
         suite=filters["suite"] or None,
         target=filters["target"] or None,
@@ -79,21 +79,21 @@ def _narrowing(filters: dict[str, Any]) -> Narrowing:
     )
 
 
-def _after(query: QueryParams) -> Place:
+def _after(query: QueryParams) -> Cursor:
     if "after" not in query:
-        return Place()
+        return Cursor()
     case_id, _, rest = query["after"].partition(":")
     target, _, repeat = rest.rpartition(":")
-    return Place(whole_number(case_id), target, whole_number(repeat))
+    return Cursor(whole_number(case_id), target, whole_number(repeat))
 
 
 async def start(request: Request) -> Response:
-    site = site_of(request)
+    site = state_of(request)
     if request.method != "POST":
         return HTMLResponse(render("start.html", choices=await site.choices()))
     fields = await form(request)
     if not (fields.getlist("target") and fields.getlist("suite")):
-        raise Refusal(400, "choose at least one target and one suite")
+        raise HTTPError(400, "choose at least one target and one suite")
     # Naming no suite runs the folders as they stand, so that a file too broken to be listed is not passed over.
     every = set(fields.getlist("suite")) == set((await site.choices()).suites)
     run_id = await site.start(fields.getlist("target"), () if every else fields.getlist("suite"))
@@ -102,7 +102,7 @@ async def start(request: Request) -> Response:
 
 async def act(request: Request) -> Response:
     fields = await form(request)
-    run_id = await site_of(request).write(_act, request.path_params["run"], fields.get("action"))
+    run_id = await state_of(request).write(_act, request.path_params["run"], fields.get("action"))
     return RedirectResponse("/runs" if "listed" in fields else f"/runs/{run_id}", 303)
 
 
@@ -111,7 +111,7 @@ def _act(db: Database, name: str, action: str | None) -> str:
     if action in ("archive", "unarchive"):
         runs.set_archived(db, run, action == "archive")
     elif action != "cancel":
-        raise Refusal(400, "a run can be told to cancel, archive or unarchive")
+        raise HTTPError(400, "a run can be told to cancel, archive or unarchive")
     elif run.status == "running":  # otherwise it ended while the page was open, which that page will now show
         runs.request_cancel(db, run)
     return run.id

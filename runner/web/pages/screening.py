@@ -4,10 +4,10 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from runner.reports import screening as report
-from runner.screening.result import Round
+from runner.screening.result import ScreeningRound
 from runner.store import runs, screenings
 from runner.store.database import Database
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.pages.rendering import page, render, whole_number
 
 MOST_ROUNDS = 50
@@ -17,12 +17,12 @@ def view(db: Database, request: Request) -> str:
     recent = screenings.recent(db, MOST_ROUNDS)
     if wanted := whole_number(request.query_params.get("round")):
         if not (shown := screenings.find(db, wanted)):
-            raise Refusal(404, f"there is no round {wanted}")
+            raise HTTPError(404, f"there is no round {wanted}")
     elif recent:
         shown = recent[0]
     else:
         return render("screening.html", shown=None)
-    found = Round.model_validate_json(shown.result)
+    found = ScreeningRound.model_validate_json(shown.result)
     kept = {run_id for run_id in found.evidence.run_ids if runs.exists(db, run_id)}
     return render("screening.html", shown=shown, found=found, report=report, rounds=report.rounds(recent), kept=kept)
 

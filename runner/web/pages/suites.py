@@ -12,9 +12,9 @@ from runner.core.run import Run
 from runner.core.text import clip
 from runner.reports.chart import COLOURS
 from runner.store import browsing, results, runs, trends
-from runner.store.browsing import Listed, Narrowing, Place
+from runner.store.browsing import Cursor, ListedResult, ResultFilter
 from runner.store.database import Database
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.pages.rendering import page, render, whole_number
 from runner.web.pages.trend import Trend
 
@@ -28,8 +28,8 @@ class Gap(NamedTuple):
 
     run: Run
     target: str
-    open: list[Listed]
-    passing: list[Listed]  # and in no repeat failing
+    open: list[ListedResult]
+    passing: list[ListedResult]  # and in no repeat failing
 
 
 def overview(db: Database, request: Request) -> str:
@@ -53,7 +53,7 @@ def suite(db: Database, request: Request) -> str:
     with db.snapshot():
         trend = next(_trends(db, [name], span), None)
         if trend is None:
-            raise Refusal(404, f'no finished run has asked the whole of a suite "{clip(name)}"')
+            raise HTTPError(404, f'no finished run has asked the whole of a suite "{clip(name)}"')
         plan = runs.find(db, trend.marks[0].reading.run_id).plan
     description = next(each.description for each in plan.suites if each.name == name)
     return render("suite.html", trend=trend, description=description, span=span, ranges=RANGES)
@@ -80,15 +80,15 @@ def _gaps(db: Database, trend: Trend) -> Iterator[Gap]:
     for track in trend.tracks:
         run = runs.find(db, track.marks[-1].reading.run_id)
         failed, passed = (
-            _cases(db, run, Narrowing(status=status, suite=trend.suite, target=track.target))
+            _cases(db, run, ResultFilter(status=status, suite=trend.suite, target=track.target))
             for status in ("FAIL", "PASS")
         )
         yield Gap(run, track.target, failed, [each for each in passed if not _ever_failed(db, run, each.outcome)])
 
 
-def _cases(db: Database, run: Run, narrowing: Narrowing) -> list[Listed]:
+def _cases(db: Database, run: Run, narrowing: ResultFilter) -> list[ListedResult]:
     """One repeat of each."""
-    listed = browsing.page(db, run, narrowing, Place(), _GAP_CASES * run.plan.repeats)
+    listed = browsing.page(db, run, narrowing, Cursor(), _GAP_CASES * run.plan.repeats)
     return list({each.outcome.case_id: each for each in listed}.values())[:_GAP_CASES]
 
 

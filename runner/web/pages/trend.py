@@ -11,14 +11,14 @@ from runner.reports.chart import SHARE, Axis, Chart, Point, Series
 from runner.reports.html.templating import moment
 from runner.store import trends
 from runner.store.database import Database
-from runner.store.trends import Reading
+from runner.store.trends import TrendPoint
 from runner.web.pages.rendering import cases_url
 
 _TWO_DAYS_MS = 2 * 86_400_000
 
 
-class Mark(NamedTuple):
-    reading: Reading
+class TrendMark(NamedTuple):
+    reading: TrendPoint
     drift: Drift | None
 
     @property
@@ -31,13 +31,13 @@ class Mark(NamedTuple):
         return cases_url(self.reading.run_id, suite=self.reading.suite, target=self.reading.target)
 
 
-class Track(NamedTuple):
+class TargetTrend(NamedTuple):
     target: str
     style: int
-    marks: list[Mark]  # oldest first
+    marks: list[TrendMark]  # oldest first
 
     @property
-    def drifted(self) -> Mark | None:
+    def drifted(self) -> TrendMark | None:
         """The run in which the drift began that still holds. A fall does not become usual by lasting."""
         began = None
         for mark in self.marks:
@@ -51,18 +51,18 @@ class Track(NamedTuple):
 @dataclass(frozen=True)
 class Trend:
     suite: str
-    tracks: list[Track]
+    tracks: list[TargetTrend]
 
     @classmethod
     def read(cls, db: Database, suite: str, styles: dict[str, int], runs: int) -> "Trend":
         """The suite's latest `runs`, on whichever of the targets in `styles` they asked."""
-        marks = {target: _marks(trends.readings(db, suite, target, runs + WINDOW)) for target in styles}
+        marks = {target: _marks(trends.trend_points(db, suite, target, runs + WINDOW)) for target in styles}
         shown = set(_in_order([mark for each in marks.values() for mark in each])[-runs:])
         kept = {target: [mark for mark in each if _when(mark) in shown] for target, each in marks.items()}
-        return cls(suite, [Track(target, styles[target], each) for target, each in kept.items() if each])
+        return cls(suite, [TargetTrend(target, styles[target], each) for target, each in kept.items() if each])
 
     @cached_property
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[TrendMark]:
         """Newest first."""
         return sorted((mark for track in self.tracks for mark in track.marks), key=_when, reverse=True)
 
@@ -81,7 +81,7 @@ class Trend:
         return fallen, not self.is_gap and any(track.marks[-1].reading.figures["passRate"] < 1 for track in self.tracks)
 
     def accuracy(self) -> Chart:
-        def point(x: int, mark: Mark) -> Point | None:
+        def point(x: int, mark: TrendMark) -> Point | None:
             if mark.accuracy is None:
                 return None
             interval = mark.reading.figures["accuracyInterval"]
@@ -101,7 +101,7 @@ class Trend:
     def _measure(
         self, title: str, value: Callable[[dict[str, Any]], float | None], show: Callable[[float], str], step: float
     ) -> Chart | None:
-        def point(x: int, mark: Mark) -> Point | None:
+        def point(x: int, mark: TrendMark) -> Point | None:
             y = value(mark.reading.figures)
             return None if y is None else Point(x, y, note=f"{_name(mark)}: {show(y)}", href=mark.href)
 
@@ -109,7 +109,7 @@ class Trend:
         heights = [each.y for line in series for each in line.points]
         return Chart(title, series, self._x(), Axis.over(heights, show, least_step=step)) if heights else None
 
-    def _series(self, point: Callable[[int, Mark], Point | None]) -> list[Series]:
+    def _series(self, point: Callable[[int, TrendMark], Point | None]) -> list[Series]:
         places = {run: x for x, run in enumerate(self.runs)}
         return [
             Series(target, [found for mark in marks if (found := point(places[_when(mark)], mark))], style)
@@ -124,20 +124,20 @@ class Trend:
         return Axis(sorted({0, last, *([last // 2] if last > 8 else [])}), lambda x: moment(times[int(x)], format))
 
 
-def _marks(readings: Sequence[Reading]) -> list[Mark]:
+def _marks(readings: Sequence[TrendPoint]) -> list[TrendMark]:
     scored = [each for each in readings if each.figures["accuracy"] is not None]
     found = drifts([each.figures["accuracy"] for each in scored])
     by_entry = {each.entry_id: drift for each, drift in zip(scored, found, strict=True)}
-    return [Mark(each, by_entry.get(each.entry_id)) for each in readings]
+    return [TrendMark(each, by_entry.get(each.entry_id)) for each in readings]
 
 
-def _when(mark: Mark) -> tuple[int, str]:
+def _when(mark: TrendMark) -> tuple[int, str]:
     return mark.reading.started_at, mark.reading.run_id
 
 
-def _in_order(marks: Sequence[Mark]) -> list[tuple[int, str]]:
+def _in_order(marks: Sequence[TrendMark]) -> list[tuple[int, str]]:
     return sorted(set(map(_when, marks)))
 
 
-def _name(mark: Mark) -> str:
+def _name(mark: TrendMark) -> str:
     return f"{mark.reading.target}, {moment(mark.reading.started_at)}"

@@ -9,8 +9,8 @@ from starlette.routing import Route
 
 from runner.store import trends
 from runner.store.database import Database
-from runner.store.trends import Reading
-from runner.web.site import site_of
+from runner.store.trends import TrendPoint
+from runner.web.site import state_of
 
 Samples = list[tuple[dict[str, str], float | None]]  # each with its further labels; None is unknown, and left out
 _STATUSES = ("passed", "failed", "degraded", "skipped")
@@ -19,18 +19,18 @@ _STATUSES = ("passed", "failed", "degraded", "skipped")
 class Gauge(NamedTuple):
     name: str
     help: str
-    samples: Callable[[Reading], Samples]
+    samples: Callable[[TrendPoint], Samples]
 
 
-def _figure(name: str) -> Callable[[Reading], Samples]:
+def _figure(name: str) -> Callable[[TrendPoint], Samples]:
     return lambda reading: [({}, reading.figures[name])]
 
 
-def _attempts(reading: Reading) -> Samples:
+def _attempts(reading: TrendPoint) -> Samples:
     return [({"status": status}, reading.figures["totals"][status]) for status in _STATUSES]
 
 
-def _latency(reading: Reading) -> Samples:
+def _latency(reading: TrendPoint) -> Samples:
     return [({"percentile": name}, ms / 1000) for name, ms in (reading.figures["latencyMs"] or {}).items()]
 
 
@@ -47,16 +47,16 @@ GAUGES = (
 
 
 async def metrics(request: Request) -> Response:
-    return Response(await site_of(request).read(_page), media_type="text/plain; version=0.0.4")
+    return Response(await state_of(request).read(_page), media_type="text/plain; version=0.0.4")
 
 
 def _page(db: Database) -> str:
     subjects = [(suite, target) for suite, targets in trends.subjects(db).items() for target in targets]
-    latest = [reading for subject in subjects for reading in trends.readings(db, *subject, 1)]
+    latest = [reading for subject in subjects for reading in trends.trend_points(db, *subject, 1)]
     return "".join(f"{line}\n" for gauge in GAUGES for line in _lines(gauge, latest))
 
 
-def _lines(gauge: Gauge, latest: list[Reading]) -> Iterator[str]:
+def _lines(gauge: Gauge, latest: list[TrendPoint]) -> Iterator[str]:
     name = f"evalrunner_{gauge.name}"
     yield f"# HELP {name} {gauge.help}"
     yield f"# TYPE {name} gauge"

@@ -11,16 +11,16 @@ from starlette.routing import Route
 from runner.core import jsonio
 from runner.core.outcome import Status
 from runner.core.spec import Spec
-from runner.reports.dossier import Dossier
+from runner.reports.dossier import ResultDetail
 from runner.reports.outcome_json import outcome_json, usage_json
 from runner.store import browsing, results
-from runner.store.browsing import Listed, Narrowing, Place
+from runner.store.browsing import Cursor, ListedResult, ResultFilter
 from runner.store.database import Database
 from runner.web import lookup
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
-from runner.web.site import site_of
+from runner.web.site import state_of
 
 _Number = Annotated[int, Field(ge=0, lt=2**62)]
 _PLACE = TypeAdapter(tuple[_Number, str, _Number])
@@ -37,12 +37,12 @@ class ResultsQuery(Spec):
 
 
 async def list_results(request: Request) -> Response:
-    return Json(await site_of(request).read(_page, request.path_params["run"], wire.query(request, ResultsQuery)))
+    return Json(await state_of(request).read(_page, request.path_params["run"], wire.query(request, ResultsQuery)))
 
 
 def _page(db: Database, name: str, asked: ResultsQuery) -> dict[str, Any]:
     run = lookup.run(db, name)
-    narrowing = Narrowing(
+    narrowing = ResultFilter(
         status=asked.status,
         suite=asked.suite,
         target=asked.target,
@@ -50,7 +50,7 @@ def _page(db: Database, name: str, asked: ResultsQuery) -> dict[str, Any]:
         text=asked.search,
     )
     with db.snapshot():
-        taken = browsing.page(db, run, narrowing, _place(asked.cursor) if asked.cursor else Place(), asked.limit + 1)
+        taken = browsing.page(db, run, narrowing, _place(asked.cursor) if asked.cursor else Cursor(), asked.limit + 1)
     page = taken[: asked.limit]
     return {
         "runId": run.id,
@@ -61,19 +61,19 @@ def _page(db: Database, name: str, asked: ResultsQuery) -> dict[str, Any]:
 
 async def get_result(request: Request) -> Response:
     place = _place(request.path_params["result"])
-    return Json(await site_of(request).read(_whole, request.path_params["run"], place))
+    return Json(await state_of(request).read(_whole, request.path_params["run"], place))
 
 
-def _whole(db: Database, name: str, place: Place) -> dict[str, Any]:
+def _whole(db: Database, name: str, place: Cursor) -> dict[str, Any]:
     run = lookup.run(db, name)
     with db.snapshot():
         if not (outcome := browsing.outcome_at(db, run, place)):
-            raise Refusal(404, f"run {run.id} has no such result")
-        dossier = Dossier.read(db, run, results.result(db, run, outcome), None)
-    return {"runId": run.id, **_brief(Listed(outcome, dossier.case.question)), **dossier.as_json()}
+            raise HTTPError(404, f"run {run.id} has no such result")
+        dossier = ResultDetail.read(db, run, results.result(db, run, outcome), None)
+    return {"runId": run.id, **_brief(ListedResult(outcome, dossier.case.question)), **dossier.as_json()}
 
 
-def _brief(listed: Listed) -> dict[str, Any]:
+def _brief(listed: ListedResult) -> dict[str, Any]:
     outcome = listed.outcome
     return {
         "resultId": _key(listed.place),
@@ -85,16 +85,16 @@ def _brief(listed: Listed) -> dict[str, Any]:
     }
 
 
-def _key(place: Place) -> str:
+def _key(place: Cursor) -> str:
     """Safe in a URL, whatever the target is called."""
     return urlsafe_b64encode(jsonio.dumps(list(place))).decode().rstrip("=")
 
 
-def _place(key: str) -> Place:
+def _place(key: str) -> Cursor:
     try:
-        return Place(*_PLACE.validate_json(urlsafe_b64decode(f"{key}==")))
+        return Cursor(*_PLACE.validate_json(urlsafe_b64decode(f"{key}==")))
     except ValueError:
-        raise Refusal(400, "that is no resultId or nextCursor that this server gave") from None
+        raise HTTPError(400, "that is no resultId or nextCursor that this server gave") from None
 
 
 routes = [

@@ -16,10 +16,10 @@ from runner.reports import comparison_json, listing, synopsis
 from runner.store import results, runs
 from runner.store.database import Database
 from runner.web import lookup
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
-from runner.web.site import site_of
+from runner.web.site import state_of
 
 _FOR_PAGES = ("verdict", "outcome", "remarks")  # the parts of a synopsis that report.json does not have
 
@@ -46,7 +46,7 @@ class ComparisonQuery(Spec):
 
 
 async def list_runs(request: Request) -> Response:
-    return Json(await site_of(request).read(_page, wire.query(request, RunsQuery)))
+    return Json(await state_of(request).read(_page, wire.query(request, RunsQuery)))
 
 
 def _page(db: Database, asked: RunsQuery) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def _page(db: Database, asked: RunsQuery) -> dict[str, Any]:
 
 
 async def get_run(request: Request) -> Response:
-    return Json(await site_of(request).read(_describe, request.path_params["run"]))
+    return Json(await state_of(request).read(_describe, request.path_params["run"]))
 
 
 def _describe(db: Database, name: str) -> dict[str, Any]:
@@ -79,12 +79,12 @@ def _describe(db: Database, name: str) -> dict[str, Any]:
 async def start_run(request: Request) -> Response:
     wire.query(request, Spec)  # `?target=` must not be passed over, and the default targets run instead
     wanted = await wire.body(request, NewRun)
-    run_id = await site_of(request).start(wanted.targets, wanted.suites)
+    run_id = await state_of(request).start(wanted.targets, wanted.suites)
     return Json({"runId": run_id}, 202, {"Location": f"/api/runs/{run_id}"})
 
 
 async def cancel_run(request: Request) -> Response:
-    run = await site_of(request).write(_cancel, request.path_params["run"])
+    run = await state_of(request).write(_cancel, request.path_params["run"])
     return Json({"runId": run.id, "cancelled": True}, 202)
 
 
@@ -93,19 +93,19 @@ def _cancel(db: Database, name: str) -> Run:
     try:
         runs.request_cancel(db, run)
     except EvalError as error:
-        raise Refusal(409, str(error)) from error
+        raise HTTPError(409, str(error)) from error
     return run
 
 
 async def get_choices(request: Request) -> Response:
-    choices = await site_of(request).choices()
+    choices = await state_of(request).choices()
     if choices.problem:
-        raise Refusal(503, choices.problem)
+        raise HTTPError(503, choices.problem)
     return Json({"suites": choices.suites, "targets": choices.targets, "defaultTargets": choices.default_targets})
 
 
 async def compare_runs(request: Request) -> Response:
-    return Json(await site_of(request).read(_compare, wire.query(request, ComparisonQuery)))
+    return Json(await state_of(request).read(_compare, wire.query(request, ComparisonQuery)))
 
 
 def _compare(db: Database, asked: ComparisonQuery) -> dict[str, Any]:

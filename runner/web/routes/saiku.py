@@ -13,12 +13,12 @@ from runner.core.errors import Problem
 from runner.core.spec import Spec
 from runner.store import entries, runs, trends
 from runner.store.database import Database
-from runner.store.entries import Entry
-from runner.store.trends import Reading
-from runner.web.errors import Refusal
+from runner.store.entries import SuiteRun
+from runner.store.trends import TrendPoint
+from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
-from runner.web.site import site_of
+from runner.web.site import state_of
 
 PREFIXES = ("/saiku/admin/ai-evals", "/rest/saiku/admin/ai-evals")
 MOST = 10_000  # runs in one reply
@@ -39,35 +39,37 @@ class Sweep(Spec):
 
 
 async def list_suites(request: Request) -> Response:
-    return Json(await site_of(request).read(_cards, wire.query(request, History).target))
+    return Json(await state_of(request).read(_cards, wire.query(request, History).target))
 
 
 def _cards(db: Database, target: str | None) -> list[dict[str, Any]]:
-    latest = [each for suite in trends.subjects(db) for each in trends.readings(db, suite, target, 1)]
+    latest = [each for suite in trends.subjects(db) for each in trends.trend_points(db, suite, target, 1)]
     return [{"name": run["suiteName"], "latest": run} for run in _as_runs(db, latest)]
 
 
 async def list_runs(request: Request) -> Response:
     asked = wire.query(request, History)
-    return Json(await site_of(request).read(_history, request.path_params["suite"], asked.target, asked.size(50)))
+    return Json(await state_of(request).read(_history, request.path_params["suite"], asked.target, asked.size(50)))
 
 
 def _history(db: Database, suite: str, target: str | None, limit: int) -> list[dict[str, Any]]:
-    return _as_runs(db, trends.readings(db, suite, target, limit)[::-1])
+    return _as_runs(db, trends.trend_points(db, suite, target, limit)[::-1])
 
 
 async def trend(request: Request) -> Response:
     asked = wire.query(request, History)
-    found = await site_of(request).read(trends.readings, request.path_params["suite"], asked.target, asked.size(100))
+    found = await state_of(request).read(
+        trends.trend_points, request.path_params["suite"], asked.target, asked.size(100)
+    )
     return Json([_point(reading) for reading in found])
 
 
-def _point(reading: Reading) -> dict[str, Any]:
+def _point(reading: TrendPoint) -> dict[str, Any]:
     figures = reading.figures
     return {"startedAt": reading.started_at, "passRate": figures["passRate"], "total": figures["totals"]["total"]}
 
 
-def _as_runs(db: Database, readings: list[Reading]) -> list[dict[str, Any]]:
+def _as_runs(db: Database, readings: list[TrendPoint]) -> list[dict[str, Any]]:
     cubes = cache(partial(_cube_refs, db))
     return [
         {
@@ -93,7 +95,7 @@ def _cube_refs(db: Database, run_id: str) -> dict[str, str]:
 
 async def sweep(request: Request) -> Response:
     """Run every sound suite, and answer when the run has ended."""
-    site = site_of(request)
+    site = state_of(request)
     launch = await site.launch(wire.query(request, Sweep).target, (), skip_broken=True)
     await launch.ended()
     run_id = launch.receipt.run_id
@@ -118,12 +120,12 @@ def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], bool]:
     run = runs.find(db, run_id)
     if run.status != "completed" or not run.decision:
         why = f" ({run.stop_reason})" if run.stop_reason else ""
-        raise Refusal(503, f"run {run.id} was {run.status}{why}; `evalrunner resume {run.id}` finishes it")
+        raise HTTPError(503, f"run {run.id} was {run.status}{why}; `evalrunner resume {run.id}` finishes it")
     several = len(run.plan.targets) > 1
     return [_result(entry, several) for entry in entries.of(db, run)], run.decision.exit_code != 0
 
 
-def _result(entry: Entry, name_target: bool) -> dict[str, Any]:
+def _result(entry: SuiteRun, name_target: bool) -> dict[str, Any]:
     assert entry.figures
     totals = entry.figures["totals"]
     line = "{passed}/{total} passed, {failed} failed, {degraded} degraded, {skipped} skipped".format_map(totals)

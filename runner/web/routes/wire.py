@@ -10,7 +10,7 @@ from runner.core import jsonio
 from runner.core.spec import Spec
 from runner.core.text import clip
 from runner.loading.shapes import hint
-from runner.web.errors import Refusal
+from runner.web.errors import HTTPError
 
 S = TypeVar("S", bound=Spec)
 Limit = Annotated[int, Field(ge=1, le=1000)]
@@ -30,7 +30,7 @@ def query(request: Request, model: type[S]) -> S:
     for name in request.query_params:
         if given := [value for value in request.query_params.getlist(name) if value]:
             if len(given) > 1 and name not in lists:
-                raise Refusal(400, f"{clip(name)}: give it only once")
+                raise HTTPError(400, f"{clip(name)}: give it only once")
             values[name] = given if name in lists else given[0]
     return checked(values, model)
 
@@ -39,9 +39,9 @@ async def body(request: Request, model: type[S]) -> S:
     try:
         values = jsonio.loads((await request.body()).strip() or b"{}")
     except ValueError as error:
-        raise Refusal(400, f"the body is not JSON: {error}") from None
+        raise HTTPError(400, f"the body is not JSON: {error}") from None
     if not isinstance(values, dict):
-        raise Refusal(400, "the body must be a JSON object")
+        raise HTTPError(400, "the body must be a JSON object")
     return checked(values, model)
 
 
@@ -53,4 +53,4 @@ def checked(values: dict[str, Any], model: type[S]) -> S:
         name, why = str(first["loc"][0]), first["msg"].replace("a valid tuple", "a list")
         if first["type"] == "extra_forbidden":
             why = "is unknown here" + hint(name, [str(field.alias) for field in model.model_fields.values()])
-        raise Refusal(400, f"{clip(name)}: {why}") from None
+        raise HTTPError(400, f"{clip(name)}: {why}") from None
