@@ -5,7 +5,7 @@ from typing import Any
 
 from runner.core.outcome import Mismatch
 from runner.core.suite import Case
-from runner.scoring.truth import compare
+from runner.scoring.rows.check import compare
 
 _RULES = (
     *("order_matters", "order_by", "tolerance", "exact_columns"),

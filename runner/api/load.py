@@ -5,16 +5,16 @@ from pathlib import Path
 
 import structlog
 
-from runner.api.conduct import FinishedRun, RunHooks, new_run, open_run_resources, open_store, publish, start_session
-from runner.api.drafting import PlannedRun, plan_run
+from runner.api.lifecycle import FinishedRun, RunHooks, new_run, open_run_resources, open_store, publish, start_session
 from runner.api.options import Options
+from runner.api.planning import PlannedRun, plan_run
 from runner.api.running import in_thread
 from runner.core.clock import now_ms
 from runner.core.config.common import Limits
 from runner.core.errors import EvalError
 from runner.core.load import LoadPlan
-from runner.engine.load import run_stages
-from runner.net.files import room
+from runner.load.stages import run_stages
+from runner.net.open_files import room
 
 MOST_CASES = 10_000  # they are held in memory, so that no request waits for the store
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 
-from runner.analysis import baseline
-from runner.api.conduct import FinishedRun, publish
+from runner.api.lifecycle import FinishedRun, publish
 from runner.api.options import Options
+from runner.compare import baseline
 from runner.core.errors import EvalError
 from runner.core.run import Plan, Run, Shard
-from runner.store import cases, claims, runs
+from runner.store import cases, locks, runs
 from runner.store.copying import copy_results
 from runner.store.database import Database, connect
 
@@ -37,7 +37,7 @@ def merge(paths: Sequence[Path], options: Options) -> FinishedRun:
         _require_whole(parts)
         db = stack.enter_context(closing(connect(Path(options.db), create=True)))
         run_id = _id(parts)
-        stack.enter_context(closing(claims.claim(db, run_id)))
+        stack.enter_context(closing(locks.claim(db, run_id)))
         run = _begin(db, run_id, parts, _plan(db, parts[0].run.plan, options), options.labels)
         for part in parts:
             copy_results(db, run, part.db, part.run)

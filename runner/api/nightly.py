@@ -6,8 +6,8 @@ from pathlib import Path
 
 import structlog
 
-from runner.analysis import baseline
 from runner.api.options import Options
+from runner.compare import baseline
 from runner.core.gates import Gates
 from runner.core.overlay import overlay
 from runner.loading.config import ConfigFile, read_config

@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.api.drafting import plan_run
 from runner.api.options import Options
+from runner.api.planning import plan_run
 from runner.core.run import Plan
 from runner.engine.estimate import TargetEstimate, estimate
 from runner.engine.settings import share_of

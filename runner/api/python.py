@@ -6,7 +6,7 @@ import anyio
 from anyio import to_thread
 
 from runner.api import logs, report, running
-from runner.api.conduct import RunHooks
+from runner.api.lifecycle import RunHooks
 from runner.api.options import DB, Options
 from runner.api.report import Report
 from runner.core.errors import ungrouped

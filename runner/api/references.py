@@ -7,20 +7,20 @@ from typing import cast
 import anyio
 
 from runner.api import logs
-from runner.api.embedded import with_demo
+from runner.api.demo import with_demo
 from runner.core.config import Config
 from runner.core.errors import EvalError, FatalTargetError
 from runner.core.reply import QueryRunner
 from runner.core.run import CaseRecord
 from runner.core.suite import Case
+from runner.loading.compatibility import RUN_QUERIES
 from runner.loading.config import ConfigFile
-from runner.loading.fit import RUN_QUERIES
 from runner.loading.nodes import Diagnostics
 from runner.loading.suites import Catalog
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Reference, Scorer
 from runner.targets import open_target
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.warehouse import Warehouses
 
 WORKERS = 8  # each warehouse and target has its own limit besides

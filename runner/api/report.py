@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from runner import reports
-from runner.analysis.gates import decide
-from runner.analysis.summary import summarize
 from runner.core import jsonio
-from runner.core.gates import Breach
+from runner.core.gates import FailedGate
 from runner.core.outcome import Outcome, Status, Totals, Trace
 from runner.core.run import RunStatus
+from runner.gates import decide
 from runner.store import results, runs
 from runner.store.database import connect
+from runner.summary.run import summarize
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Report:
     id: str
     status: RunStatus
     exit_code: int
-    breaches: tuple[Breach, ...]
+    breaches: tuple[FailedGate, ...]
     totals: Totals
     db: Path
 

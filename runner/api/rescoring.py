@@ -6,9 +6,17 @@ from pathlib import Path
 
 import structlog
 
-from runner.api.conduct import FinishedRun, RunHooks, finish_run, new_run, open_run_resources, open_store, start_session
-from runner.api.drafting import PlannedRun, config_for, valid_catalog
+from runner.api.lifecycle import (
+    FinishedRun,
+    RunHooks,
+    finish_run,
+    new_run,
+    open_run_resources,
+    open_store,
+    start_session,
+)
 from runner.api.options import Options
+from runner.api.planning import PlannedRun, config_for, valid_catalog
 from runner.api.running import in_thread
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay

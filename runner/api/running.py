@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from runner.api.conduct import (
+from runner.api.lifecycle import (
     FinishedRun,
     RunHooks,
     finish_run,
@@ -17,15 +17,15 @@ from runner.api.conduct import (
     open_store,
     start_session,
 )
-from runner.api.drafting import PlannedRun, plan_run, prompts_of
 from runner.api.options import Options
+from runner.api.planning import PlannedRun, plan_run, prompts_of
 from runner.core.config import Config
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Run
 from runner.engine.budget import require_prices
 from runner.engine.loop import run_attempts
-from runner.engine.rig import RunResources
+from runner.engine.resources import RunResources
 from runner.engine.settings import config_fingerprint
 from runner.loading.config import ConfigFile, read_config
 from runner.store import runs, work

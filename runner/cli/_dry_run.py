@@ -1,13 +1,13 @@
 """evalrunner run --dry-run"""
 
-from runner.analysis.wording import duration, money
 from runner.api import logs
 from runner.api.options import Options
 from runner.api.preview import Preview, preview
 from runner.cli._records import print_json
 from runner.core.text import count
 from runner.engine.estimate import TargetEstimate
-from runner.reports.layout import aligned
+from runner.render.layout import aligned
+from runner.render.numbers import duration, money
 
 
 def show_plan(options: Options, format: str, log_format: str) -> None:

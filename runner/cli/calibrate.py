@@ -8,14 +8,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runner.analysis.calibration import calibrate, labelled
+from runner.calibration import report as calibration
+from runner.calibration.agreement import calibrate, labelled
+from runner.calibration.verdict_files import VerdictPair, read_pairs
 from runner.cli import options as shared
 from runner.cli._records import print_json
 from runner.core.errors import EvalError
 from runner.core.text import count
-from runner.loading.verdicts import VerdictPair, read_pairs
-from runner.reports import calibration
-from runner.reports.layout import write_lines
+from runner.render.layout import write_lines
 from runner.store import runs
 from runner.store.database import connect
 

@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from runner.analysis import sides
-from runner.analysis.baseline import gate_candidates
-from runner.analysis.comparison import DEFAULT_MARGIN, compare
 from runner.cli import options as shared
+from runner.compare import json as comparison_json
+from runner.compare import sides
+from runner.compare import text as comparison
+from runner.compare.baseline import gate_candidates
+from runner.compare.comparison import DEFAULT_MARGIN, compare
 from runner.core.gates import BaselineRule
-from runner.reports import comparison, comparison_json, side_by_side
+from runner.reports import side_by_side
 from runner.reports.side_by_side import column
 from runner.store.database import Database, connect
 

@@ -7,15 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from runner.calibration import verdict_files
 from runner.cli import options as shared
 from runner.cli._records import print_json
 from runner.core.errors import EvalError, InvalidFiles, Problem
 from runner.core.outcome import Outcome
 from runner.core.run import Run
 from runner.core.text import count
-from runner.loading import verdicts
-from runner.reports.layout import aligned, write_lines
-from runner.store import labels, naming, runs
+from runner.render.layout import aligned, write_lines
+from runner.store import labels, lookup, runs
 from runner.store.database import Database, connect
 from runner.store.labels import Label
 
@@ -50,11 +50,11 @@ def command(
             shown = _record(store, run, _from_sheet(store, run, csv, target, repeat))
             said = f"Labelled {count(len(shown), 'result')} of run {run.id}."
         elif case and verdict:
-            outcome = naming.outcome(store, run, naming.ResultName(case, target, repeat))
+            outcome = lookup.outcome(store, run, lookup.ResultName(case, target, repeat))
             shown = _record(store, run, [(outcome, _label(_passed(verdict), note))])
             said = f"Labelled 1 result of run {run.id}."
         elif case:
-            labels.remove(store, run, naming.outcome(store, run, naming.ResultName(case, target, repeat)))
+            labels.remove(store, run, lookup.outcome(store, run, lookup.ResultName(case, target, repeat)))
             shown, said = [], f"That result of run {run.id} now has no label."
         else:
             shown = list(labels.of(store, run))
@@ -63,7 +63,7 @@ def command(
 
 
 def _passed(word: str) -> bool:
-    passed = verdicts.verdict(word)
+    passed = verdict_files.verdict(word)
     if passed is None:
         raise EvalError(f'"{word}" is no verdict; write pass or fail')
     return passed
@@ -82,11 +82,11 @@ def _record(db: Database, run: Run, labelled: Labelled) -> Labelled:
 
 def _from_sheet(db: Database, run: Run, path: Path, target: str | None, repeat: int | None) -> Labelled:
     """All of its labels or none. `target` and `repeat` stand in for empty cells."""
-    found: dict[Outcome, verdicts.LabelRow] = {}
+    found: dict[Outcome, verdict_files.LabelRow] = {}
     problems: list[Problem] = []
-    for row in verdicts.read_labels(path):
+    for row in verdict_files.read_labels(path):
         try:
-            outcome = naming.outcome(db, run, naming.ResultName(row.case, row.target or target, row.repeat or repeat))
+            outcome = lookup.outcome(db, run, lookup.ResultName(row.case, row.target or target, row.repeat or repeat))
             if (first := found.setdefault(outcome, row)).passed != row.passed:
                 raise EvalError(f'line {first.line} gives "{row.case}" the opposite verdict')
         except EvalError as error:

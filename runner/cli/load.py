@@ -8,7 +8,7 @@ from typer import Option
 from runner.api import load
 from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._drive import drive, report_and_exit
+from runner.cli._running import drive, report_and_exit
 from runner.core.gates import Gates
 from runner.core.load import Arrivals, LoadPlan
 from runner.core.run import Budget

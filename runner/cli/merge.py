@@ -8,7 +8,7 @@ from typer import Argument
 from runner.api import logs, merging
 from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._drive import report_and_exit
+from runner.cli._running import report_and_exit
 
 
 def command(

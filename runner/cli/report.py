@@ -10,15 +10,15 @@ import typer
 from typer import Option
 
 from runner import reports
-from runner.analysis.baseline import check
-from runner.analysis.gates import decide
-from runner.analysis.summary import summarize
 from runner.cli import options as shared
+from runner.compare.baseline import check
 from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
 from runner.core.overlay import overlay
+from runner.gates import decide
 from runner.store import runs
 from runner.store.database import connect
+from runner.summary.run import summarize
 
 
 def command(

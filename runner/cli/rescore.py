@@ -9,7 +9,7 @@ from typer import Argument, Option
 from runner.api import rescoring
 from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._drive import drive, report_and_exit
+from runner.cli._running import drive, report_and_exit
 from runner.core.run import Budget
 
 

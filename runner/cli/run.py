@@ -9,7 +9,7 @@ from typer import Option
 from runner.api import running
 from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._drive import drive, report_and_exit
+from runner.cli._running import drive, report_and_exit
 from runner.cli.options import ELSEWHERE, GATES, SELECT
 from runner.core.errors import EvalError
 from runner.core.gates import Gates

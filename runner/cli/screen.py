@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from runner.analysis import sides
 from runner.cli import options as shared
 from runner.cli._records import print_json
+from runner.compare import sides
 from runner.core.errors import EvalError, condensed
 from runner.core.run import Budget
 from runner.core.text import one_line
-from runner.reports import screening as report
-from runner.reports.layout import aligned, write_lines
+from runner.render.layout import aligned, write_lines
+from runner.screening import report
 from runner.screening.reading import TrackerFile, read_tracker
 from runner.screening.result import Screening
 from runner.store import screenings
@@ -104,7 +104,7 @@ def _run_shortlist(tracker: Path, found: Screening, options: "Options", format: 
     import structlog
 
     from runner.api import logs, running
-    from runner.cli._drive import drive, report_and_exit
+    from runner.cli._running import drive, report_and_exit
     from runner.loading.config import read_config
 
     if not options.targets:

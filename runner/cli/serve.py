@@ -28,12 +28,12 @@ def command(
 ) -> None:
     """Serve the dashboard and the HTTP API. With EVALRUNNER_PASSWORD set, it wants Basic auth as admin."""
     from runner.api import logs
-    from runner.api.drafting import SUITES
+    from runner.api.planning import SUITES
     from runner.store.database import connect
     from runner.web.guards import Access, host_name
     from runner.web.project import Project
     from runner.web.server import Server, listen, url_of
-    from runner.web.site import AppState
+    from runner.web.state import AppState
 
     logs.configure(as_json=log_format == "json")
     for name in allowed or ():

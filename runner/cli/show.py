@@ -6,15 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runner.analysis import wording
 from runner.cli import options as shared
 from runner.cli._records import print_json
 from runner.core.outcome import Outcome
 from runner.core.text import count, one_line
-from runner.reports import trace
-from runner.reports.dossier import ResultDetail
-from runner.reports.layout import painter, write_lines
-from runner.store import naming, results, runs
+from runner.render import numbers, trace
+from runner.render.layout import painter, write_lines
+from runner.reports.result_detail import ResultDetail
+from runner.store import lookup, results, runs
 from runner.store.database import connect
 
 _WORST_FIRST = ("FAIL", "DEGRADED", "PASS", "SKIPPED")
@@ -32,7 +31,7 @@ def command(
     """Print one result with its trace. Of several attempts at the case, the first that failed is shown."""
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
-        attempts = naming.outcomes(store, run, naming.ResultName(case, target, repeat))
+        attempts = lookup.outcomes(store, run, lookup.ResultName(case, target, repeat))
         outcome = min(attempts, key=lambda each: _WORST_FIRST.index(each.status))
         limit = None if full or format == "json" else trace.LIMIT
         dossier = ResultDetail.read(store, run, results.result(store, run, outcome), limit)
@@ -53,9 +52,9 @@ def _figures(run_id: str, outcome: Outcome) -> str:
         f"run {run_id}",
         f"repeat {outcome.repeat}",
         outcome.model and f"model {outcome.model}",
-        outcome.duration_ms and wording.duration(outcome.duration_ms),
+        outcome.duration_ms and numbers.duration(outcome.duration_ms),
         tokens and count(tokens, "token"),
-        outcome.cost and wording.money(outcome.cost),
+        outcome.cost and numbers.money(outcome.cost),
         outcome.judge_tokens and count(outcome.judge_tokens, "judge token"),
     ]
     return ", ".join(map(str, filter(None, figures)))

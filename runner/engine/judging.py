@@ -9,13 +9,13 @@ import anyio
 from runner.core.outcome import Result
 from runner.core.reply import CallStats
 from runner.core.suite import Case
-from runner.engine.feed import WorkQueue
-from runner.engine.rig import RunResources
-from runner.engine.sitting import RunSession
+from runner.engine.queue import WorkQueue
+from runner.engine.resources import RunResources
+from runner.engine.session import RunSession
 from runner.store import work
 
 if TYPE_CHECKING:
-    from runner.scoring.judge import Judges
+    from runner.judge import Judges
 
 POLL = 0.05  # seconds
 

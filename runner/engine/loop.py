@@ -8,11 +8,11 @@ from runner.core.outcome import CASE_SKIPPED, Mismatch, Result, Trace
 from runner.core.run import Budget, Plan, Run
 from runner.engine.attempt import Attempt, Executor
 from runner.engine.budget import TargetBarrier
-from runner.engine.feed import WorkQueue, attempts
 from runner.engine.judging import judging
+from runner.engine.queue import WorkQueue, attempts
 from runner.engine.rescoring import RescoreExecutor
-from runner.engine.rig import RunResources, WorkerPool
-from runner.engine.sitting import RunSession
+from runner.engine.resources import RunResources, WorkerPool
+from runner.engine.session import RunSession
 from runner.store import runs, work
 from runner.store.database import Database
 

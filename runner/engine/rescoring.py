@@ -7,7 +7,7 @@ from runner.core.reply import CallStats
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.engine.attempt import Attempt
-from runner.engine.marking import ResultBuilder
+from runner.engine.results import ResultBuilder
 from runner.scoring.scorer import Reference
 from runner.store import work
 from runner.store.access import Store

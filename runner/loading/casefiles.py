@@ -11,9 +11,9 @@ from runner.core.datafile import RecordFile
 from runner.core.errors import InvalidFiles
 from runner.core.suite import Case, Tolerance
 from runner.core.text import clip
+from runner.loading.coerce import Location, build, field_names, unknown_field
 from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar, SequenceNode
 from runner.loading.records import Records, json_error
-from runner.loading.shapes import Location, build, field_names, unknown_field
 from runner.loading.table import TABLES, TableFile, TableRecord, folded
 from runner.loading.yamlfile import MAX_DEPTH, TOO_DEEP, Items, read_cell
 

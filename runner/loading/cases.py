@@ -8,12 +8,12 @@ from runner.core.rubric import Rubric
 from runner.core.suite import Case
 from runner.loading.casefiles import NAME_LISTS, located
 from runner.loading.catalog import CaseBuffer, entry_of
+from runner.loading.coerce import BAD, Location, hint, read_fields, validate
 from runner.loading.config import ConfigFile
 from runner.loading.conflicts import conflicts, doubts
-from runner.loading.library import RubricRegistry
 from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar
 from runner.loading.rowfiles import names_rows, read_rows
-from runner.loading.shapes import BAD, Location, hint, read_fields, validate
+from runner.loading.rubric_registry import RubricRegistry
 from runner.loading.yamlfile import Items
 
 SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top

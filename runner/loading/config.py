@@ -13,10 +13,10 @@ from runner.core.gates import Gates
 from runner.core.run import Budget
 from runner.core.secrets import Secrets
 from runner.core.spec import Spec
+from runner.loading.coerce import Location, build, hint
 from runner.loading.masking import Masker
 from runner.loading.nodes import Diagnostics, MappingNode, in_order
 from runner.loading.sections import SECTIONS, Groups, Sections, build_entry, links, read_sections, type_of
-from runner.loading.shapes import Location, build, hint
 from runner.loading.unset import as_written, loosened
 from runner.loading.variables import Variables
 from runner.loading.yamlfile import read_yaml

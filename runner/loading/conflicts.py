@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from runner.core.suite import Case, ToolCall
 from runner.core.text import count
+from runner.loading.coerce import hint
 from runner.loading.nodes import MappingNode, PlainScalar, SequenceNode
-from runner.loading.shapes import hint
 from runner.loading.table import folded
 
 

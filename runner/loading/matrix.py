@@ -5,8 +5,8 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from runner.loading.coerce import Location
 from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode
-from runner.loading.shapes import Location
 from runner.loading.variables import has_variable
 
 MAX_TARGETS = 1000

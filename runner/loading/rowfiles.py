@@ -9,8 +9,8 @@ from runner.core.errors import InvalidFiles
 from runner.core.suite import Row
 from runner.core.text import clip
 from runner.loading.casefiles import beside, names_file
+from runner.loading.coerce import BAD, Location, build
 from runner.loading.nodes import MappingNode
-from runner.loading.shapes import BAD, Location, build
 from runner.loading.table import TABLES, TableFile
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b", re.I)

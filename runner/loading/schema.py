@@ -78,7 +78,7 @@ def _suite() -> Schema:
 def _file(model: type[DataFile], endings: tuple[str, ...]) -> Schema:
     """A path, or a mapping that says how to read it."""
     path = {"type": "string", "pattern": f"({'|'.join(map(re.escape, endings))})$"}
-    mapping = model.model_json_schema(schema_generator=_Generator) | {"type": "object"}
+    mapping: Schema = model.model_json_schema(schema_generator=_Generator) | {"type": "object"}
     mapping["properties"]["file"] = path
     return {"anyOf": [path, mapping]}
 

@@ -8,9 +8,9 @@ from runner.core.config.common import Limits
 from runner.core.config.judge import JudgeConfig
 from runner.core.config.warehouse import WarehouseConfig
 from runner.core.spec import Spec
+from runner.loading.coerce import Location, build, hint
 from runner.loading.matrix import expand
 from runner.loading.nodes import Diagnostics, MappingNode, UnresolvedText
-from runner.loading.shapes import Location, build, hint
 from runner.loading.variables import without_variables
 
 TARGET_TYPES: dict[str, type[Spec]] = {

@@ -5,8 +5,8 @@ from typing import Any
 
 from runner.core.errors import InvalidFiles
 from runner.core.semantic import SemanticField, SemanticModel, SemanticTable
+from runner.loading.coerce import build, hint
 from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, in_order
-from runner.loading.shapes import build, hint
 from runner.loading.yamlfile import read_yaml
 
 _KEYS = {*SemanticTable.model_fields, *SemanticField.model_fields}

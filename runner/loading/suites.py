@@ -9,12 +9,12 @@ from runner.core.suite import Suite
 from runner.loading.casefiles import CASE_FILES, beside, case_file, names_file, read_cases
 from runner.loading.cases import SUITE_WIDE, CaseReader, LoadingContext
 from runner.loading.catalog import Catalog, LoadedSuite
+from runner.loading.coerce import Location, build, field_names
+from runner.loading.compatibility import check_fit
 from runner.loading.config import ConfigFile
 from runner.loading.discovery import rubric_files, suite_files
-from runner.loading.fit import check_fit
-from runner.loading.library import RubricRegistry
 from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, in_order
-from runner.loading.shapes import Location, build, field_names
+from runner.loading.rubric_registry import RubricRegistry
 from runner.loading.yamlfile import Items, read_yaml
 
 __all__ = ["Catalog", "read_suites"]

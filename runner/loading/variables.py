@@ -5,8 +5,8 @@ from collections import abc
 from collections.abc import Callable
 from typing import Any
 
+from runner.loading.coerce import BAD
 from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar, SequenceNode, UnresolvedText
-from runner.loading.shapes import BAD
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 # Other tools' spellings, which would otherwise be sent as they stand. Omni's ${view.field} is not among them.

@@ -18,9 +18,9 @@ from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import CallStats
 from runner.core.secrets import Secrets
 from runner.net import transport
-from runner.net.files import make_room
 from runner.net.headers import allowances
 from runner.net.limiter import Limiter, Permit, WaitQueue
+from runner.net.open_files import make_room
 from runner.net.response import Response
 from runner.net.retry import RetryPolicy, RetryState
 from runner.net.transport import Transport
@@ -83,8 +83,8 @@ class Client:
         """Send a request until `read` makes a value of the response, or raise `Fault`.
 
         `read` gets every response, whatever its status, and runs within the deadline. The fault that it raises decides
-        what follows. Kinds "timeout", "connection" and "server" are retried; "rate-limit" is waited out; an `FatalTargetError`
-        ends this call and all later ones; any other ends this call. `Response.json` is the plainest reader.
+        what follows. Kinds "timeout", "connection" and "server" are retried; "rate-limit" is waited out; a
+        `FatalTargetError` ends this call and all later ones; any other ends this call.
         """
         call_stats = call_stats or CallStats()
         url = _join(self._url, request.path) if request.path else self._url

@@ -12,8 +12,8 @@ from anyio.lowlevel import checkpoint_if_cancelled
 
 from runner.core.config.common import Limits
 from runner.core.reply import CallStats
+from runner.net.adaptive import AdaptiveLimit
 from runner.net.headers import Allowance
-from runner.net.learner import AdaptiveLimit
 
 _HEADROOM = 0.96  # of a declared limit: the network bunches requests that left evenly
 _CATCH_UP = 0.01  # seconds by which a late timer may be made up for

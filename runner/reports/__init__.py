@@ -7,12 +7,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
-from runner.analysis.gates import decide
-from runner.analysis.summary import Summary
 from runner.core.errors import EvalError
 from runner.core.run import Run
-from runner.reports.report import ReportData
+from runner.gates import decide
 from runner.store.database import Database
+from runner.summary.report_data import ReportData
+from runner.summary.run import Summary
 
 FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md"}
 LOAD_FILES = {**FILES, "svg": "chart.svg"}
@@ -23,7 +23,7 @@ def render(db: Database, run: Run, summary: Summary, format: str, stream: TextIO
     report = ReportData(db, run, summary, run.decision or decide(db, run, summary))
     # Each module is imported on demand, since html loads a template engine.
     if run.mode == "load" and format != "html":  # the one page draws either kind of run
-        import_module(f"{__name__}.load").write(report, format, stream)
+        import_module("runner.load.report").write(report, format, stream)
     elif format == "svg":
         raise EvalError(f"only a load run has a chart, and run {run.id} is not one")
     else:

@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from runner.analysis.figures import totals_json
-from runner.analysis.summary import SuiteSummary, TargetSummary
 from runner.core import jsonio
-from runner.core.gates import GateResult
 from runner.reports.outcome_json import outcome_json, usage_json
-from runner.reports.report import ReportData
-from runner.store import figures as stored
-from runner.store.figures import AttemptRecord
-
-SCHEMA_VERSION = 1
+from runner.store import aggregates as stored
+from runner.store.aggregates import AttemptRecord
+from runner.summary.metrics import totals_json
+from runner.summary.report_data import SCHEMA_VERSION, ReportData, decision_json
+from runner.summary.run import SuiteSummary, TargetSummary
 
 
 def write(report: ReportData, stream: TextIO) -> None:
@@ -51,14 +48,6 @@ def run_json(report: ReportData) -> dict[str, Any]:
         **decision_json(report.decision),
         "targets": [target_json(target) for target in summary.targets],
     }
-
-
-def decision_json(decision: GateResult) -> dict[str, Any]:
-    failed = [
-        {"gate": b.gate, "suiteName": b.suite, "target": b.target, "message": b.message, "exitCode": b.exit_code}
-        for b in decision.breaches
-    ]
-    return {"exitCode": decision.exit_code, "failedGates": failed, "notes": decision.notes}
 
 
 def target_json(target: TargetSummary) -> dict[str, Any]:

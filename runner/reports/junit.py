@@ -3,11 +3,11 @@
 from html import escape
 from typing import NamedTuple, TextIO
 
-from runner.analysis.summary import SuiteSummary
 from runner.core.text import clip, count, one_line
-from runner.reports.layout import indented, plain
-from runner.reports.report import ReportData, mismatches
-from runner.store.figures import AttemptLine
+from runner.render.layout import indented, plain
+from runner.store.aggregates import AttemptLine
+from runner.summary.report_data import ReportData, mismatches
+from runner.summary.run import SuiteSummary
 
 _LONGEST_MESSAGE = 2000
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from runner.analysis.figures import totals_json
 from runner.core.outcome import Totals
 from runner.core.run import Run
-from runner.reports.layout import aligned
+from runner.render.layout import aligned
+from runner.summary.metrics import totals_json
 
 
 def as_json(run: Run, totals: Totals) -> dict[str, Any]:

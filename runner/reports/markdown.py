@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from runner.core.text import clip
+from runner.render.layout import MARKDOWN_BYTES, code, escape, fenced, indented, markdown_table, within, write_lines
 from runner.reports import overview
-from runner.reports.layout import MARKDOWN_BYTES, code, escape, fenced, indented, markdown_table, within, write_lines
-from runner.reports.report import ReportData, explain, mismatches, tally
+from runner.summary.report_data import ReportData, explain, mismatches, tally
 
 _MOST_PROBLEMS = 10  # for each suite and target
 _MOST_MISMATCHES = 3

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TextIO
 
-from runner.analysis import sides
-from runner.analysis.comparison import compare
+from runner.compare import sides
+from runner.compare import text as comparison
+from runner.compare.comparison import compare
 from runner.core.errors import EvalError
 from runner.core.run import Run
-from runner.reports import bundle, comparison
+from runner.reports import bundle
 from runner.store.database import Database
 
 BUNDLE_SIZE = 5_000_000  # bytes

@@ -3,7 +3,7 @@
 from typing import Any
 
 from runner.core.outcome import Outcome
-from runner.store.figures import AttemptRecord
+from runner.store.aggregates import AttemptRecord
 
 
 def outcome_json(outcome: Outcome | AttemptRecord, question: str) -> dict[str, Any]:

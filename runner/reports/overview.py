@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from runner.analysis import wording
-from runner.analysis.figures import Metrics
-from runner.analysis.percentiles import ENOUGH_FOR_P95
-from runner.analysis.summary import MOST_WARNINGS, Summary, TargetSummary
-from runner.analysis.wording import UNKNOWN, duration, money, percent, percent_range
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.text import count
-from runner.reports.layout import Table
-from runner.reports.report import ReportData
-from runner.store import figures as stored
+from runner.render import numbers
+from runner.render.layout import Table
+from runner.render.numbers import UNKNOWN, duration, money, percent, percent_range
+from runner.stats.percentiles import ENOUGH_FOR_P95
+from runner.store import aggregates as stored
+from runner.summary.metrics import Metrics
+from runner.summary.report_data import ReportData
+from runner.summary.run import MOST_WARNINGS, Summary, TargetSummary
 
 _MOST_CLASSES = 40  # for each target; report.json has them all
 _NOTICEABLE_WAIT_MS = 100  # for each attempt, on average
@@ -102,7 +102,7 @@ def _flaky(report: ReportData) -> Iterator[Remark]:
         if each.figures.flaky:
             failing = stored.failing(report.db, report.run, each.entry)
             cases = (f"{case.case} ({case.passed}/{case.passed + case.failed})" for case in failing if case.passed)
-            flaky, names = wording.some(cases, shown=5)
+            flaky, names = numbers.some(cases, shown=5)
             yield Remark(f"{each.suite.name} on {each.target}: {count(flaky, 'flaky case')}: {names}")
 
 

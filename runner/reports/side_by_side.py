@@ -8,15 +8,14 @@ from itertools import zip_longest
 from statistics import mode
 from typing import Any, NamedTuple, TextIO
 
-from runner.analysis import wording
-from runner.analysis.sides import Side
+from runner.compare.sides import Side
 from runner.core import jsonio
 from runner.core.errors import EvalError
 from runner.core.outcome import Result
 from runner.core.text import one_line, printable
-from runner.reports import layout, trace
-from runner.reports.trace import Section
-from runner.store import cases, naming, results
+from runner.render import layout, numbers, trace
+from runner.render.trace import Section
+from runner.store import cases, lookup, results
 from runner.store.database import Database
 
 _GUTTER = " │ "
@@ -35,7 +34,7 @@ def column(db: Database, side: Side, name: str) -> SideColumn:
     """Of several repeats, the first that ended as most of them did."""
     if side.run is None:
         raise EvalError(f"a report.json holds no traces; name run {side.run_id} in its database instead")
-    case_id = naming.find_case(db, side.run, name)
+    case_id = lookup.find_case(db, side.run, name)
     attempts = [each for each in results.attempts(db, side.run, case_id, side.target) if not each.outcome.confirming]
     if not attempts:
         raise EvalError(f'{side.name} has no result for "{name}" yet')
@@ -66,7 +65,7 @@ def _verdict(column: SideColumn) -> Section:
     repeats = f", repeat {outcome.repeat}; {column.passed}/{column.attempts} passed" if column.attempts > 1 else ""
     mismatches = (one_line(f"{each.path}: {each.message}") for each in outcome.mismatches)
     rationales = (f"{each.rubric}: {each.rationale}" for each in column.shown.trace.judgements if each.rationale)
-    title = f"{outcome.status} ({wording.duration(outcome.duration_ms)}{repeats})"
+    title = f"{outcome.status} ({numbers.duration(outcome.duration_ms)}{repeats})"
     return Section(title, "\n".join((*mismatches, *rationales)))
 
 

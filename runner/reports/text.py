@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from runner.analysis.summary import SuiteSummary
 from runner.core.gates import AGENT_FAILED
 from runner.core.text import clip, one_line
+from runner.render.layout import Paint, Table, aligned, painter, write_lines
 from runner.reports import overview
-from runner.reports.layout import Paint, Table, aligned, painter, write_lines
-from runner.reports.report import ReportData, explain, mismatches, tally
-from runner.store.figures import AttemptLine
+from runner.store.aggregates import AttemptLine
+from runner.summary.report_data import ReportData, explain, mismatches, tally
+from runner.summary.run import SuiteSummary
 
 LONG_SUITE = 25  # with more attempts than this, a suite shows only what did not pass, and this many of those
 MOST_BREACHES = 20

@@ -10,9 +10,9 @@ from runner.core.outcome import Mismatch, Trace
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
 from runner.scoring.references import Reference
-from runner.scoring.rows import RowComparison
-from runner.scoring.rules import RowRules
-from runner.scoring.truth import against_reference
+from runner.scoring.rows.check import against_reference
+from runner.scoring.rows.comparison import RowComparison
+from runner.scoring.rows.rules import RowRules
 from runner.scoring.verdict import Verdict
 
 

@@ -8,7 +8,7 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case
 from runner.core.text import clip
-from runner.scoring.rules import fold, matching_headings
+from runner.scoring.rows.rules import fold, matching_headings
 from runner.scoring.tools import expected_tools, forbidden_tools
 
 

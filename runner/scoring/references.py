@@ -13,7 +13,7 @@ from runner.core.config.warehouse import FRESH_SECONDS
 from runner.core.errors import Fault
 from runner.core.reply import QueryRunner
 from runner.core.suite import Case, Cube, Row
-from runner.scoring.ties import Ties, find_ties
+from runner.scoring.rows.ties import Ties, find_ties
 from runner.warehouse import SqlError, Warehouse, Warehouses
 
 RETRY_SECONDS = 2  # how long a failure serves, unless the SQL itself is to blame

@@ -12,7 +12,7 @@ from runner.scoring.alternatives import against_any_reference
 from runner.scoring.checks import CHECKS, intent
 from runner.scoring.custom import CustomChecks
 from runner.scoring.references import Reference, ReferenceCache
-from runner.scoring.truth import against_rows
+from runner.scoring.rows.check import against_rows
 from runner.scoring.verdict import Verdict, degraded, judged, skipped
 from runner.warehouse import Warehouses
 

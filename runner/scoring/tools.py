@@ -9,8 +9,8 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import Reply, Step
 from runner.core.suite import Case, ToolCall
 from runner.core.text import clip
-from runner.scoring.cells import EXACT, as_text, read_cell
-from runner.scoring.matching import largest_matching
+from runner.scoring.rows.cells import EXACT, as_text, read_cell
+from runner.scoring.rows.matching import largest_matching
 
 
 def expected_tools(case: Case, reply: Reply) -> Iterator[Mismatch]:

@@ -5,8 +5,8 @@ from math import atanh, sqrt, tanh
 
 from scipy import stats
 
-from runner.analysis.intervals import Interval, Z
 from runner.screening.result import Correlation
+from runner.stats.intervals import Interval, Z
 
 FEWEST = 3  # any two models correlate perfectly
 

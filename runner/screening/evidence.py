@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from runner.analysis import intervals
-from runner.analysis.intervals import CaseScore
-from runner.analysis.sides import Side
-from runner.analysis.wording import some
+from runner.compare.sides import Side
 from runner.core.errors import EvalError
+from runner.render.numbers import some
 from runner.screening.result import Accuracy, InternalResults, Screening
+from runner.stats import intervals
+from runner.stats.intervals import CaseScore
 
 LEAST_SHARE = 0.5  # of the cases that the best-covered model has a verdict on
 

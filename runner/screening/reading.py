@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.core.errors import InvalidFiles, Problem
+from runner.loading.coerce import build
 from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, in_order
-from runner.loading.shapes import build
 from runner.loading.yamlfile import read_yaml
-from runner.screening.ledger import ScoreTable, amount
+from runner.screening.score_table import ScoreTable, amount
 from runner.screening.sources import read_sources
 from runner.screening.tracker import Tracker
 

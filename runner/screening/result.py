@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from runner.analysis.intervals import Interval
 from runner.core.spec import Spec
 from runner.core.text import count
 from runner.screening.tracker import Capability, MissingScores, Normalization, Score, Weights
+from runner.stats.intervals import Interval
 
 
 class WeightBasis(Spec):

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from runner.analysis.wording import p_value
 from runner.core.text import count
+from runner.render.numbers import p_value
 from runner.screening.correlation import correlate
 from runner.screening.result import LeaveOneOut, Revision, WeightBasis
 from runner.screening.tracker import Tracker, Weights

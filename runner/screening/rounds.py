@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from runner.analysis.sides import Side
+from runner.compare.sides import Side
 from runner.screening.correlation import correlate
 from runner.screening.evidence import gather
 from runner.screening.result import Correlation, InternalResults, Screening, ScreeningRound

@@ -13,14 +13,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from runner.analysis.wording import some
 from runner.core.errors import InvalidFiles, Problem
 from runner.core.text import clip
+from runner.loading.coerce import hint
 from runner.loading.nodes import Diagnostics, MappingNode
-from runner.loading.shapes import hint
 from runner.loading.table import TableFile, TableRecord, folded
+from runner.render.numbers import some
 from runner.screening.aliases import Aliases
-from runner.screening.ledger import ScoreTable, amount
+from runner.screening.score_table import ScoreTable, amount
 from runner.screening.tracker import ModelFacts, Score, ScoreSource
 
 _NOTES = ("benchmark", "version", "source", "date")  # the columns of a CSV that describe a score

@@ -5,7 +5,7 @@ from typing import Any
 
 from runner.core.outcome import Outcome, Result, Status, Totals
 from runner.core.run import Run
-from runner.store import entries, rows
+from runner.store import rows, suite_runs
 from runner.store.database import Database
 
 
@@ -37,7 +37,7 @@ def result(db: Database, run: Run, outcome: Outcome) -> Result:
 
 def totals(db: Database, run: Run) -> Totals:
     """From the figures kept when the run ended, if it has, so that listing runs reads no results."""
-    kept = [entry.figures["totals"] for entry in entries.of(db, run) if entry.figures] if run.decision else []
+    kept = [entry.figures["totals"] for entry in suite_runs.of(db, run) if entry.figures] if run.decision else []
     if kept:
         return Totals(*(sum(each[name] for each in kept) for name in ("passed", "failed", "degraded", "skipped")))
     query = "SELECT status, count(*) FROM outcomes WHERE run = ? AND NOT confirming GROUP BY status"
@@ -50,7 +50,7 @@ def _select(
 ) -> Iterator[Any]:
     query = f"""SELECT {columns} FROM outcomes WHERE run = ? AND target = ? AND case_id BETWEEN ? AND ?
         AND status = coalesce(?, status) ORDER BY case_id, repeat"""
-    for entry in entries.of(db, run):
+    for entry in suite_runs.of(db, run):
         if suite in (None, entry.suite) and target in (None, entry.target):
             cursor = db.execute(query, (run.key, entry.target, entry.first_case, entry.last_case, status))
             yield from iter(cursor.fetchone, None)  # `yield from cursor` would close it, perhaps after its database

@@ -10,9 +10,9 @@ from typing import Any
 from runner.core import jsonio
 from runner.core.clock import now_ms
 from runner.core.errors import EvalError
-from runner.core.gates import Breach, GateResult
+from runner.core.gates import FailedGate, GateResult
 from runner.core.run import CaseRecord, Mode, Plan, Run, RunStatus
-from runner.store import cases, claims, entries
+from runner.store import cases, locks, suite_runs
 from runner.store.database import Database
 
 LATEST = "latest"
@@ -43,7 +43,7 @@ def create(
             (run_id, mode, _labels_json(labels), git_commit, now_ms(), plan.model_dump_json()),
         ).fetchone()
         db.execute("UPDATE runs SET case_count = ? WHERE key = ?", (cases.insert(db, key, records), key))
-        entries.insert(db, key, plan)
+        suite_runs.insert(db, key, plan)
     return find(db, run_id)
 
 
@@ -92,7 +92,7 @@ def reopen(db: Database, run: Run, plan: Plan) -> Run:
     return find(db, run.id)
 
 
-def finish(db: Database, run: Run, figures: entries.Figures) -> None:
+def finish(db: Database, run: Run, figures: suite_runs.Figures) -> None:
     """Record how a run ended, with the figures that trends will read."""
     decision = run.decision and jsonio.dumps(run.decision).decode()
     with db.transaction():
@@ -100,7 +100,7 @@ def finish(db: Database, run: Run, figures: entries.Figures) -> None:
             "UPDATE runs SET status = ?, started_at = ?, finished_at = ?, stop_reason = ?, decision = ? WHERE key = ?",
             (run.status, run.started_at, run.finished_at, run.stop_reason, decision, run.key),
         )
-        entries.set_figures(db, run, figures)
+        suite_runs.set_figures(db, run, figures)
 
 
 def request_cancel(db: Database, run: Run) -> None:
@@ -122,7 +122,7 @@ def set_labels(db: Database, run: Run, labels: Sequence[str]) -> None:
 
 
 def delete(db: Database, run: Run) -> None:
-    lock = claims.claim(db, run.id)
+    lock = locks.claim(db, run.id)
     try:
         with db.transaction():
             for table in ("results", "cases", "entries", "synopses", "jobs", "labels"):
@@ -130,7 +130,7 @@ def delete(db: Database, run: Run) -> None:
             db.execute("DELETE FROM runs WHERE key = ?", (run.key,))
     finally:
         lock.close()
-    claims.forget(db, run.id)
+    locks.forget(db, run.id)
 
 
 def _labels_json(labels: Sequence[str]) -> str:
@@ -159,7 +159,7 @@ def _run(db: Database, row: Any) -> Run:
         stop_reason=reason,
         decision=_decision(**jsonio.loads(decision)) if decision else None,
     )
-    if status == "running" and not claims.is_claimed(db, run_id):
+    if status == "running" and not locks.is_claimed(db, run_id):
         return _after_exit(db, run)
     return run
 
@@ -171,4 +171,4 @@ def _after_exit(db: Database, run: Run) -> Run:
 
 
 def _decision(exit_code: int, breaches: list[dict[str, Any]], notes: list[str]) -> GateResult:
-    return GateResult(exit_code, tuple(Breach(**breach) for breach in breaches), tuple(notes))
+    return GateResult(exit_code, tuple(FailedGate(**breach) for breach in breaches), tuple(notes))

@@ -9,7 +9,7 @@ from runner.core.config import TargetConfig
 from runner.core.errors import EvalError
 from runner.core.reply import Target
 from runner.core.template import placeholders
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ from runner.core.template import fill
 from runner.core.text import clip
 from runner.net.client import Client, Request
 from runner.net.response import Response
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.targets.protocol import to_reply, to_request
 
 

@@ -13,7 +13,7 @@ from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.text import clip
 from runner.loading import usercode
 from runner.net.limiter import Limiter, WaitQueue
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.targets.protocol import milliseconds, to_reply, to_request
 from runner.warehouse.table import plain
 

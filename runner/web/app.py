@@ -13,7 +13,7 @@ from runner.web import pages
 from runner.web.errors import HTTPError
 from runner.web.guards import HEALTH_PATHS, Access, Guard
 from runner.web.routes import metrics, results, runs, saiku
-from runner.web.site import AppState
+from runner.web.state import AppState
 
 _FOR_PROGRAMS = ("/api/", "/saiku/", "/rest/", "/metrics", "/health")
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.core.text import count
-from runner.engine.sitting import GRACE
+from runner.engine.session import GRACE
 from runner.web.errors import HTTPError
-from runner.web.orders import RunRequest, RunStarted
+from runner.web.messages import RunRequest, RunStarted
 
 TURN_TIMEOUT = 3  # a run that shows as ended keeps its place while it writes its reports
 START_TIMEOUT = 600  # seconds in which to read the suites and store their cases

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from runner.analysis import sides
-from runner.analysis.sides import Side
+from runner.compare import sides
+from runner.compare.sides import Side
 from runner.core.errors import EvalError
 from runner.core.run import Run
 from runner.core.text import clip

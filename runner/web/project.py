@@ -8,10 +8,10 @@ from pathlib import Path
 
 from runner.core.errors import EvalError, InvalidFiles
 from runner.core.text import clip
+from runner.loading.coerce import hint
 from runner.loading.config import read_config
 from runner.loading.discovery import suite_files
 from runner.loading.nodes import Diagnostics
-from runner.loading.shapes import hint
 from runner.loading.yamlfile import read_yaml
 from runner.web.errors import HTTPError
 

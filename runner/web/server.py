@@ -9,7 +9,7 @@ import uvicorn
 from runner.core.errors import EvalError
 from runner.web.app import application
 from runner.web.guards import Access
-from runner.web.site import AppState
+from runner.web.state import AppState
 
 MAX_CONNECTIONS = 512
 CLOSING_TIMEOUT = 5  # seconds for the responses in flight, once the runs have stopped

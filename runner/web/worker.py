@@ -1,6 +1,6 @@
 """One run that the server has started, in a process of its own, so that runs and pages never share an interpreter.
 
-It reads an `RunRequest` from standard input, and writes a `RunStarted` to standard output when the run has begun or cannot.
+It reads a `RunRequest` from standard input, and writes a `RunStarted` to standard output once the run begins or fails.
 When its input ends, because the server has stopped or died, it leaves the run interrupted.
 """
 
@@ -16,15 +16,15 @@ from pathlib import Path
 import structlog
 
 from runner.api import process, running
-from runner.api.conduct import RunHooks
+from runner.api.lifecycle import RunHooks
 from runner.api.options import Options
 from runner.core.errors import EvalError, InvalidFiles, Problem
-from runner.engine.sitting import GRACE
+from runner.engine.session import GRACE
 from runner.engine.stop import StopSignal
 from runner.loading.config import read_config
 from runner.loading.discovery import rubric_files
 from runner.loading.suites import read_suites
-from runner.web.orders import RunRequest, RunStarted
+from runner.web.messages import RunRequest, RunStarted
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ from runner.core.config.judge import JudgeConfig
 from runner.core.outcome import Result, Trace
 from runner.core.reply import CallStats, Reply, Step
 from runner.core.suite import Case
-from runner.loading.library import built_in_rubrics
+from runner.judge import open_judges
+from runner.loading.rubric_registry import built_in_rubrics
 from runner.net.limiter import Limiter
-from runner.scoring.judge import open_judges
 from tests.support.judges import ANSWER, SQL, judge_settings
 from tests.support.providers import provider, seen
 from tests.support.server import Server

@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
-from runner.analysis.calibration import calibrate, kappa, labelled
+from runner.calibration.agreement import calibrate, kappa, labelled
+from runner.calibration.verdict_files import LabelRow, read_labels, read_pairs
 from runner.core.errors import EvalError, InvalidFiles
 from runner.core.outcome import Result, Trace
 from runner.core.rubric import Judgement
-from runner.loading.verdicts import LabelRow, read_labels, read_pairs
 from runner.store import labels
 from runner.store.labels import Label
 from tests.support.stored import outcome, store_run

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from runner.core.errors import Fault
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Rubric
-from runner.scoring.judge import replies
-from runner.scoring.judge.evidence import QuoteIndex
-from runner.scoring.judge.grading import verify_grade
-from runner.scoring.judge.ruling import rule
+from runner.judge import replies
+from runner.judge.evidence import QuoteIndex
+from runner.judge.grading import verify_grade
+from runner.judge.voting import rule
 from tests.support.stored import outcome
 
 SQL = "SELECT \"région\",\n\tSUM(amount)\nFROM orders\nWHERE country = 'IT'"

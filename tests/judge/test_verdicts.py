@@ -9,7 +9,7 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Rubric
 from runner.core.suite import Turn
-from runner.loading.library import built_in_rubrics
+from runner.loading.rubric_registry import built_in_rubrics
 from tests.support.judges import ANSWER, SQL, behavior, finding, grade, unmet
 from tests.support.providers import APIS, reply, seen
 from tests.support.stored import outcome

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.core.load import LoadPlan
-from runner.engine.arrivals import arrivals, next_stage
+from runner.load.arrivals import arrivals, next_stage
 
 
 @given(st.sampled_from(["poisson", "constant"]), st.floats(0.01, 200), st.floats(0.01, 10), st.integers())

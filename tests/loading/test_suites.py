@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from runner.core.suite import Case, Tolerance, ToolCall
-from runner.loading.shapes import field_names
+from runner.loading.coerce import field_names
 from runner.loading.suites import read_suites
 
 CHECK = "expectedAnswerContains: x"

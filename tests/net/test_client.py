@@ -226,7 +226,7 @@ async def test_a_private_authority(serve, tmp_path):
 def test_the_open_file_limit_is_raised_as_far_as_it_may_be():
     program = """
 import resource
-from runner.net.files import make_room
+from runner.net.open_files import make_room
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 900))
 make_room(500)
 print(resource.getrlimit(resource.RLIMIT_NOFILE)[0])

@@ -8,10 +8,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from runner import reports
-from runner.analysis.summary import summarize
 from runner.core.outcome import Mismatch
 from runner.core.suite import Suite
-from runner.reports.layout import aligned
+from runner.render.layout import aligned
+from runner.summary.run import summarize
 from tests.support.stored import outcome, store_run
 from tests.support.verdicts import attempts, rendered
 

@@ -7,7 +7,7 @@ from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
 from runner.core.suite import Case, Suite
-from runner.reports.html.casefile import BRIEF, ResultView
+from runner.reports.html.result_view import BRIEF, ResultView
 from runner.reports.html.rows import paired
 from runner.reports.html.templating import environment, stylesheet
 from runner.reports.html.values import show

@@ -12,8 +12,8 @@ from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.suite import Case, Suite
 from runner.core.transcript import trace_steps
-from runner.reports.dossier import ResultDetail
-from runner.scoring.judge.evidence import QuoteIndex
+from runner.judge.evidence import QuoteIndex
+from runner.reports.result_detail import ResultDetail
 from runner.store import results
 from tests.support.project import case, write_config, write_suite
 from tests.support.server import Server

@@ -9,7 +9,8 @@ import pytest
 from runner.core.config.warehouse import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.reply import Reply
-from runner.scoring import references, ties
+from runner.scoring import references
+from runner.scoring.rows import ties
 from runner.scoring.scorer import Reference, Scorer
 from runner.warehouse import Warehouse, Warehouses
 from tests.support.scoring import case, messages

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from runner.analysis import sides
+from runner.compare import sides
 from runner.core.errors import EvalError
 from runner.core.suite import Case
 from runner.screening.ranking import screen

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from runner.analysis.gates import decide
-from runner.analysis.summary import figures, summarize
 from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
 from runner.core.suite import Case, Turn
-from runner.reports import synopsis
-from runner.reports.report import ReportData
+from runner.gates import decide
+from runner.reports import run_summary
 from runner.store import runs
+from runner.summary.report_data import ReportData
+from runner.summary.run import figures, summarize
 from tests.support.stored import outcome, store_run
 
 MARKUP = """"'></pre></textarea></title><script>window.ran=1</script><img src=/planted onerror="window.ran=1">"""
@@ -30,7 +30,7 @@ def ended(db, results, *, started_at=None, **options):
         run = replace(run, started_at=started_at, finished_at=started_at + 60_000)
     summary = summarize(db, run)
     run = replace(run, decision=decide(db, run, summary))
-    synopsis.keep(ReportData(db, run, summary, run.decision))
+    run_summary.keep(ReportData(db, run, summary, run.decision))
     runs.finish(db, run, figures(summary))
     return runs.find(db, run.id)
 

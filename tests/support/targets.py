@@ -5,7 +5,7 @@ from pathlib import Path
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
 from runner.targets import open_target
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 
 
 def opened(settings):

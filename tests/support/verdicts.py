@@ -3,8 +3,8 @@
 import io
 
 from runner import reports
-from runner.analysis.summary import summarize
 from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Mismatch
+from runner.summary.run import summarize
 from tests.support.stored import outcome
 
 LETTERS = {

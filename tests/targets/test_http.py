@@ -12,7 +12,7 @@ from runner.core.secrets import Secrets
 from runner.core.suite import Cube, Turn
 from runner.net.limiter import Limiter
 from runner.targets import open_target
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from tests.support.server import Response, Server, events, script
 
 pytestmark = pytest.mark.anyio

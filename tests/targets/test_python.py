@@ -10,7 +10,7 @@ from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
 from runner.targets import open_target
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 
 pytestmark = pytest.mark.anyio
 

@@ -8,7 +8,7 @@ from runner.core.config.local import ReplayConfig
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
 from runner.targets import open_target
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.targets.replay import files
 from tests.support import tau_bench
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from runner.api.conduct import publish
+from runner.api.lifecycle import publish
 from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply
 from runner.store import runs

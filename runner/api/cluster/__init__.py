@@ -7,14 +7,14 @@ from uuid import uuid4
 
 import anyio
 
-from runner.api.cluster.crew import open_cluster
+from runner.api.cluster.coordinator import open_cluster
 from runner.api.cluster.worker import JobSpec
-from runner.api.conduct import open_run_resources
+from runner.api.lifecycle import open_run_resources
 from runner.api.options import Options
 from runner.core.config import Config
 from runner.core.run import Plan
 from runner.engine.batching import BatchExecutor
-from runner.engine.rig import RunResources, WorkerPool
+from runner.engine.resources import RunResources, WorkerPool
 from runner.engine.settings import divide, share_of
 from runner.engine.stop import StopSignal
 from runner.loading.config import ConfigFile

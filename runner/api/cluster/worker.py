@@ -13,15 +13,15 @@ from distributed import Worker, WorkerPlugin, get_worker, secede
 from distributed.metrics import context_meter
 
 from runner.api import logs
-from runner.api.embedded import with_demo
+from runner.api.demo import with_demo
 from runner.core.config.common import Limits
 from runner.core.outcome import Result
 from runner.core.reply import CallStats
 from runner.core.run import Plan
 from runner.core.secrets import Secrets
 from runner.engine.attempt import Attempt
-from runner.engine.marking import unstorable
-from runner.engine.rig import RunResources, open_resources
+from runner.engine.resources import RunResources, open_resources
+from runner.engine.results import unstorable
 from runner.engine.settings import divide
 from runner.loading.config import ConfigFile
 from runner.store import rows

@@ -35,7 +35,7 @@ class BaseTargetConfig(CallConfig):
     run_sql: bool | None = None  # a reply without rows gets them by running its SQL
 
 
-class EndpointConfig(BaseTargetConfig):
+class EndpointConfig(CallConfig):
     """A callee that is reached over HTTP."""
 
     headers: dict[str, str] = Field(default_factory=dict)

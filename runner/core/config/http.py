@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 from pydantic import ValidationInfo, field_validator
 
-from runner.core.config.common import EndpointConfig
+from runner.core.config.common import BaseTargetConfig, EndpointConfig
 from runner.core.spec import Spec
 from runner.core.template import look_up, placeholders
 from runner.core.text import suggest
 
 PLACEHOLDERS = (
     *("question", "history", "messages", "suite", "case", "repeat", "asOf", "cellsetDigest", "params", "vars"),
+    *("schema", "dialect"),
     *("cube", "cube.connectionName", "cube.catalog", "cube.schema", "cube.cubeName"),
 )
 
@@ -44,7 +45,7 @@ class Extract(Spec):
         return rule
 
 
-class HttpConfig(EndpointConfig):
+class HttpConfig(EndpointConfig, BaseTargetConfig):
     type: Literal["http"]
     url: str
     params: dict[str, Any] | None = None

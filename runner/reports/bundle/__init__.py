@@ -10,7 +10,7 @@ from runner.core.errors import EvalError
 from runner.core.run import Run
 from runner.reports.bundle.contents import BundleContents, BundleOptions, FailureGroup, group_of, selected, survey
 from runner.reports.bundle.styles import STYLES, BundleFormat
-from runner.reports.dossier import ResultDetail
+from runner.reports.result_detail import ResultDetail
 from runner.store import failures
 from runner.store.database import Database
 from runner.store.failures import Failure

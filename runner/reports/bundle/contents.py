@@ -10,7 +10,7 @@ from runner.core.outcome import Totals
 from runner.core.run import Run
 from runner.core.text import suggest
 from runner.engine.selection import Filters
-from runner.reports.trace import LIMIT
+from runner.render.trace import LIMIT
 from runner.store import failures, results
 from runner.store.database import Database
 from runner.store.failures import Failure

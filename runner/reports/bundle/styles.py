@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from runner.analysis.figures import totals_json
 from runner.core import jsonio
 from runner.core.text import count
-from runner.reports import trace
+from runner.render import trace
+from runner.render.layout import code, markdown_table
+from runner.render.trace import Section
 from runner.reports.bundle.contents import BundleContents, FailureGroup
-from runner.reports.dossier import ResultDetail
-from runner.reports.layout import code, markdown_table
-from runner.reports.trace import Section
+from runner.reports.result_detail import ResultDetail
+from runner.summary.metrics import totals_json
 
 _MOST_GROUPS = 40  # in the table at the top
 

@@ -8,13 +8,13 @@ from jinja2 import Template
 from markupsafe import Markup
 
 from runner.core.outcome import Status
-from runner.reports import synopsis
-from runner.reports.html.casefile import BRIEF, ResultView
+from runner.reports import run_summary
 from runner.reports.html.overview import overview
+from runner.reports.html.result_view import BRIEF, ResultView
 from runner.reports.html.templating import environment, stylesheet
-from runner.reports.report import ReportData
 from runner.store import browsing, cases, results
 from runner.store.browsing import Cursor, ListedResult, ResultFilter
+from runner.summary.report_data import ReportData
 
 MOST_TRACES = 100
 MOST_TRACE_BYTES = 3_000_000
@@ -26,7 +26,7 @@ def write(report: ReportData, stream: TextIO) -> None:
     is_load = report.run.mode == "load"
     listed = [] if is_load else list(islice(_worst_first(report), MOST_LISTED))
     page = templates.get_template("report.html").render(
-        overview(synopsis.of(report)),
+        overview(run_summary.of(report)),
         run=report.run,
         style=Markup(stylesheet()),
         listed=listed,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from runner.reports.html.casefile import StepView
+from runner.reports.html.result_view import StepView
 from runner.reports.html.values import CellView, FieldsView, Shown, TableView, TextSpan, TextView
 
 _WORD = re.compile(r"\s+|\S+")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from runner.analysis.wording import money, percent, percent_range
 from runner.core.text import clip
-from runner.reports.chart import Axis, Chart, Point, Series
-from runner.reports.load_json import charts
-from runner.reports.synopsis import Synopsis
+from runner.load.json import charts
+from runner.render.chart import Axis, Chart, Point, Series
+from runner.render.numbers import money, percent, percent_range
+from runner.reports.run_summary import Synopsis
 from runner.store.browsing import NO_CLASS
 
 Figures = dict[str, Any]  # as in report.json

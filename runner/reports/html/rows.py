@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runner.core.errors import Fault
 from runner.core.suite import Case, Row
 from runner.reports.html.values import MOST_COLUMNS, CellView, cell
-from runner.scoring.rows import RowDiff, RowPair, diff_rows
+from runner.scoring.rows.comparison import RowDiff, RowPair, diff_rows
 
 MOST_CELLS = 50_000  # more would take seconds to pair
 

@@ -8,9 +8,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from runner.analysis import wording
 from runner.core.text import clip, count, printable
-from runner.reports import chart
+from runner.render import chart, numbers
 
 _HERE = Path(__file__).parent
 
@@ -27,11 +26,11 @@ def environment(*folders: Path) -> Environment:
         auto_reload=False,
     )
     made.filters.update(
-        percent=wording.percent,
-        interval=wording.percent_range,
-        points=wording.points,
-        duration=wording.duration,
-        money=wording.money,
+        percent=numbers.percent,
+        interval=numbers.percent_range,
+        points=numbers.points,
+        duration=numbers.duration,
+        money=numbers.money,
         number="{:,}".format,
         counted=count,
         clip=clip,

@@ -8,9 +8,9 @@ from anyio import to_thread
 from runner.core.config.model import ModelConfig
 from runner.core.reply import Ask, Reply, Step, Target
 from runner.llm import Model, Prompt, open_model
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.targets.model.conversation import opening, system_text, to_reply
-from runner.targets.model.texts import prompts, read_texts
+from runner.targets.model.prompt_texts import prompts, read_texts
 
 __all__ = ["open_target", "prompts"]
 

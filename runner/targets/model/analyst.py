@@ -16,7 +16,7 @@ from runner.core.text import clip, count
 from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
 from runner.targets.model.catalog import SchemaCatalog, not_in_schema
 from runner.targets.model.conversation import opening, system_text, to_reply
-from runner.targets.model.texts import PromptTexts
+from runner.targets.model.prompt_texts import PromptTexts
 from runner.targets.model.tools import ENDINGS, FinalAnswer, ToolRunner, define
 from runner.warehouse import SqlError, Warehouse
 

@@ -14,7 +14,7 @@ from runner.core.reply import Ask, Reply
 from runner.core.suite import Cube, Row
 from runner.net.client import Client
 from runner.net.headers import bearer
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.targets.omni.conversation import OmniConversation
 from runner.targets.omni.errors import read_whoami
 from runner.targets.omni.jobs import JobClient

@@ -8,8 +8,8 @@ from anyio import from_thread, to_thread
 
 from runner.core.config.local import ReplayConfig
 from runner.core.reply import Ask, Reply
-from runner.targets.kit import TargetContext
-from runner.targets.replay.library import RecordingIndex
+from runner.targets.context import TargetContext
+from runner.targets.replay.index import RecordingIndex
 
 
 @asynccontextmanager

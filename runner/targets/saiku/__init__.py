@@ -14,7 +14,7 @@ from runner.core.suite import Cube, Row
 from runner.net.client import Client, Request
 from runner.net.headers import basic
 from runner.net.limiter import Limiter
-from runner.targets.kit import TargetContext
+from runner.targets.context import TargetContext
 from runner.targets.saiku.replies import read_answer, read_health, read_rows
 from runner.targets.service import Login
 

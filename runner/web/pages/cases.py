@@ -7,7 +7,7 @@ from starlette.routing import Route
 
 from runner.core.outcome import Outcome
 from runner.core.run import Run
-from runner.reports.html.casefile import USUAL, WHOLE, ResultView
+from runner.reports.html.result_view import USUAL, WHOLE, ResultView
 from runner.store import browsing, cases, labels, results
 from runner.store.browsing import Cursor, ResultFilter
 from runner.store.database import Database
@@ -15,7 +15,7 @@ from runner.store.labels import Label
 from runner.web import lookup
 from runner.web.errors import HTTPError
 from runner.web.pages.rendering import form, page, render, result_url, whole_number
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 HISTORY = 27  # runs
 MOST_NOTE = 10_000  # characters

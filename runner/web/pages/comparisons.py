@@ -9,16 +9,16 @@ from typing import Any
 from starlette.requests import Request
 from starlette.routing import Route
 
-from runner.analysis.comparison import Comparison, compare
-from runner.analysis.sides import Side
+from runner.compare import text as wording
+from runner.compare.comparison import Comparison, compare
+from runner.compare.sides import Side
 from runner.core import jsonio
 from runner.core.text import clip
-from runner.reports import comparison as wording
-from runner.reports import side_by_side, synopsis
-from runner.reports.chart import Chart
-from runner.reports.html.casefile import ResultView
+from runner.render.chart import Chart
+from runner.reports import run_summary, side_by_side
 from runner.reports.html.changes import against
 from runner.reports.html.overview import cost_chart
+from runner.reports.html.result_view import ResultView
 from runner.store import cases, runs
 from runner.store.database import Database
 from runner.web import lookup
@@ -69,7 +69,9 @@ def _remembered(ended: _Ended) -> list[Comparison]:
 
 def _cost_chart(db: Database, sides: Sequence[Side]) -> Chart | None:
     by_id = {side.run_id: side.run for side in sides if side.run}
-    figures = {(run.id, each["target"]): each for run in by_id.values() for each in synopsis.read(db, run)["targets"]}
+    figures = {
+        (run.id, each["target"]): each for run in by_id.values() for each in run_summary.read(db, run)["targets"]
+    }
     named = {
         side.target if len(by_id) == 1 else f"{side.target} ({side.run_id[-6:]})": figures[side.run_id, side.target]
         for side in sides

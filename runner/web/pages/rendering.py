@@ -15,7 +15,7 @@ from runner.core.text import clip
 from runner.reports.html.templating import environment
 from runner.store.database import Database
 from runner.web.errors import HTTPError
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 
 def url(path: str, /, **query: object) -> str:

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from runner.core.outcome import Status
 from runner.core.text import clip
-from runner.reports import synopsis
+from runner.reports import run_summary
 from runner.reports.html.overview import overview
 from runner.store import browsing, results, runs, trends
 from runner.store.browsing import Cursor, ResultFilter
@@ -18,7 +18,7 @@ from runner.store.database import Database
 from runner.web import lookup
 from runner.web.errors import HTTPError
 from runner.web.pages.rendering import form, page, render, whole_number
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 RUNS = 25  # on one page
 RESULTS = 50
@@ -39,7 +39,7 @@ def one(db: Database, request: Request) -> str:
     run, query = lookup.run(db, request.path_params["run"]), request.query_params
     filters = {name: query.get(name, "").strip() if name == "q" else query.get(name, "") for name in _FILTERS}
     with db.snapshot():
-        summed = synopsis.read(db, run)
+        summed = run_summary.read(db, run)
         filters["status"] = filters["status"] or _default_status(summed, filters)
         listed = browsing.page(db, run, _narrowing(filters), _after(query), RESULTS + 1)
         previous = None if run.mode == "load" else trends.previous(db, run)
@@ -56,7 +56,7 @@ def one(db: Database, request: Request) -> str:
     )
 
 
-def _default_status(summed: synopsis.Synopsis, filters: dict[str, str]) -> str:
+def _default_status(summed: run_summary.Synopsis, filters: dict[str, str]) -> str:
     """What did not pass, if there is any, is what a reader has come for."""
     chosen = (
         each

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.routing import Route
 
-from runner.reports import screening as report
+from runner.screening import report
 from runner.screening.result import ScreeningRound
 from runner.store import runs, screenings
 from runner.store.database import Database

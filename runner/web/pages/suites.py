@@ -10,7 +10,7 @@ from starlette.routing import Route
 from runner.core.outcome import Outcome
 from runner.core.run import Run
 from runner.core.text import clip
-from runner.reports.chart import COLOURS
+from runner.render.chart import COLOURS
 from runner.store import browsing, results, runs, trends
 from runner.store.browsing import Cursor, ListedResult, ResultFilter
 from runner.store.database import Database

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from runner.analysis.drift import WINDOW, Drift, drifts
-from runner.analysis.wording import duration, money, percent, percent_range, points
-from runner.reports.chart import SHARE, Axis, Chart, Point, Series
+from runner.compare.drift import WINDOW, Drift, drifts
+from runner.render.chart import SHARE, Axis, Chart, Point, Series
+from runner.render.numbers import duration, money, percent, percent_range, points
 from runner.reports.html.templating import moment
 from runner.store import trends
 from runner.store.database import Database

@@ -10,7 +10,7 @@ from starlette.routing import Route
 from runner.store import trends
 from runner.store.database import Database
 from runner.store.trends import TrendPoint
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 Samples = list[tuple[dict[str, str], float | None]]  # each with its further labels; None is unknown, and left out
 _STATUSES = ("passed", "failed", "degraded", "skipped")

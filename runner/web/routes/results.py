@@ -11,8 +11,8 @@ from starlette.routing import Route
 from runner.core import jsonio
 from runner.core.outcome import Status
 from runner.core.spec import Spec
-from runner.reports.dossier import ResultDetail
 from runner.reports.outcome_json import outcome_json, usage_json
+from runner.reports.result_detail import ResultDetail
 from runner.store import browsing, results
 from runner.store.browsing import Cursor, ListedResult, ResultFilter
 from runner.store.database import Database
@@ -20,7 +20,7 @@ from runner.web import lookup
 from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 _Number = Annotated[int, Field(ge=0, lt=2**62)]
 _PLACE = TypeAdapter(tuple[_Number, str, _Number])

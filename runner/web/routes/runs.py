@@ -8,18 +8,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from runner.analysis.comparison import DEFAULT_MARGIN, compare
+from runner.compare import json as comparison_json
+from runner.compare.comparison import DEFAULT_MARGIN, compare
 from runner.core.errors import EvalError
 from runner.core.run import Run, RunStatus
 from runner.core.spec import Share, Spec
-from runner.reports import comparison_json, listing, synopsis
+from runner.reports import listing, run_summary
 from runner.store import results, runs
 from runner.store.database import Database
 from runner.web import lookup
 from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 _FOR_PAGES = ("verdict", "outcome", "remarks")  # the parts of a synopsis that report.json does not have
 
@@ -68,7 +69,7 @@ async def get_run(request: Request) -> Response:
 def _describe(db: Database, name: str) -> dict[str, Any]:
     run = lookup.run(db, name)
     with db.snapshot():
-        summed = synopsis.read(db, run)
+        summed = run_summary.read(db, run)
     report = summed["load"]["report"] if run.mode == "load" else summed
     record = {"mode": run.mode, "labels": run.labels, "archived": run.archived}
     # Gates are decided on a run as it stands, but a poller must not take that for its last word.

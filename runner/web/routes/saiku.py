@@ -11,14 +11,14 @@ from starlette.routing import Route
 
 from runner.core.errors import Problem
 from runner.core.spec import Spec
-from runner.store import entries, runs, trends
+from runner.store import runs, suite_runs, trends
 from runner.store.database import Database
-from runner.store.entries import SuiteRun
+from runner.store.suite_runs import SuiteRun
 from runner.store.trends import TrendPoint
 from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
-from runner.web.site import state_of
+from runner.web.state import state_of
 
 PREFIXES = ("/saiku/admin/ai-evals", "/rest/saiku/admin/ai-evals")
 MOST = 10_000  # runs in one reply
@@ -122,7 +122,7 @@ def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], bool]:
         why = f" ({run.stop_reason})" if run.stop_reason else ""
         raise HTTPError(503, f"run {run.id} was {run.status}{why}; `evalrunner resume {run.id}` finishes it")
     several = len(run.plan.targets) > 1
-    return [_result(entry, several) for entry in entries.of(db, run)], run.decision.exit_code != 0
+    return [_result(entry, several) for entry in suite_runs.of(db, run)], run.decision.exit_code != 0
 
 
 def _result(entry: SuiteRun, name_target: bool) -> dict[str, Any]:

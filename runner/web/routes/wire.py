@@ -9,7 +9,7 @@ from starlette.responses import Response
 from runner.core import jsonio
 from runner.core.spec import Spec
 from runner.core.text import clip
-from runner.loading.shapes import hint
+from runner.loading.coerce import hint
 from runner.web.errors import HTTPError
 
 S = TypeVar("S", bound=Spec)

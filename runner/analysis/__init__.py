@@ -1,1 +1,0 @@
-"""What stored results mean: statistics, comparisons and gates."""

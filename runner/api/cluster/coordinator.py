@@ -1,0 +1,127 @@
+"""The workers of a run, seen from the coordinator."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import anyio
+import structlog
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.comm.addressing import get_address_host_port
+from distributed.utils import silence_logging_cmgr
+
+from runner.api.cluster import worker
+from runner.api.options import Options
+from runner.core.errors import EvalError, Fault
+from runner.core.outcome import Result
+from runner.engine.attempt import Attempt
+from runner.engine.results import degraded
+from runner.engine.stop import StopSignal
+
+CLUSTER_TIMEOUT = 30  # seconds to wait for the scheduler, and for any worker at all
+WORKER_POLL = 0.5  # seconds
+
+log = structlog.get_logger()
+
+
+class Cluster:
+    """As many workers as there were at the start, since each holds a share of the limits. A newcomer fills a gap."""
+
+    def __init__(self, client: Client, order_id: str, addresses: list[str], stop: StopSignal) -> None:
+        self.size = len(addresses)
+        self._client = client
+        self._order_id = order_id
+        self._load = dict.fromkeys(addresses, 0)  # the attempts that each has in hand
+        self._stop = stop
+
+    async def execute(self, attempts: list[Attempt]) -> list[Result]:
+        address = min(self._load, key=self._load.__getitem__)
+        self._load[address] += len(attempts)
+        try:
+            return await self.send(address, attempts)
+        except KilledWorker:
+            fault = Fault("its batch was on several workers when they died", "crash")
+            return [degraded(attempt, fault) for attempt in attempts]
+        except Exception as error:
+            self._stop.request("interrupted", f"the cluster failed: {str(error) or repr(error)}", grace=0)
+            await anyio.sleep_forever()  # the stop cancels all who wait for these
+            raise
+        finally:
+            if address in self._load:  # to the back, so that equals take turns
+                self._load[address] = self._load.pop(address) - len(attempts)
+
+    async def send(self, address: str, attempts: list[Attempt]) -> list[Result]:
+        """If that worker is lost, dask gives the batch to another."""
+        task = self._client.submit(
+            worker.execute, self._order_id, attempts, workers=[address], allow_other_workers=True, pure=False
+        )
+        results: list[Result] = await task
+        return results
+
+    async def watch_workers(self) -> None:
+        last_seen = anyio.current_time()
+        while anyio.current_time() - last_seen < CLUSTER_TIMEOUT:
+            await anyio.sleep(WORKER_POLL)
+            if present := await _present(self._client):
+                last_seen = anyio.current_time()
+                for lost in self._load.keys() - present:
+                    log.warning("worker lost; its batches run again elsewhere", worker=lost)
+                    del self._load[lost]
+                for newcomer in sorted(present - self._load.keys())[: self.size - len(self._load)]:
+                    self._load[newcomer] = 0
+        self._stop.request("interrupted", f"the cluster has had no worker for {CLUSTER_TIMEOUT}s", grace=0)
+
+
+@asynccontextmanager
+async def open_cluster(options: Options, order: worker.JobSpec, stop: StopSignal) -> AsyncIterator[Cluster]:
+    async with AsyncExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # what matters is reported in our own words
+        scheduler = options.cluster or await stack.enter_async_context(_local(options.workers or 1))
+        try:
+            if options.cluster:
+                get_address_host_port(options.cluster)  # a Client that fails on this cannot be closed
+            client = await stack.enter_async_context(Client(scheduler, asynchronous=True, timeout=CLUSTER_TIMEOUT / 3))
+            await client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT)
+        except (OSError, ValueError) as error:
+            raise EvalError(f"cannot use the cluster at {options.cluster or '127.0.0.1'}: {error}") from error
+        addresses = sorted(await _present(client))
+        cluster = Cluster(client, order.id, addresses, stop)
+        stack.push_async_callback(_dismiss, client, order.id)
+        try:
+            with anyio.fail_after(4 * CLUSTER_TIMEOUT):
+                await client.register_plugin(worker.RunPlugin(order, cluster.size))
+                for address in addresses:
+                    await cluster.send(address, [])
+        except Exception as error:
+            raise EvalError(f"a worker of the cluster cannot run this: {str(error) or repr(error)}") from error
+        async with anyio.create_task_group() as watchers:
+            watchers.start_soon(cluster.watch_workers)
+            yield cluster
+            watchers.cancel_scope.cancel()
+
+
+def _local(workers: int) -> LocalCluster:
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=4,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=0,
+        preload=[worker.__name__],
+        silence_logs=logging.CRITICAL,
+        asynchronous=True,
+    )
+
+
+async def _present(client: Client) -> set[str]:
+    with anyio.move_on_after(CLUSTER_TIMEOUT), suppress(OSError):
+        if client.status == "running":
+            return set(await client.nthreads())
+    return set()
+
+
+async def _dismiss(client: Client, order_id: str) -> None:
+    with anyio.move_on_after(5, shield=True), suppress(OSError, ValueError):
+        if client.status == "running":
+            await client.unregister_worker_plugin(order_id)

@@ -1,0 +1,131 @@
+"""A run from its first stored row to its reports."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from subprocess import DEVNULL
+
+import anyio
+import structlog
+from anyio import to_thread
+
+from runner import reports
+from runner.api import logs
+from runner.api.demo import with_demo
+from runner.api.options import RESULTS
+from runner.api.planning import PlannedRun
+from runner.core.clock import now_ms
+from runner.core.config import Config
+from runner.core.errors import EvalError, ungrouped
+from runner.core.run import Mode, Plan, Run
+from runner.engine.loop import has_work_left
+from runner.engine.resources import RunResources, open_resources
+from runner.engine.session import RunSession, open_session
+from runner.engine.settings import share_of
+from runner.engine.stop import StopSignal
+from runner.gates import decide
+from runner.reports import run_summary
+from runner.store import locks, runs
+from runner.store.access import Store
+from runner.store.database import Database, connect
+from runner.summary.report_data import ReportData
+from runner.summary.run import Summary, figures, summarize
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class RunHooks:
+    """How a front stops a run, and learns that it has begun."""
+
+    stop: StopSignal = field(default_factory=StopSignal)
+    on_start: Callable[[RunSession], None] = lambda session: None
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    run: Run
+    summary: Summary
+    db: Path
+    out: Path
+
+
+@asynccontextmanager
+async def open_store(path: Path, *, create: bool = False) -> AsyncIterator[Store]:
+    with closing(await to_thread.run_sync(lambda: connect(path, create=create))) as db:
+        try:
+            with ungrouped():
+                yield Store(db)
+        except sqlite3.Error as error:
+            raise EvalError(f"cannot use {path}: {error}; a run that had begun can be resumed") from error
+
+
+@asynccontextmanager
+async def open_run_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
+    with logs.masking(config.secrets):
+        async with (
+            with_demo(share_of(config, plan.shard.count) if plan.shard else config) as real,
+            open_resources(real, plan, adaptive=adaptive) as resources,
+        ):
+            yield resources
+
+
+@asynccontextmanager
+async def locked(store: Store, run_id: str) -> AsyncIterator[None]:
+    with closing(await store.call(locks.claim, run_id)):
+        yield
+
+
+@asynccontextmanager
+async def new_run(store: Store, draft: PlannedRun, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
+    run_id, commit = runs.new_id(), await _git_commit(draft.config.folder)
+    async with locked(store, run_id):
+        yield await store.call(
+            runs.create, run_id, draft.plan, draft.cases, mode=mode, labels=labels, git_commit=commit
+        )
+
+
+@asynccontextmanager
+async def start_session(
+    store: Store, run: Run, resources: RunResources, hooks: RunHooks, *, retry: bool = False
+) -> AsyncIterator[RunSession]:
+    async with open_session(store, run, resources.config.secrets, hooks.stop, retry=retry) as session:
+        log.info("running", run=run.id, cases=run.case_count, targets=",".join(run.plan.targets))
+        hooks.on_start(session)
+        yield session
+
+
+def finish_run(db: Database, run: Run, stop: StopSignal, out: Path | str | None) -> FinishedRun:
+    """Decide the gates, record how the run ended, and write its reports."""
+    ended_early = stop.status and (stop.reason is None or has_work_left(db, run))
+    if stop.status and ended_early:
+        run = replace(run, status=stop.status, stop_reason=stop.reason, finished_at=now_ms())
+    else:
+        run = replace(run, status="completed", finished_at=now_ms())
+    return publish(db, run, out)
+
+
+def publish(db: Database, run: Run, out: Path | str | None) -> FinishedRun:
+    summary = summarize(db, run)
+    decision = decide(db, run, summary)
+    run = replace(run, decision=decision)
+    run_summary.keep(ReportData(db, run, summary, decision))
+    runs.finish(db, run, figures(summary))
+    folder = Path(out) if out else RESULTS / run.id
+    try:
+        reports.write_all(db, run, summary, folder)
+    except OSError as error:
+        raise EvalError(f"run {run.id} is stored, but its reports cannot be written: {error}") from error
+    return FinishedRun(run, summary, db.path, folder)
+
+
+async def _git_commit(folder: Path) -> str | None:
+    with anyio.move_on_after(5):
+        try:
+            git = await anyio.run_process(["git", "rev-parse", "HEAD"], cwd=folder, stdin=DEVNULL, check=False)
+        except OSError:
+            return None
+        return git.stdout.decode().strip() if git.returncode == 0 else None
+    return None

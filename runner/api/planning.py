@@ -1,0 +1,207 @@
+"""From options and files to a plan. Nothing is sent or stored here, so a broken suite costs nothing."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from runner.api.options import Options
+from runner.core import jsonio
+from runner.core.config import Config
+from runner.core.errors import EvalError, InvalidFiles, condensed
+from runner.core.overlay import overlay
+from runner.core.run import Plan, Shard
+from runner.core.suite import Case
+from runner.engine.budget import require_prices
+from runner.engine.selection import Selection, Test
+from runner.engine.settings import config_fingerprint
+from runner.loading.config import ConfigFile, read_config
+from runner.loading.placeholders import unset_vars
+from runner.loading.suites import Catalog, read_suites
+from runner.store import results, runs
+from runner.store.database import connect
+from runner.targets import prompts, uses_schema
+
+SUITES = Path("suites")
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    """A run that has not begun. Its cases can be read until the block that made it ends."""
+
+    plan: Plan
+    file: ConfigFile
+    config: Config
+    cases: Selection
+
+
+@contextmanager
+def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]:
+    file = read_config(Path(options.config))
+    targets = file.choose(options.targets)
+    paths = [Path(path) for path in options.paths] or [SUITES]
+    with valid_catalog(paths, file, targets) as catalog:
+        cases = _select(catalog, options, targets)
+        targets = _with_cases(targets, cases)
+        if problems := unset_vars(catalog, cases, file, targets):
+            raise InvalidFiles(problems)
+        no_judge = file.no_judge if options.judge is None else not options.judge
+        config, sizes = config_for(cases, file, targets, no_judge=no_judge, elsewhere=bool(options.cluster))
+        plan = Plan(
+            suites=tuple(suite for suite in catalog.suites if suite.name in sizes),
+            subsets=_subsets(catalog, sizes, targets),
+            targets=targets,
+            repeats=options.repeats,
+            paths=tuple(os.path.relpath(path, file.folder) for path in paths),
+            config=config.public,
+            prompts=prompts_of(config),
+            rubrics=catalog.rubrics,
+            no_judge=no_judge,
+            gates=overlay(file.gates, options.gates),
+            fail_on_regression=options.fail_on_regression,
+            baseline=_pin_baseline(options, targets),
+            baseline_rule=options.baseline_rule,
+            margin=options.margin,
+            confirm=options.confirm,
+            budget=overlay(file.budget, options.budget),
+            config_budget=file.budget,
+            nightly=nightly,
+        )
+        require_prices(plan.budget, config)
+        if options.shard:
+            index, count = options.shard
+            plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep(plan, cases))})
+            cases = cases.shard(index, count)
+        yield PlannedRun(plan, file, config, cases)
+
+
+@contextmanager
+def valid_catalog(paths: list[Path], file: ConfigFile, targets: tuple[str, ...]) -> Iterator[Catalog]:
+    with read_suites(paths, file, targets) as catalog:
+        if catalog.problems:
+            raise InvalidFiles(catalog.problems)
+        for warning in condensed(catalog.warnings):
+            log.warning(str(warning))
+        yield catalog
+
+
+def config_for(
+    cases: Selection,
+    file: ConfigFile,
+    targets: tuple[str, ...],
+    *,
+    no_judge: bool,
+    elsewhere: bool = False,
+    run_sql: bool = False,
+) -> tuple[Config, Counter[str]]:
+    """Only what these cases use, so that no other variable need be set; and how many of them each suite has."""
+    sizes, warehouses, judges = Counter[str](), set[str | None](), set[str]()
+    for case in cases:
+        sizes[case.suite] += 1
+        warehouses.add(case.warehouse)
+        judges.update(case.judges)
+    if not sizes:
+        raise EvalError("no case is selected; check the paths and filters")
+
+    def resolve() -> Config:
+        return file.resolve(
+            targets=targets,
+            judges=[] if no_judge else [name for name in file.judges if name in judges],
+            warehouses=[name for name in file.warehouses if name in warehouses],
+            unset_ok=elsewhere,
+        )
+
+    config = resolve()
+    querying = [
+        name for name, each in config.targets.items() if each.run_sql or uses_schema(each, prompts(each, file.folder))
+    ]
+    if run_sql or querying:
+        warehouses.update(_warehouses_of(cases.where(lambda case: run_sql or case.is_for(*querying)), file))
+        config = resolve()
+    return config, sizes
+
+
+def _warehouses_of(cases: Selection, file: ConfigFile) -> Iterator[str]:
+    """Where a target's SQL runs for each case, whether or not the case has a referenceSql."""
+    for record in cases:
+        if record.warehouse or record.skipped:
+            continue
+        case = Case.model_validate_json(record.body)
+        if case.warehouse or len(file.warehouses) == 1:
+            yield case.warehouse or file.warehouses[0]
+        else:
+            known = ", ".join(file.warehouses)
+            advice = f"set its warehouse to one of {known}" if known else f"add one under warehouses in {file.label}"
+            raise EvalError(f"{record.suite}/{record.name} needs a warehouse for runSql or {{{{schema}}}}; {advice}")
+
+
+def prompts_of(config: Config) -> dict[str, dict[str, str]]:
+    found = {name: prompts(settings, config.folder) for name, settings in config.targets.items()}
+    return {name: config.secrets.mask(texts) for name, texts in found.items() if texts}
+
+
+def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Selection:
+    cases = Selection(catalog).where(*options.tests(catalog.suites))
+    if not any(cases) and (miss := next(options.misses(catalog), None)):
+        raise EvalError(f"no case is selected: {miss}")
+    if options.failed_in:
+        name, _, target = options.failed_in.partition(":")
+        with closing(connect(Path(options.db))) as db:
+            outcomes = results.outcomes(db, runs.find(db, name), target=target or None, status="FAIL")
+            failed = {(outcome.suite, outcome.case) for outcome in outcomes}
+        if not failed:
+            raise EvalError(f"no case is selected: none failed in {options.failed_in}")
+        cases = cases.where(lambda case: (case.suite, case.name) in failed)
+    cases = _narrow(cases, lambda case: case.is_for(*targets), f"their `targets` leave out {', '.join(targets)}")
+    if options.sample is None:
+        return cases
+    # A load run always takes a sample, and so has no skipped case either.
+    return _narrow(cases, lambda case: not case.skipped, "all have `skip`").sample(options.sample, options.seed)
+
+
+def _narrow(cases: Selection, test: Test, why: str) -> Selection:
+    narrowed = cases.where(test)
+    if any(cases) and not any(narrowed):
+        raise EvalError(f"none of the selected cases can be asked: {why}")
+    return narrowed
+
+
+def _with_cases(targets: tuple[str, ...], cases: Selection) -> tuple[str, ...]:
+    """A target that has nothing to answer takes no part in the run, so it needs no variable or price."""
+    idle = [target for target in targets if not any(case.is_for(target) for case in cases)]
+    if idle and any(cases):
+        log.warning(f"no selected case is planned for {', '.join(idle)}")
+    return tuple(target for target in targets if target not in idle)
+
+
+def _subsets(catalog: Catalog, sizes: Counter[str], targets: tuple[str, ...]) -> tuple[str, ...]:
+    """The suites of which only some cases are selected. Cases that are for other targets do not count."""
+    if sizes.total() == catalog.case_count:
+        return ()
+    whole = Counter(case.suite for case in catalog if case.is_for(*targets))
+    return tuple(suite for suite, size in sizes.items() if size < whole[suite])
+
+
+def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
+    if options.baseline is None:
+        return None
+    from runner.compare import baseline
+
+    with closing(connect(Path(options.db), create=True)) as db:
+        return baseline.check(db, options.baseline, targets)
+
+
+def _sweep(plan: Plan, cases: Selection) -> str:
+    """Equal for shards that ask the same things of the same targets, on whatever machine."""
+    asked = plan.model_dump(include={"suites", "targets", "repeats", "rubrics", "no_judge", "confirm"})
+    digest = hashlib.blake2b(jsonio.dumps([asked, config_fingerprint(plan.config, plan.prompts)]), digest_size=8)
+    for case in cases:
+        digest.update(b"%d %s" % (case.id, case.body))
+    return digest.hexdigest()

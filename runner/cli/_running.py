@@ -1,0 +1,74 @@
+"""What the commands that run something share: the event loop, signals, live progress and the closing report."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, closing
+from typing import NoReturn, TypeVar
+
+import structlog
+import typer
+
+from runner import reports
+from runner.api import process
+from runner.api.lifecycle import FinishedRun, RunHooks
+from runner.engine.session import GRACE, RunSession
+from runner.engine.stop import StopSignal
+from runner.store.database import connect
+
+T = TypeVar("T")
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+log = structlog.get_logger()
+
+
+def drive(work: Callable[[RunHooks], Awaitable[T]], log_format: str) -> T:
+    async def main() -> T:
+        with ExitStack() as display:
+
+            def watch(session: RunSession) -> None:
+                _stop_on_signals(session.stop)
+                if sys.stderr.isatty() and log_format == "text":
+                    from runner.cli._progress import live_progress
+
+                    display.enter_context(live_progress(session.progress))
+
+            return await work(RunHooks(on_start=watch))
+
+    for number in SIGNALS:
+        signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep
+    return process.run(main, json_logs=log_format == "json")
+
+
+def report_and_exit(finished: FinishedRun, format: str) -> NoReturn:
+    run = finished.run
+    log.info("reports written", out=os.path.relpath(finished.out))
+    with closing(connect(finished.db)) as db:
+        reports.render(db, run, finished.summary, format, sys.stdout)
+    raise typer.Exit(run.decision.exit_code if run.decision else 2)
+
+
+def _stop_on_signals(stop: StopSignal) -> None:
+    loop = asyncio.get_running_loop()
+
+    def request() -> None:
+        log.warning("stopping: requests in flight get a moment to finish; press Ctrl-C again to stop at once")
+        stop.request("interrupted", grace=GRACE)
+
+    def first(*_: object) -> None:
+        for number in SIGNALS:
+            signal.signal(number, _exit_at_once)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(request)
+
+    for number in SIGNALS:
+        signal.signal(number, first)
+
+
+def _exit_at_once(*_: object) -> None:
+    """As safe as kill -9, which the store is built to survive."""
+    if sys.stderr.isatty():
+        os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # the live display hides the cursor
+    os._exit(130)

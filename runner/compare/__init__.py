@@ -1,0 +1,1 @@
+"""Comparing runs and targets: pairing, baselines and drift."""

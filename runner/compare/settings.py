@@ -1,0 +1,64 @@
+"""What differed between two sides before any question was asked."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from runner.compare.sides import Side
+
+
+class SettingChange(NamedTuple):
+    path: str
+    base: Any  # None where it was not set
+    candidate: Any
+
+
+class PromptChange(NamedTuple):
+    name: str
+    diff: tuple[str, ...]  # the lines of a unified diff
+
+
+def setting_changes(base: Side, candidate: Side) -> tuple[SettingChange, ...] | None:
+    """None where a side is a report.json, which holds no config."""
+    before, after = _settings(base), _settings(candidate)
+    if before is None or after is None:
+        return None
+    changes = (SettingChange(path, before.get(path), after.get(path)) for path in before | after)
+    return tuple(change for change in changes if change.base != change.candidate)
+
+
+def prompt_changes(base: Side, candidate: Side) -> tuple[PromptChange, ...] | None:
+    if base.run is None or candidate.run is None:
+        return None
+    before, after = base.run.plan.prompts.get(base.target, {}), candidate.run.plan.prompts.get(candidate.target, {})
+    changes = (PromptChange(name, _diff(before.get(name, ""), after.get(name, ""))) for name in before | after)
+    return tuple(change for change in changes if change.diff)
+
+
+def _settings(side: Side) -> dict[str, Any] | None:
+    if side.run is None:
+        return None
+    plan = side.run.plan
+    settings = {
+        **plan.config.get("targets", {}).get(side.target, {}),
+        "judges": plan.config.get("judges", {}),
+        "warehouses": plan.config.get("warehouses", {}),
+        "rubrics": {name: rubric.model_dump(mode="json") for name, rubric in plan.rubrics.items()},
+        "noJudge": plan.no_judge,
+        "repeats": plan.repeats,
+        "gitCommit": side.run.git_commit,
+    }
+    return dict(_flatten(settings, ""))
+
+
+def _flatten(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _diff(before: str, after: str) -> tuple[str, ...]:
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=1)
+    return tuple(lines)[2:]  # the first two would name the files

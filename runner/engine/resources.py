@@ -1,0 +1,82 @@
+"""Everything that a run calls, opened and closed together."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from runner.core.config import Config
+from runner.core.config.common import CallConfig
+from runner.core.errors import FatalTargetError
+from runner.core.reply import Ask, Reply, Target
+from runner.core.run import Plan
+from runner.engine.attempt import Executor
+from runner.engine.executor import TargetExecutor
+from runner.engine.results import ResultBuilder
+from runner.net.limiter import Limiter
+from runner.scoring.scorer import Scorer
+from runner.targets import open_target, uses_schema
+from runner.targets.context import TargetContext
+from runner.warehouse import Warehouses
+
+if TYPE_CHECKING:
+    from runner.judge import Judges
+
+
+@dataclass(frozen=True)
+class WorkerPool:
+    """One target's share of the loop."""
+
+    executor: Executor
+    workers: int
+
+
+@dataclass(frozen=True)
+class RunResources:
+    config: Config
+    result_builder: ResultBuilder
+    pools: Mapping[str, WorkerPool]
+    judges: "Judges | None"
+
+    @property
+    def judge_workers(self) -> int:
+        return sum(self.config.limits_of(judge).concurrency for judge in self.config.judges.values())
+
+
+@asynccontextmanager
+async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
+    """`adaptive` lets the targets' own limiters back off when a server pushes back."""
+    shared = {name: Limiter(limits) for name, limits in config.limits.items()}
+
+    def limiter(callee: CallConfig, adaptive: bool = True) -> Limiter:
+        return shared[callee.limits] if isinstance(callee.limits, str) else Limiter(callee.limits, adaptive=adaptive)
+
+    async with AsyncExitStack() as stack:
+        warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
+        result_builder = ResultBuilder(Scorer(warehouses, config.folder), plan)
+        pools, judges = {}, None
+        for name, settings in config.targets.items():
+            context = TargetContext(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)
+            try:
+                target: Target = await stack.enter_async_context(open_target(settings, context))
+            except FatalTargetError as outage:
+                target = _UnavailableTarget(outage)
+            described = warehouses if uses_schema(settings, plan.prompts.get(name, {})) else None
+            pools[name] = WorkerPool(
+                TargetExecutor(target, settings.price, result_builder, described),
+                config.limits_of(settings).concurrency,
+            )
+        if config.judges:
+            from runner.judge import open_judges
+
+            limiters = {name: limiter(settings) for name, settings in config.judges.items()}
+            judges = await stack.enter_async_context(open_judges(config, limiters, plan.rubrics))
+        yield RunResources(config, result_builder, pools, judges)
+
+
+@dataclass(frozen=True)
+class _UnavailableTarget:
+    outage: FatalTargetError
+
+    async def ask(self, ask: Ask) -> Reply:
+        raise self.outage

@@ -1,0 +1,1 @@
+"""Load tests: stages, arrival times, objectives and their report."""

@@ -1,0 +1,193 @@
+"""The figures of each stage of a load run, and where the agent began to strain."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import erfc, sqrt
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from runner.core.load import DROPPED, WARM_UP, LoadPlan, Stage
+from runner.core.outcome import Totals
+from runner.core.run import Run
+from runner.load import queries as stored
+from runner.stats import intervals, paired
+from runner.stats.intervals import CaseScore, Interval
+from runner.stats.percentiles import PercentileCollector, Percentiles
+from runner.store.database import Database
+
+NOTICEABLE_MS = 50  # less than this may be any machine's noise
+_TURNS = 6  # of the event loop, for one request to connect, be sent and have its reply read
+
+
+class AccuracyChange(NamedTuple):
+    """Of accuracy against the calmest stage, on the cases that both scored."""
+
+    difference: float
+    p_value: float
+
+    @property
+    def fell(self) -> bool:
+        return self.difference < 0 and self.p_value < 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageMetrics:
+    stage: Stage
+    seconds: float  # longer than the stage where requests or replies backed up
+    groups: Sequence[stored.StageGroup]
+    latency: Percentiles | None
+    service: Percentiles | None
+    first_token: Percentiles | None
+    lag: Percentiles | None
+    change: AccuracyChange | None = None
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(*(self.count(status) for status in ("PASS", "FAIL", "DEGRADED", "SKIPPED")))
+
+    @property
+    def errors(self) -> Counter[str]:
+        """What was DEGRADED: by the kind of fault where it was the target's, and otherwise by whose it was."""
+        kinds: Counter[str] = Counter()
+        for group in self.groups:
+            if group.cause:
+                kinds[group.reason if group.cause == "target" and group.reason else group.cause] += group.attempts
+        return kinds
+
+    @property
+    def target_errors(self) -> int:
+        return sum(group.attempts for group in self.groups if group.cause == "target" and group.reason != DROPPED)
+
+    @property
+    def sent(self) -> int:
+        return sum(group.attempts for group in self.groups if group.reason != DROPPED)
+
+    @property
+    def achieved_rate(self) -> float:
+        return self.sent / self.seconds if self.seconds else 0
+
+    @property
+    def correct_per_second(self) -> float:
+        return self.count("PASS") / self.seconds if self.seconds else 0
+
+    @property
+    def client_limited(self) -> bool:
+        """Beside slow answers, a busy machine's brief lag changes nothing. Waiting for a slot always does."""
+        slack = self.service.p50 / 10 if self.service and not self.stage.queued else 0
+        return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > max(NOTICEABLE_MS, slack)))
+
+    @property
+    def agent_p95(self) -> float:
+        """The p95 of service time, less all that a busy client may have added to it."""
+        return self.service.p95 - _TURNS * self.stage.stall_ms if self.service else 0
+
+    def count(self, status: str, suites: Collection[str] | None = None) -> int:
+        return sum(group.attempts for group in self._of(suites) if group.status == status)
+
+    def cases(self, suites: Collection[str] | None = None) -> dict[int, CaseScore]:
+        passed, scored = Counter[int](), Counter[int]()
+        for group in self._of(suites):
+            if group.status in ("PASS", "FAIL"):
+                scored[group.case_id] += group.attempts
+                passed[group.case_id] += group.attempts * (group.status == "PASS")
+        return {case: CaseScore(passed[case], attempts) for case, attempts in scored.items()}
+
+    def accuracy(self, suites: Collection[str] | None = None) -> float | None:
+        tallies = Counter(self.cases(suites).values())
+        return intervals.accuracy(tallies) if tallies else None
+
+    def accuracy_interval(self) -> Interval | None:
+        tallies = Counter(self.cases().values())
+        return intervals.accuracy_interval(tallies) if tallies else None
+
+    def _of(self, suites: Collection[str] | None) -> Iterator[stored.StageGroup]:
+        return (group for group in self.groups if suites is None or group.suite in suites)
+
+
+def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
+    def percentiles(timing: stored.Timing) -> Percentiles | None:
+        count, values = stored.timings(db, run, stage, timing)
+        sieve = PercentileCollector(count)
+        for value in values:
+            sieve.add(value)
+        return sieve.percentiles()
+
+    return StageMetrics(
+        stage=stage,
+        seconds=stored.seconds(db, run, stage),
+        groups=stored.groups(db, run, stage),
+        latency=percentiles("latency"),
+        service=percentiles("service"),
+        first_token=percentiles("first_token"),
+        lag=percentiles("lag"),
+    )
+
+
+# The gates and each format all want the figures of the run that has just ended, which can no longer change.
+_ended: dict[tuple[Path, str], Sequence[StageMetrics]] = {}
+
+
+def measure_all(db: Database, run: Run) -> Sequence[StageMetrics]:
+    """In the order that they ran, without the warm-up."""
+    if stages := _ended.get(key := (db.path, run.id)):
+        return stages
+    stages = _compared(db, run)
+    if run.finished_at:
+        _ended.clear()
+        _ended[key] = stages
+    return stages
+
+
+def _compared(db: Database, run: Run) -> list[StageMetrics]:
+    stages = [
+        measure(db, run, stage) for stage in LoadPlan.model_validate(run.plan.load).stages if stage.number != WARM_UP
+    ]
+    if not stages:
+        return []
+    calm = baseline_stage(stages)
+    changes = {
+        each.stage: found for each in stages if each is not calm and (found := _change(calm.cases(), each.cases()))
+    }
+    adjusted = paired.holm([change.p_value for change in changes.values()])
+    changes = {stage: change._replace(p_value=p) for (stage, change), p in zip(changes.items(), adjusted, strict=True)}
+    return [replace(each, change=changes.get(each.stage)) for each in stages]
+
+
+def baseline_stage(stages: Sequence[StageMetrics]) -> StageMetrics:
+    return min(stages, key=lambda each: each.stage.level)
+
+
+def _change(calm: Mapping[int, CaseScore], busy: Mapping[int, CaseScore]) -> AccuracyChange | None:
+    """The Cochran-Mantel-Haenszel test. Each case is its own stratum, so the mix of cases cannot explain a fall."""
+    pairs = [(calm[case], busy[case]) for case in calm.keys() & busy.keys()]
+    if not pairs:
+        return None
+    excess = variance = 0.0
+    for before, after in pairs:
+        passed, scored = before.passed + after.passed, before.scored + after.scored
+        excess += after.passed - after.scored * passed / scored
+        variance += before.scored * after.scored * passed * (scored - passed) / (scored**2 * (scored - 1))
+    p_value = erfc(max(0, abs(excess) - 0.5) / sqrt(2 * variance)) if variance else 1
+    return AccuracyChange(fmean(after.rate - before.rate for before, after in pairs), p_value)
+
+
+def degradation(each: StageMetrics, calm: StageMetrics) -> list[str]:
+    """How the agent did worse here than in the calmest stage. Our own lag is left out of it."""
+    signs = {
+        "slower": calm.service and each.agent_p95 > 2 * calm.service.p95 + NOTICEABLE_MS,
+        "less accurate": each.change and each.change.fell,
+        "more errors": each.sent and calm.sent and _error_interval(each)[0] > _error_interval(calm)[1],
+    }
+    return [sign for sign, shown in signs.items() if shown]
+
+
+def _error_interval(each: StageMetrics) -> Interval:
+    return intervals.wilson(each.target_errors, each.sent)
+
+
+def knee(stages: Sequence[StageMetrics]) -> tuple[StageMetrics, StageMetrics] | None:
+    """The last stage before the agent showed strain, and the first in which it did."""
+    rising = sorted(stages, key=lambda each: each.stage.level)
+    return next(((rising[place], each) for place, each in enumerate(rising[1:]) if degradation(each, rising[0])), None)

@@ -1,0 +1,150 @@
+"""A load run in each format: a table of its stages, and what they show."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from html import escape as escape_xml
+from typing import TextIO
+
+from runner.core import jsonio
+from runner.core.gates import AGENT_FAILED
+from runner.core.load import UNJUDGED, LoadPlan, Stage
+from runner.core.run import Run
+from runner.core.text import clip, count, one_line
+from runner.load.json import as_json, charts
+from runner.load.metrics import StageMetrics, baseline_stage, degradation, knee, measure_all
+from runner.load.objectives import highest_held
+from runner.load.queries import first_fault
+from runner.render import chart
+from runner.render.layout import Table, aligned, escape, markdown_table, painter, write_lines
+from runner.render.numbers import duration, p_value, percent, percent_range, points, some
+from runner.store.database import Database
+from runner.summary.report_data import ReportData
+
+
+def _text(report: ReportData, stream: TextIO) -> None:
+    paint, stages, decision = painter(stream), measure_all(report.db, report.run), report.decision
+    heading, *rows = aligned(table(stages))
+    write_lines(stream, [one_line(title(report.run)), "", paint("bold", heading), *rows, ""])
+    write_lines(stream, map(one_line, findings(report.db, report.run, stages)))
+    colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
+    verdict = paint(colour, paint("bold", report.verdict))
+    write_lines(stream, ["", f"Run {report.run.id}", f"{verdict} (exit {decision.exit_code}): {report.outcome}"])
+    width = max((len(breach.gate) for breach in decision.breaches), default=0)
+    write_lines(stream, (f"  {breach.gate:{width}}  {one_line(breach.message)}" for breach in decision.breaches))
+
+
+def _markdown(report: ReportData, stream: TextIO) -> None:
+    stages = measure_all(report.db, report.run)
+    write_lines(stream, [f"## {report.verdict}: {report.outcome}", "", escape(title(report.run)), ""])
+    write_lines(stream, [*markdown_table(table(stages)), ""])
+    write_lines(stream, (f"- **{breach.gate}**: {escape(breach.message)}" for breach in report.decision.breaches))
+    write_lines(stream, (f"- {escape(finding)}" for finding in findings(report.db, report.run, stages)))
+
+
+def _junit(report: ReportData, stream: TextIO) -> None:
+    """A test for each gate that did not hold, or one that passes."""
+    name = escape_xml(one_line(f"load on {report.run.plan.targets[0]}"))
+    breaches = report.decision.breaches
+    failures = sum(breach.exit_code == AGENT_FAILED for breach in breaches)
+    counts = f'tests="{len(breaches) or 1}" failures="{failures}" errors="{len(breaches) - failures}"'
+    stream.write(
+        f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {counts}>\n  <testsuite name="{name}" {counts}>\n'
+    )
+    for breach in breaches:
+        kind, message = "failure" if breach.exit_code == AGENT_FAILED else "error", escape_xml(one_line(breach.message))
+        stream.write(
+            f'    <testcase classname="{name}" name="{breach.gate}"><{kind} message="{message}"/></testcase>\n'
+        )
+    if not breaches:
+        stream.write(f'    <testcase classname="{name}" name="every gate"/>\n')
+    stream.write("  </testsuite>\n</testsuites>\n")
+
+
+def _json(report: ReportData, stream: TextIO) -> None:
+    write_lines(stream, [jsonio.dumps(as_json(report.db, report.run), indent=True).decode()])
+
+
+def _svg(report: ReportData, stream: TextIO) -> None:
+    stream.write(chart.document(charts(as_json(report.db, report.run))))
+
+
+_WRITERS = {"text": _text, "json": _json, "junit": _junit, "markdown": _markdown, "svg": _svg}
+
+
+def write(report: ReportData, format: str, stream: TextIO) -> None:
+    _WRITERS[format](report, stream)
+
+
+def title(run: Run) -> str:
+    load = LoadPlan.model_validate(run.plan.load)
+    how = f"{load.arrivals} arrivals" if load.rate else "fixed concurrency"
+    return f"Load on {run.plan.targets[0]}: {count(run.case_count, 'case')}, {how}, stages of {load.duration:g}s"
+
+
+def table(stages: Sequence[StageMetrics]) -> Table:
+    """The time to the first token has a column only where replies were streamed."""
+    heading = ["Offered", "Achieved/s", "Correct/s", "Accuracy", "95% interval", "Errors", "p50", "p95", "p99"]
+    rows = [[*heading, "Service p95", "First token p95"], *map(_row, stages)]
+    return rows if any(each.first_token for each in stages) else [row[:-1] for row in rows]
+
+
+def _row(each: StageMetrics) -> list[str]:
+    return [
+        str(each.stage),
+        f"{each.achieved_rate:,.1f}",
+        f"{each.correct_per_second:,.1f}",
+        percent(each.accuracy()),
+        percent_range(each.accuracy_interval()),
+        f"{each.totals.degraded:,}",
+        *map(duration, each.latency[:3] if each.latency else [None] * 3),
+        *(duration(times and times.p95) for times in (each.service, each.first_token)),
+    ]
+
+
+def findings(db: Database, run: Run, stages: Sequence[StageMetrics]) -> Iterator[str]:
+    load = LoadPlan.model_validate(run.plan.load)
+    for each in stages:
+        yield from (f"At {each.stage}, {remark}." for remark in _remarks(each, baseline_stage(stages), load))
+    if any(each.totals.degraded for each in stages) and (fault := first_fault(db, run)):
+        yield f"The first error was: {clip(fault, 300)}"
+    if wrong := _most_often_wrong(stages):
+        yield f"Most often wrong: {some(wrong)[1]}. To see why: evalrunner bundle {run.id}"
+    if bend := knee(stages):
+        signs = " and ".join(degradation(bend[1], baseline_stage(stages)))
+        yield f"The knee is between {bend[0].stage} and {bend[1].stage}: {signs}."
+    elif len(stages) > 1 and baseline_stage(stages).cases():
+        yield "No knee: against the calmest stage, none was clearly slower, less accurate or more prone to errors."
+    if load.search and (highest := highest_held(run.plan, stages)):
+        yield f"The highest rate that held is {highest}{_what_lies_above(highest, stages)}."
+
+
+def _what_lies_above(highest: Stage, stages: Sequence[StageMetrics]) -> str:
+    above = [each for each in stages if each.stage.level > highest.level]
+    if not above:
+        return ", which is the highest tried"
+    return (
+        "; above it the client was the limit, so the agent may take more"
+        if baseline_stage(above).client_limited
+        else ""
+    )
+
+
+def _most_often_wrong(stages: Sequence[StageMetrics]) -> list[str]:
+    wrong: Counter[str] = Counter()
+    for group in (group for each in stages for group in each.groups if group.status == "FAIL"):
+        wrong[f"{group.suite}/{group.case}"] += group.attempts
+    return [name for name, _ in wrong.most_common()]
+
+
+def _remarks(each: StageMetrics, calm: StageMetrics, load: LoadPlan) -> Iterator[str]:
+    if each.change and each.change.fell:
+        change = f"{points(each.change.difference)} points against {calm.stage}, {p_value(each.change.p_value)}"
+        yield f"accuracy on the same cases fell ({change})"
+    if each.errors:
+        yield "the errors were " + ", ".join(f"{number:,} {kind}" for kind, number in each.errors.most_common())
+    if unjudged := each.count(UNJUDGED):
+        yield f"the judge has not seen {count(unjudged, 'answer')}: they count in the timings, but not as correct"
+    if each.client_limited and each.lag:
+        capped = each.stage.queued and each.lag.p95 > 10 * each.stage.stall_ms
+        limit = f"--max-in-flight {load.max_in_flight}" if capped else "this machine"
+        yield f"the client was the limit: {limit} held requests back, by {duration(each.lag.p95)} at p95"

@@ -1,0 +1,1 @@
+"""Tables, numbers, charts and escaping that every report uses."""

@@ -1,0 +1,115 @@
+"""One result, laid out for a page: its checks, its rows, its steps and what the judges quote of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from runner.core.outcome import Outcome, Result, Trace
+from runner.core.suite import Case, Row
+from runner.core.transcript import TraceStep, shorten, trace_steps
+from runner.reports.html.rows import RowDiffView, paired
+from runner.reports.html.values import Shown, show, show_sql
+from runner.reports.references import titled_references
+from runner.reports.result_detail import agent_sql
+
+_STEP = re.compile(r"\b(step \d{1,6})\b", re.IGNORECASE)
+_SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "notes", "expectation", "rubric"}
+_SHOWN_ELSEWHERE |= {"expected_rows", "reference_sql", "warehouse"}
+
+
+class ViewLimits(NamedTuple):
+    """How much of a result a page shows."""
+
+    characters: int  # of one value
+    rows: int
+    steps: int
+
+
+BRIEF = ViewLimits(2000, 20, 20)
+USUAL = ViewLimits(4000, 50, 60)
+WHOLE = ViewLimits(1_000_000, 10_000, 2000)
+
+
+class StepView(NamedTuple):
+    number: int
+    tool: str | None  # None for the final answer
+    parts: list[tuple[str, Shown]]
+    quoted: bool
+    failed: bool
+    skipped_before: int  # steps left out just before this one
+
+
+@dataclass(frozen=True)
+class ResultView:
+    case: Case
+    result: Result
+    room: ViewLimits = USUAL
+    anchor: str = "step"  # starts the id of each step, so that several results can share a page
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.result.outcome
+
+    @property
+    def trace(self) -> Trace:
+        return self.result.trace
+
+    def text(self, text: str) -> str:
+        return shorten(text, self.room.characters)
+
+    def value(self, value: Any) -> Shown:
+        return show(value, self.room.characters)
+
+    @property
+    def sql(self) -> Shown | None:
+        sql = agent_sql(self.result)
+        return show_sql(sql, self.room.characters) if sql else None
+
+    @property
+    def checks(self) -> dict[str, Any]:
+        """What else the case sets, by the names in its file."""
+        return self.case.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_SHOWN_ELSEWHERE)
+
+    @property
+    def references(self) -> list[tuple[str, str]]:
+        return titled_references(self.case, self.trace)
+
+    @property
+    def expected_rows(self) -> list[Row] | None:
+        if self.trace.reference_rows is not None or self.case.reference_sql or self.case.reference_query:
+            return self.trace.reference_rows
+        return None if self.case.expected_rows is None else list(self.case.expected_rows)
+
+    @cached_property
+    def pairs(self) -> RowDiffView | None:
+        """None too for part of a result, whose other rows would look missing."""
+        reply, expected = self.trace.reply, self.expected_rows
+        if reply is None or reply.rows is None or reply.rows_truncated or expected is None:
+            return None
+        return paired(self.case.per_reference()[self.trace.reference_index], expected, reply.rows, self.room.rows)
+
+    @cached_property
+    def steps(self) -> list[StepView]:
+        """Of a long trace, the first steps, the last ones and those that a judge cites."""
+        every = list(trace_steps(self.trace.reply)) if self.trace.reply else []
+        half = self.room.steps // 2
+        cited = {each.step for judgement in self.trace.judgements for each in judgement.evidence}
+        kept = [each for each in every if not half < each.number <= len(every) - half or each.number in cited]
+        earlier = [0, *(each.number for each in kept)]
+        return [self._step(each, each.number - last - 1) for each, last in zip(kept, earlier, strict=False)]
+
+    def link(self, step: int | None) -> str | None:
+        return f"#{self.anchor}-{step}" if any(each.number == step for each in self.steps) else None
+
+    def linked(self, rationale: str) -> Iterator[tuple[str, str | None]]:
+        """The rationale in pieces, each mention of a step with its link."""
+        for number, piece in enumerate(_STEP.split(self.text(rationale))):
+            yield piece, self.link(int(piece.split()[1])) if number % 2 else None
+
+    def _step(self, passage: TraceStep, skipped_before: int) -> StepView:
+        evidence = (each for judgement in self.trace.judgements for each in judgement.evidence)
+        quotes = [each.quote for each in evidence if each.step == passage.number and each.quote and each.verified]
+        parts = [(name, show(part, self.room.characters, quotes)) for name, part in passage.parts.items()]
+        return StepView(passage.number, passage.tool, parts, bool(quotes), "error" in passage.parts, skipped_before)

@@ -1,0 +1,139 @@
+"""All that is known of one result: the case, what was found wrong, what the judges said, and the trace."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from runner.core.outcome import Result
+from runner.core.rubric import Evidence, Judgement
+from runner.core.run import Run
+from runner.core.suite import Case
+from runner.core.transcript import as_text, final_step_shows, shorten, trace_steps
+from runner.render import trace
+from runner.render.trace import Section, readable
+from runner.reports.outcome_json import outcome_json
+from runner.reports.references import titled_references
+from runner.store import cases, labels
+from runner.store.database import Database
+from runner.store.labels import Label
+
+
+@dataclass(frozen=True)
+class ResultDetail:
+    case: Case
+    result: Result
+    label: Label | None
+    limit: int | None  # characters of one value; None shows everything
+
+    @classmethod
+    def read(cls, db: Database, run: Run, result: Result, limit: int | None) -> "ResultDetail":
+        return cls(cases.get(db, run, result.outcome.case_id), result, labels.get(db, run, result.outcome), limit)
+
+    @property
+    def standing(self) -> str:
+        outcome = self.result.outcome
+        status = f"{outcome.status} ({outcome.cause})" if outcome.cause else outcome.status
+        return status if outcome.score is None else f"{status}, score {outcome.score} of 3"
+
+    def sections(self) -> Iterator[Section]:
+        case, outcome, found = self.case, self.result.outcome, self.result.trace
+        yield from self._filled(
+            ("Conversation so far", "\n".join(f"{turn.role}: {turn.content}" for turn in case.history)),
+            ("Question", case.question),
+            ("As of", case.as_of and case.as_of.isoformat(" ")),
+            ("Expectation", "\n".join(f"{n}. {text}" for n, text in enumerate(case.expectation, 1))),
+            ("Notes", case.notes),
+            ("Mismatches", "\n".join(f"{each.path}: {each.message}" for each in outcome.mismatches)),
+            ("Warnings", "\n".join(outcome.warnings)),
+            *((_heading(each), "\n".join(_findings(each)) or "(no reasons given)") for each in found.judgements),
+            ("A person's label", self.label and f"{self.label.verdict} {self.label.note or ''}"),
+        )
+        yield from trace.steps(found, self.limit)
+        sql = agent_sql(self.result)
+        yield from self._filled(
+            ("Answer", outcome.answer if found.pruned else None),
+            ("The agent's SQL", None if sql and found.reply and final_step_shows(found.reply, sql) else sql),
+            *titled_references(case, found),
+            ("Expected rows", self._expected_rows),
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        """A value that had to be shortened is text, whatever it was."""
+        case, outcome, found = self.case, self.result.outcome, self.result.trace
+        steps = [
+            {"step": each.number, "tool": each.tool, **{name: self._bounded(part) for name, part in each.parts.items()}}
+            for each in (trace_steps(found.reply) if found.reply else ())
+        ]
+        return {
+            "suiteName": outcome.suite,
+            "target": outcome.target,
+            **outcome_json(outcome, case.question),
+            "history": [turn.model_dump() for turn in case.history],
+            "asOf": case.as_of,
+            "expectation": case.expectation,
+            "notes": case.notes,
+            "judgements": [asdict(each, dict_factory=_camel) for each in found.judgements],
+            "label": self.label and {"verdict": self.label.verdict, "note": self.label.note},
+            "answer": self._bounded(outcome.answer),
+            "sql": self._bounded(agent_sql(self.result)),
+            "steps": steps,
+            "pruned": found.pruned,
+            "referenceSql": case.reference_sql,
+            **({"referenceIndex": found.reference_index} if found.rows_by_reference else {}),
+            "expectedRows": self._bounded(self._expected_rows),
+        }
+
+    @property
+    def _expected_rows(self) -> object:
+        reference = self.result.trace.reference_rows
+        return self.case.expected_rows if reference is None else reference
+
+    def _filled(self, *titled: tuple[str, Any]) -> Iterator[Section]:
+        return (Section(title, readable(value, self.limit)) for title, value in titled if value not in (None, ""))
+
+    def _bounded(self, value: Any) -> Any:
+        text = as_text(value)
+        return value if self.limit is None or len(text) <= self.limit else shorten(text, self.limit)
+
+
+def agent_sql(result: Result) -> str | None:
+    """The trace has the whole query. The outcome's copy may be cut short, but it outlives pruning."""
+    reply = result.trace.reply
+    return reply.sql if reply and reply.sql else result.outcome.sql
+
+
+def _heading(judgement: Judgement) -> str:
+    verdict = {True: "pass", False: "fail", None: "no verdict"}[judgement.passed]
+    if judgement.violated_rule:
+        verdict += f", violated {judgement.violated_rule}"
+    if judgement.score is not None:
+        verdict += f", score {judgement.score}"
+    if judgement.score != judgement.claimed_score:
+        verdict += f" (it gave {judgement.claimed_score})"
+    return f"Judge {judgement.judge} on rubric {judgement.rubric}: {verdict}"
+
+
+def _findings(judgement: Judgement) -> Iterator[str]:
+    yield from filter(None, (judgement.error, judgement.rationale))
+    for each in judgement.evidence:
+        yield f"[{_mark(each, judgement)}] {each.claim}"
+        if each.quote:
+            yield f'  step {each.step}: "{each.quote}"'
+        if each.doubt:
+            yield f"  not verified: {each.doubt}"
+    if judgement.shortened_steps:
+        yield f"It saw only part of the result of step {', '.join(map(str, judgement.shortened_steps))}."
+    if judgement.passed is None and not judgement.evidence:
+        yield from (f"Raw reply: {raw}" for raw in dict.fromkeys(judgement.raw_replies))
+
+
+def _mark(evidence: Evidence, judgement: Judgement) -> str:
+    if evidence.satisfied:
+        return "satisfied" if evidence.verified else "credit withheld"
+    return "violated" if judgement.violated_rule else "not satisfied"
+
+
+def _camel(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {to_camel(name): value for name, value in fields}

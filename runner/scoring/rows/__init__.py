@@ -1,0 +1,1 @@
+"""Compares expected rows with actual rows."""

@@ -1,0 +1,161 @@
+"""The verdict on a reply's rows, against written rows or a live reference."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from anyio import to_thread
+
+from runner.core.errors import Fault
+from runner.core.outcome import Mismatch
+from runner.core.reply import Reply
+from runner.core.suite import Case, Row
+from runner.core.text import clip
+from runner.scoring.references import Reference, ReferenceSource
+from runner.scoring.rows.comparison import RowComparison
+from runner.scoring.rows.messages import explain, listed, row_count
+from runner.scoring.rows.rules import RowRules, matching_headings, uses_sql
+from runner.scoring.rows.ties import Ties
+from runner.scoring.verdict import PASSED, Verdict, degraded, judged, skipped
+
+MOST_CELLS_INLINE = 200  # about a millisecond; more go to a thread
+
+_EMPTY = "the reference gave no rows, so only a reply with no rows passes"
+_TIED = "the reference is ambiguous: the reply chose otherwise among rows that tie, which is accepted"
+_CHANGED = "the reference's result changed while the case ran"
+
+
+def compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> list[Mismatch]:
+    """How two whole results differ. Raises Fault if that cannot be told."""
+    verdict = _extra_columns(case, expected, actual) + _compare(case, expected, actual)
+    if verdict.status == "DEGRADED":
+        raise Fault(verdict.mismatches[0].message)
+    return list(verdict.mismatches)
+
+
+async def against_rows(case: Case, expected: Sequence[Row], reply: Reply) -> Verdict:
+    return _extra_columns(case, expected, reply.rows) + await _against_values(case, expected, reply)
+
+
+def _extra_columns(case: Case, expected: Sequence[Row], actual: Sequence[Row] | None) -> Verdict:
+    """Every expected column needs one of its own, so a count finds extra ones whatever the names and values are."""
+    if case.extra_columns == "ignore" or not (expected and actual):
+        return PASSED
+    wanted, got = (list(dict.fromkeys(chain.from_iterable(rows))) for rows in (expected, actual))
+    if len(got) <= len(wanted):
+        return PASSED
+    return judged([Mismatch("columns", f"expected {len(wanted)} column(s), got {len(got)}: {listed(got)}")])
+
+
+async def _against_values(case: Case, expected: Sequence[Row], reply: Reply) -> Verdict:
+    actual = reply.rows
+    if actual is None:
+        return judged([Mismatch("rows", f"expected {len(expected)} row(s), but the reply has no rows")])
+    if reply.rows_truncated:
+        return _truncated(case, expected, actual)
+    if uses_sql(case) or _cells(expected) + _cells(actual) > MOST_CELLS_INLINE:
+        return await to_thread.run_sync(_compare, case, expected, actual, abandon_on_cancel=True)
+    return _compare(case, expected, actual)
+
+
+async def against_reference(case: Case, reference: Reference | None, reply: Reply) -> Verdict:
+    if reference is None or reference.rows is None:
+        return _without_rows(case, reference)
+    verdict = await _against_live_rows(case, reference.rows, reply)
+    if verdict.status == "FAIL" and reference.source and reply.rows is not None:
+        try:
+            verdict = await _second_look(case, reference.rows, reference.source, reply) or verdict
+        except Fault as fault:
+            verdict = degraded(_path(case), fault)
+    return _extra_columns(case, reference.rows, reply.rows) + verdict
+
+
+async def _second_look(case: Case, rows: list[Row], source: ReferenceSource, reply: Reply) -> Verdict | None:
+    """Before the agent is blamed: the data may have moved, or the reply may have broken a tie another way."""
+    latest = await source.again()
+    if latest.rows is None:
+        return _without_rows(case, latest)
+    ties = await source.ties()
+    if latest.rows == rows:
+        return await _among_ties(case, rows, ties, reply)
+    verdict = await _accepted(case, latest.rows, ties, reply)
+    if await _accepted(case, latest.rows, ties, Reply(rows=rows)):  # it moved only as far as the case allows
+        return verdict
+    if verdict:
+        return Verdict(warnings=(f"{_CHANGED}; the reply matches the new one",)) + verdict
+    return degraded(_path(case), Fault(f"{_CHANGED}, and the reply matches neither; asOf pins relative dates"))
+
+
+async def _accepted(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
+    verdict = await _against_live_rows(case, rows, reply)
+    return verdict if verdict.status == "PASS" else await _among_ties(case, rows, ties, reply)
+
+
+async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
+    if ties is None:
+        return None
+    closest = await to_thread.run_sync(ties.closest, case, rows, reply.rows or [])
+    if not closest or (await _against_values(case, closest, reply)).status != "PASS":
+        return None
+    return Verdict(warnings=(_TIED,), reference_rows=closest)
+
+
+async def _against_live_rows(case: Case, rows: list[Row], reply: Reply) -> Verdict:
+    return Verdict(warnings=_doubts(case, rows), reference_rows=rows) + await _against_values(case, rows, reply)
+
+
+def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:
+    """What is wrong with a case that shows only once its reference has run."""
+    if not rows:
+        return (_EMPTY,)
+    if (
+        case.tolerance
+        and case.exact_columns
+        and not any(matching_headings(n, list(rows[0]), {}) for n in case.exact_columns)
+    ):
+        return (f"exactColumns names none of the reference's columns ({clip(', '.join(rows[0]))})",)
+    return ()
+
+
+def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
+    if _identical(expected, actual):
+        return PASSED
+    comparison = RowComparison(RowRules.of(case, expected), expected, actual)
+    try:
+        diff = comparison.diff()
+    except Fault as fault:
+        miscounted = len(expected) != len(actual) and not case.ignore_duplicates
+        return judged([row_count(len(expected), len(actual))]) if miscounted else degraded("rows", fault)
+    return PASSED if diff.same else judged(explain(comparison, diff))
+
+
+def _identical(expected: Sequence[Row], actual: Sequence[Row]) -> bool:
+    """The usual right answer, found without reading a cell. Python's own equality would take True for 1."""
+    return list(expected) == list(actual) and all(
+        type(value) is type(other[name])
+        for row, other in zip(expected, actual, strict=True)
+        for name, value in row.items()
+    )
+
+
+def _truncated(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
+    if len(actual) > len(expected) and not case.ignore_duplicates:
+        return judged([Mismatch("rows", f"expected {len(expected)} row(s), got at least {len(actual)}")])
+    message = f"the reply has only the first {len(actual)} row(s) of its result, which cannot be compared as the whole"
+    return degraded("rows", Fault(message), "target")
+
+
+def _without_rows(case: Case, reference: Reference | None) -> Verdict:
+    if reference and reference.fault:
+        fault = reference.fault
+        return degraded(_path(case), Fault(f"reference query failed to execute: {fault}", fault.kind))
+    if uses_sql(case):
+        return degraded(_path(case), Fault("the reference was not run"))
+    return skipped(_path(case), "this target cannot run a referenceQuery; a Saiku or an Omni target can")
+
+
+def _path(case: Case) -> str:
+    return "referenceSql" if uses_sql(case) else "referenceQuery"
+
+
+def _cells(rows: Sequence[Row]) -> int:
+    return len(rows) * max(len(rows[0]), 1) if rows else 0

@@ -1,0 +1,1 @@
+"""One run's totals, accuracy, latency and cost."""

@@ -1,0 +1,93 @@
+"""What a route works with, at `request.app.state.site`: the store, the project's files, and the runs under way."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from starlette.requests import Request
+
+from runner.core.errors import EvalError
+from runner.store.database import Database, connect
+from runner.web.errors import HTTPError
+from runner.web.launcher import Launch, Launcher
+from runner.web.messages import RunRequest
+from runner.web.project import Choices, Project
+
+P = ParamSpec("P")
+T = TypeVar("T")
+READERS = 8
+
+
+class AppState:
+    def __init__(self, db_path: Path, project: Project, *, max_runs: int, json_logs: bool = False) -> None:
+        self.db_path = db_path
+        self.config_path = project.config
+        self._project = project
+        self._json_logs = json_logs
+        self._launcher = Launcher(max_runs)
+        # Apart, so that a write that waits for another process's lock holds up no page.
+        self._readers = CapacityLimiter(READERS)
+        self._writers = CapacityLimiter(1)
+
+    async def read(self, function: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `function(db, ...)` in a thread, on a connection that closes when it returns."""
+        call = partial(self._call, lambda db: function(db, *args, **kwargs), writes=False)
+        return await to_thread.run_sync(call, limiter=self._readers)
+
+    async def write(self, function: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        call = partial(self._call, lambda db: function(db, *args, **kwargs), writes=True)
+        return await to_thread.run_sync(call, limiter=self._writers)
+
+    async def choices(self) -> Choices:
+        return await to_thread.run_sync(self._project.choices)
+
+    async def start(self, targets: Sequence[str] = (), suites: Sequence[str] = ()) -> str:
+        """Begin a run and return its id. No target means the default ones, and no suite means all."""
+        launch = await self.launch(targets, suites, skip_broken=False)
+        assert launch.receipt.run_id
+        return launch.receipt.run_id
+
+    async def launch(self, targets: Sequence[str], suites: Sequence[str], *, skip_broken: bool) -> Launch:
+        chosen, files = await to_thread.run_sync(self._project.select, targets, suites)
+        order = RunRequest(
+            db=self.db_path,
+            config=self.config_path,
+            roots=self._project.paths,
+            files=tuple(files),
+            narrowed=bool(suites),
+            targets=chosen,
+            skip_broken=skip_broken,
+            json_logs=self._json_logs,
+        )
+        return await self._launcher.launch(order)
+
+    async def close(self) -> None:
+        await self._launcher.close()
+
+    def _call(self, function: Callable[[Database], T], *, writes: bool) -> T:
+        try:
+            with closing(self._connect()) as db:
+                db.execute(f"PRAGMA query_only = {not writes}")
+                return function(db)
+        except sqlite3.OperationalError as error:
+            raise HTTPError(503, f"cannot use {self.db_path}: {error}") from error
+
+    def _connect(self) -> Database:
+        """Until the first run makes the database, an empty one in memory stands in for it."""
+        try:
+            if self.db_path.exists():
+                return connect(self.db_path)
+        except EvalError as error:
+            raise HTTPError(503, str(error)) from error
+        empty = connect(Path(":memory:"), create=True)
+        empty.path = self.db_path.resolve()
+        return empty
+
+
+def state_of(request: Request) -> AppState:
+    site: AppState = request.app.state.site
+    return site
