@@ -1,4 +1,4 @@
-"""From options and files to a plan. Nothing is sent or stored here, so a broken suite costs nothing."""
+"""Turns options and files into a plan. Nothing is sent or stored here, so a broken suite costs nothing."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ from runner.core.overlay import overlay
 from runner.core.run import Plan, Shard
 from runner.core.suite import Case
 from runner.engine.budget import require_prices
-from runner.engine.selection import Selection, Test
+from runner.engine.selection import Predicate, Selection
 from runner.engine.settings import config_fingerprint
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.placeholders import unset_vars
@@ -34,7 +34,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """A run that has not begun. Its cases can be read until the block that made it ends."""
+    """A run that has not started. Its cases can be read only inside the `with` block that made it."""
 
     plan: Plan
     file: ConfigFile
@@ -49,7 +49,7 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
     paths = [Path(path) for path in options.paths] or [SUITES]
     with valid_catalog(paths, file, targets) as catalog:
         cases = _select(catalog, options, targets)
-        targets = _with_cases(targets, cases)
+        targets = _targets_with_cases(targets, cases)
         if problems := unset_vars(catalog, cases, file, targets):
             raise InvalidFiles(problems)
         no_judge = file.no_judge if options.judge is None else not options.judge
@@ -77,7 +77,7 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
         require_prices(plan.budget, config)
         if options.shard:
             index, count = options.shard
-            plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep(plan, cases))})
+            plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep_digest(plan, cases))})
             cases = cases.shard(index, count)
         yield PlannedRun(plan, file, config, cases)
 
@@ -101,7 +101,7 @@ def config_for(
     elsewhere: bool = False,
     run_sql: bool = False,
 ) -> tuple[Config, Counter[str]]:
-    """Only what these cases use, so that no other variable need be set; and how many of them each suite has."""
+    """Resolve only the config that these cases use, so no other variable need be set. Also count cases by suite."""
     sizes, warehouses, judges = Counter[str](), set[str | None](), set[str]()
     for case in cases:
         sizes[case.suite] += 1
@@ -129,7 +129,7 @@ def config_for(
 
 
 def _warehouses_of(cases: Selection, file: ConfigFile) -> Iterator[str]:
-    """Where a target's SQL runs for each case, whether or not the case has a referenceSql."""
+    """The warehouse in which a target's SQL runs, for each case that has no referenceSql to say so."""
     for record in cases:
         if record.warehouse or record.skipped:
             continue
@@ -162,19 +162,19 @@ def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Sel
     cases = _narrow(cases, lambda case: case.is_for(*targets), f"their `targets` leave out {', '.join(targets)}")
     if options.sample is None:
         return cases
-    # A load run always takes a sample, and so has no skipped case either.
+    # A sample leaves out skipped cases. A load run relies on this, since it always takes a sample.
     return _narrow(cases, lambda case: not case.skipped, "all have `skip`").sample(options.sample, options.seed)
 
 
-def _narrow(cases: Selection, test: Test, why: str) -> Selection:
-    narrowed = cases.where(test)
+def _narrow(cases: Selection, predicate: Predicate, why: str) -> Selection:
+    narrowed = cases.where(predicate)
     if any(cases) and not any(narrowed):
         raise EvalError(f"none of the selected cases can be asked: {why}")
     return narrowed
 
 
-def _with_cases(targets: tuple[str, ...], cases: Selection) -> tuple[str, ...]:
-    """A target that has nothing to answer takes no part in the run, so it needs no variable or price."""
+def _targets_with_cases(targets: tuple[str, ...], cases: Selection) -> tuple[str, ...]:
+    """Drop the targets that have no case to answer, so that they need no variables or price."""
     idle = [target for target in targets if not any(case.is_for(target) for case in cases)]
     if idle and any(cases):
         log.warning(f"no selected case is planned for {', '.join(idle)}")
@@ -198,8 +198,8 @@ def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
         return baseline.check(db, options.baseline, targets)
 
 
-def _sweep(plan: Plan, cases: Selection) -> str:
-    """Equal for shards that ask the same things of the same targets, on whatever machine."""
+def _sweep_digest(plan: Plan, cases: Selection) -> str:
+    """A digest that is equal, on any machine, for shards with the same cases, targets and settings."""
     asked = plan.model_dump(include={"suites", "targets", "repeats", "rubrics", "no_judge", "confirm"})
     digest = hashlib.blake2b(jsonio.dumps([asked, config_fingerprint(plan.config, plan.prompts)]), digest_size=8)
     for case in cases:

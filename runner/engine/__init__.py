@@ -1,1 +1,1 @@
-"""Carrying out a plan: the run loop, and what feeds, paces and stops it."""
+"""Carries out a plan: the run loop, with its queue, budget and stop signal."""

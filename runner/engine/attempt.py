@@ -1,4 +1,4 @@
-"""One case, put to one target, once."""
+"""An attempt is one case, sent to one target, once. An executor turns it into a result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Attempt:
     confirming: bool = False
     job: Job | None = None
     call_stats: CallStats = field(default_factory=CallStats)
-    warehouse: Mapping[str, str] = field(default_factory=dict)  # as `Ask.warehouse`
+    warehouse: Mapping[str, str] = field(default_factory=dict)  # becomes `Ask.warehouse`
 
     def ask(self) -> Ask:
         case, suite = self.case, self.suite
@@ -40,7 +40,7 @@ class Attempt:
             call_stats=self.call_stats,
         )
 
-    def outcome(self, **findings: Any) -> Outcome:
+    def outcome(self, **fields: Any) -> Outcome:
         return Outcome(
             case_id=self.case_id,
             suite=self.suite.name,
@@ -52,12 +52,12 @@ class Attempt:
             finished_at=now_ms(),
             waited_ms=round(self.call_stats.waited_ms, 3),
             calls=self.call_stats.calls,
-            **findings,
+            **fields,
         )
 
 
 class Executor(Protocol):
-    """Where one target's results come from: the agent itself, or an earlier run."""
+    """Produces one target's results, by asking the agent or by reading an earlier run."""
 
     async def execute(self, attempt: Attempt) -> Result:
-        """Give a result whatever goes wrong."""
+        """Return a result, and never raise: a fault becomes a DEGRADED result."""

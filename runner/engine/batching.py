@@ -1,4 +1,4 @@
-"""Attempts that are examined elsewhere, a batch at a time."""
+"""Sends attempts to a cluster's workers in batches."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -11,9 +11,9 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from runner.core.outcome import Outcome, Result
 from runner.engine.attempt import Attempt
 
-GATHER = 0.002  # seconds for which a batch waits to fill
+FILL_WAIT = 0.002  # seconds for which a batch waits to fill
 QUICK_MS = 500  # a result should not wait longer than this for the rest of its batch
-MOST_BATCHES = 128  # of one target on one worker, which gives each a thread
+MAX_BATCHES = 128  # in flight for one target on one worker, where each batch takes a thread
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class _Batch:
 
 
 class BatchExecutor:
-    """An examiner whose batches grow while they are quick, so that a slow agent's results still come one by one."""
+    """Batches grow while they return quickly and shrink when not, so a slow agent's results arrive one by one."""
 
     def __init__(
         self,
@@ -36,8 +36,8 @@ class BatchExecutor:
         self._send = send
         self._slots = slots
         self._tasks = tasks
-        self._largest = math.ceil(slots.value / (2 * workers))  # so that each worker has a next batch at hand
-        self._size = self._smallest = math.ceil(slots.value / (MOST_BATCHES * workers))
+        self._largest = math.ceil(slots.value / (2 * workers))  # so that each worker has another batch waiting
+        self._size = self._smallest = math.ceil(slots.value / (MAX_BATCHES * workers))
         self._filling: _Batch | None = None
 
     async def execute(self, attempt: Attempt) -> Result:
@@ -46,14 +46,14 @@ class BatchExecutor:
             if not self._filling or len(self._filling.attempts) >= self._size:
                 self._filling = _Batch()
                 self._tasks.start_soon(self._dispatch, self._filling)
-            batch, place = self._filling, len(self._filling.attempts)
+            batch, index = self._filling, len(self._filling.attempts)
             batch.attempts.append(attempt)
             attempt.call_stats.calls = 1  # from here on it may be paid for, so a run that stops should wait for it
             await batch.done.wait()
-            return batch.results[place]
+            return batch.results[index]
 
     async def _dispatch(self, batch: _Batch) -> None:
-        await anyio.sleep(GATHER)
+        await anyio.sleep(FILL_WAIT)
         if self._filling is batch:
             self._filling = None
         batch.results = await self._send(batch.attempts)
@@ -63,7 +63,7 @@ class BatchExecutor:
 
 
 def _is_quick(outcomes: list[Outcome]) -> bool:
-    """By the worker's clock. Time in a busy scheduler's queue would call for larger batches, not smaller."""
+    """Use the worker's clock, because time spent in a busy scheduler's queue should not shrink the batches."""
     ends = [outcome.finished_at for outcome in outcomes]
     asking = max((outcome.duration_ms or 0) + outcome.waited_ms for outcome in outcomes)
     return max(asking, max(ends) - min(ends)) < QUICK_MS

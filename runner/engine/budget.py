@@ -1,15 +1,11 @@
-"""Caps on cost, tokens and time, and the pacing that makes a run cut short still worth reading."""
+"""Stops a run when its cost or token budget is spent."""
 
-from collections.abc import Mapping
-
-import anyio
 import structlog
 
 from runner.core.config import Config
 from runner.core.errors import EvalError
 from runner.core.outcome import Outcome
 from runner.core.run import Budget
-from runner.engine.progress import JUDGING, Progress
 from runner.engine.stop import StopSignal
 
 FREE = ("demo", "replay")
@@ -18,7 +14,7 @@ log = structlog.get_logger()
 
 
 def require_prices(budget: Budget, config: Config) -> None:
-    """A cap that counts an unknown cost as nothing would never stop anything."""
+    """Refuse a cost cap if a price is missing, since the cap would then never be reached."""
     unpriced = [f'target "{name}"' for name, each in config.targets.items() if not each.price and each.type not in FREE]
     unpriced += [f'judge "{name}"' for name, each in config.judges.items() if not each.price]
     if budget.max_cost and unpriced:
@@ -26,7 +22,7 @@ def require_prices(budget: Budget, config: Config) -> None:
 
 
 class BudgetTracker:
-    """What a run has spent, over all its sittings."""
+    """Adds up what a run has spent, including before it was resumed."""
 
     def __init__(self, budget: Budget, stop: StopSignal) -> None:
         self._budget = budget
@@ -53,36 +49,3 @@ class BudgetTracker:
             self._stop.request(
                 "interrupted", f"the budget of {cap:,} tokens is spent; resume with a higher --max-tokens"
             )
-
-
-class TargetBarrier:
-    """Keeps targets and judges abreast, so that wherever a budget ends the run, the same cases are done on all."""
-
-    def __init__(self, progress: Mapping[str, Progress], lead: Mapping[str, int]) -> None:
-        self._progress = progress
-        self._lead = lead
-        self._begun = {target: tally.answered for target, tally in progress.items()}
-        self._passed_over = dict.fromkeys(progress, 0)
-        self._queues = {target: anyio.Lock(fast_acquire=True) for target in progress}
-        self._moved = anyio.Event()
-
-    async def begin(self, target: str) -> None:
-        async with self._queues[target]:  # so that a result wakes one worker for each target, and not all
-            while self._is_ahead(target):
-                await self._moved.wait()
-            self._begun[target] += 1
-
-    def pass_over(self, target: str) -> None:
-        """Count a case that was begun but is not planned for this target, which keeps its place among the others."""
-        self._passed_over[target] += 1
-        self.move()
-
-    def move(self) -> None:
-        self._moved.set()
-        self._moved = anyio.Event()
-
-    def _is_ahead(self, target: str) -> bool:
-        done = min(
-            tally.answered - tally.counts[JUDGING] + self._passed_over[name] for name, tally in self._progress.items()
-        )
-        return self._begun[target] - done >= 2 * self._lead[target]

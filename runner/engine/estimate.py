@@ -1,4 +1,4 @@
-"""How long a plan will take and what it will cost, from its limits and from how each target last behaved."""
+"""Estimates a plan's time and cost, from its rate limits and each target's last run."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from runner.store.history import TargetAverages
 
 @dataclass(frozen=True, slots=True)
 class TargetEstimate:
-    """For one target. None is unknown. With no earlier run, `seconds` is the least that the limits allow."""
+    """None means unknown. With no earlier run, `seconds` is the shortest time that the rate limits allow."""
 
     target: str
     attempts: int
@@ -45,7 +45,7 @@ def estimate(
 
 
 def _seconds(limits: Limits, work: Iterable[tuple[int, TargetAverages | None]]) -> float:
-    """The tightest limit sets the pace, for so many attempts at each of the targets that share it."""
+    """How long the attempts of all targets that share these limits will take, under the tightest of them."""
     seconds = calls = tokens = 0.0
     for attempts, average in work:
         calls += attempts * (average.calls if average else 1)

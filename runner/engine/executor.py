@@ -1,4 +1,4 @@
-"""Results that come from asking the agent."""
+"""The executor that asks the agent and scores its reply."""
 
 import time
 from dataclasses import replace
@@ -21,27 +21,27 @@ log = structlog.get_logger()
 
 class TargetExecutor:
     def __init__(
-        self, target: Target, price: Price | None, result_builder: ResultBuilder, described: Warehouses | None = None
+        self, target: Target, price: Price | None, result_builder: ResultBuilder, schemas: Warehouses | None = None
     ) -> None:
-        """With `described`, the target is told the schema of each case's warehouse."""
-        self._described = described
+        """If `schemas` is given, the target is sent the schema of each case's warehouse."""
+        self._schemas = schemas
         self._target = target
         self._query_runner = target if isinstance(target, QueryRunner) else None
         self._price = price
         self._result_builder = result_builder
-        self._outage: FatalTargetError | None = None
+        self._fatal_error: FatalTargetError | None = None
 
     async def execute(self, attempt: Attempt) -> Result:
-        if self._outage:
-            return degraded(attempt, self._outage)
-        # Before the agent, so that running it again after a mismatch shows whether the data moved meanwhile.
+        if self._fatal_error:
+            return degraded(attempt, self._fatal_error)
+        # The reference runs first, so that running it again after a mismatch shows whether the data changed.
         reference = await self.reference(attempt.case, attempt.suite)
-        if self._described:
+        if self._schemas:
             try:
-                attempt.warehouse = await self._described[attempt.case.warehouse].description()
+                attempt.warehouse = await self._schemas[attempt.case.warehouse].description()
             except Fault as fault:
                 return degraded(attempt, Fault(f"the schema cannot be read: {fault}", fault.kind), "reference")
-        if reference or self._described:
+        if reference or self._schemas:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
         started = time.perf_counter()
         answer = await self._ask(attempt)
@@ -51,8 +51,8 @@ class TargetExecutor:
         try:
             if self._price and answer.usage and answer.cost is None:
                 answer = replace(answer, cost=self._price.of(answer.usage))
-            own_ms = duration_ms if answer.duration_ms is None else answer.duration_ms
-            return await self._result_builder.mark(attempt, answer, own_ms, reference)
+            agent_ms = duration_ms if answer.duration_ms is None else answer.duration_ms
+            return await self._result_builder.build(attempt, answer, agent_ms, reference)
         except Exception as error:
             return self._degraded(attempt, crash(error), duration_ms)
 
@@ -64,11 +64,11 @@ class TargetExecutor:
     async def _ask(self, attempt: Attempt) -> Reply | Fault:
         try:
             return await self._target.ask(attempt.ask())
-        except FatalTargetError as outage:
-            if not self._outage:
-                self._outage = outage
-                log.error("target stopped", target=attempt.target, reason=str(outage))
-            return self._outage
+        except FatalTargetError as error:
+            if not self._fatal_error:
+                self._fatal_error = error
+                log.error("target stopped", target=attempt.target, reason=str(error))
+            return self._fatal_error
         except Fault as fault:
             return fault
         except Exception as error:

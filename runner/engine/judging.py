@@ -1,4 +1,4 @@
-"""The judges' lane. It reads stored replies, so a slow judge holds no target's slot and no memory."""
+"""The judges' workers. They read replies from the store, so a slow judge neither blocks a target nor uses memory."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,11 +22,11 @@ POLL = 0.05  # seconds
 
 @asynccontextmanager
 async def judging(session: RunSession, resources: RunResources) -> AsyncIterator[None]:
-    """Judge what is stored before and during the block, and wait on the way out until that is done."""
+    """Judge the replies stored before and during the block. Leaving the block waits until all are judged."""
     last_stored = anyio.Event()
     async with anyio.create_task_group() as workers:
         if resources.judges:
-            queue = WorkQueue(_awaiting(session, last_stored))
+            queue = WorkQueue(_unjudged_pages(session, last_stored))
             for _ in range(resources.judge_workers):
                 workers.start_soon(_judge, session, queue, resources.judges)
         yield
@@ -35,7 +35,7 @@ async def judging(session: RunSession, resources: RunResources) -> AsyncIterator
     await session.writer.flush()
 
 
-async def _awaiting(session: RunSession, last_stored: anyio.Event) -> AsyncIterator[list[tuple[bytes, Result]]]:
+async def _unjudged_pages(session: RunSession, last_stored: anyio.Event) -> AsyncIterator[list[tuple[bytes, Result]]]:
     after = 0
     while True:
         final = last_stored.is_set()
@@ -49,10 +49,10 @@ async def _awaiting(session: RunSession, last_stored: anyio.Event) -> AsyncItera
 
 
 async def _judge(session: RunSession, queue: WorkQueue[tuple[bytes, Result]], judges: "Judges") -> None:
-    with session.stop.worker_scope() as worker_scope:
+    with session.stop.worker_scope() as worker:
         while not session.stop.status and (taken := await queue.take()):
             body, result = taken
-            worker_scope.call_stats = call_stats = CallStats()
+            worker.call_stats = call_stats = CallStats()
             judged = await judges.judge(Case.model_validate_json(body), result, call_stats)
-            worker_scope.call_stats = None
+            worker.call_stats = None
             await session.record_judged(result.outcome, judged)

@@ -1,4 +1,4 @@
-"""The run loop. A fresh run, a resumed one, a shard and a rescore differ only in what is left to do and who answers."""
+"""The run loop. A new run, a resume, a shard and a rescore differ only in their remaining attempts and executor."""
 
 from dataclasses import replace
 
@@ -7,8 +7,8 @@ import anyio
 from runner.core.outcome import CASE_SKIPPED, Mismatch, Result, Trace
 from runner.core.run import Budget, Plan, Run
 from runner.engine.attempt import Attempt, Executor
-from runner.engine.budget import TargetBarrier
 from runner.engine.judging import judging
+from runner.engine.progress import TargetBarrier
 from runner.engine.queue import WorkQueue, attempts
 from runner.engine.rescoring import RescoreExecutor
 from runner.engine.resources import RunResources, WorkerPool
@@ -28,35 +28,35 @@ async def run_attempts(session: RunSession, resources: RunResources, *, retry: b
     if plan.budget != Budget():
         lead = {target: max(pool.workers, resources.judge_workers) for target, pool in resources.pools.items()}
         session.barrier = TargetBarrier(session.progress, lead)
-    await _pass(session, resources, retry=retry, confirming=False)
+    await _run_pass(session, resources, retry=retry, confirming=False)
     if plan.confirm:
         session.barrier = None
-        await _pass(session, resources, retry=retry, confirming=True)
+        await _run_pass(session, resources, retry=retry, confirming=True)
 
 
-async def _pass(session: RunSession, resources: RunResources, *, retry: bool, confirming: bool) -> None:
+async def _run_pass(session: RunSession, resources: RunResources, *, retry: bool, confirming: bool) -> None:
     run = session.run
     async with judging(session, resources), anyio.create_task_group() as workers:
         for target, pool in resources.pools.items():
             rounds = _rounds(run.plan, target, retry=retry, confirming=confirming, unplanned=bool(session.barrier))
             queue = WorkQueue(attempts(session.store, run, rounds))
             for _ in range(min(pool.workers, run.case_count * len(rounds))):
-                workers.start_soon(_work, session, queue, pool.executor)
+                workers.start_soon(_worker, session, queue, pool.executor)
 
 
-async def _work(session: RunSession, queue: WorkQueue[Attempt], executor: Executor) -> None:
-    with session.stop.worker_scope() as worker_scope:
+async def _worker(session: RunSession, queue: WorkQueue[Attempt], executor: Executor) -> None:
+    with session.stop.worker_scope() as worker:
         while not session.stop.status and (attempt := await queue.take()):
             if session.barrier:
                 await session.barrier.begin(attempt.target)
                 if attempt.case.targets and attempt.target not in attempt.case.targets:
-                    session.barrier.pass_over(attempt.target)
+                    session.barrier.skip(attempt.target)
                     continue
-            if session.stop.status:  # a worker that was already waking is not cancelled until it has sent its request
+            if session.stop.status:  # cancellation would reach a waking worker only after it sent its request
                 return
-            worker_scope.call_stats = attempt.call_stats
+            worker.call_stats = attempt.call_stats
             result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await executor.execute(attempt)
-            worker_scope.call_stats = None
+            worker.call_stats = None
             await session.record(result)
 
 

@@ -1,27 +1,27 @@
-"""How late the event loop runs. A reply that has come waits that long to be read, which is not the agent's doing."""
+"""Measures how late the event loop runs. That lag delays the reading of replies, and is not the agent's latency."""
 
 from collections import Counter
 from time import perf_counter
 
 import anyio
 
-_BEAT_MS = 10
+_TICK_MS = 10
 
 
 class LoopLagMonitor:
     def __init__(self) -> None:
-        self._beats: Counter[int] = Counter()  # by how many milliseconds late
+        self._ticks: Counter[int] = Counter()  # counted by how many milliseconds late they were
 
     async def keep(self) -> None:
-        """Until it is cancelled."""
+        """Take samples until cancelled."""
         while True:
-            due = perf_counter() + _BEAT_MS / 1000
-            await anyio.sleep(_BEAT_MS / 1000)
-            self._beats[max(0, round((perf_counter() - due) * 1000))] += 1
+            due = perf_counter() + _TICK_MS / 1000
+            await anyio.sleep(_TICK_MS / 1000)
+            self._ticks[max(0, round((perf_counter() - due) * 1000))] += 1
 
     def stall_ms(self) -> int:
-        """The p95 over time, not over beats: one long stall is a single beat, yet holds up many requests."""
-        spans = {late: (late + _BEAT_MS) * beats for late, beats in self._beats.items()}
+        """The p95 of the lag, weighted by time, because one long stall is a single tick but delays many requests."""
+        spans = {late: (late + _TICK_MS) * ticks for late, ticks in self._ticks.items()}
         rest = sum(spans.values()) / 20
         for late in sorted(spans, reverse=True):
             if (rest := rest - spans[late]) < 0:

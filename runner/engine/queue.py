@@ -1,4 +1,4 @@
-"""Work for many workers, read from the store a page at a time so that memory stays flat."""
+"""A queue for many workers, filled from the store a page at a time so that memory stays flat."""
 
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
@@ -41,7 +41,7 @@ class WorkQueue(Generic[T]):
 
 
 async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> AsyncIterator[list[Attempt]]:
-    """Pages of the attempts that these rounds have left."""
+    """Yield pages of the attempts in these rounds that have no result yet."""
     suites = {suite.name: suite for suite in run.plan.suites}
     for each in rounds:
         tasks: list[work.Task] = []

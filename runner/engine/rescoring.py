@@ -1,4 +1,4 @@
-"""Results that come from scoring an earlier run's replies again."""
+"""The executor that scores an earlier run's stored replies again."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from runner.scoring.scorer import Reference
 from runner.store import work
 from runner.store.access import Store
 
-_TODAYS_ROWS = "the reference ran at the rescore, so the data may have changed since the reply"
+_FRESH_REFERENCE_WARNING = "the reference ran at the rescore, so the data may have changed since the reply"
 
 
 @dataclass(frozen=True)
@@ -26,36 +26,36 @@ class RescoreExecutor:
         earlier, body = await self.store.call(work.earlier, self.source, *key)
         if earlier is None or earlier.outcome.reason == CASE_SKIPPED:
             return _skipped(attempt, f"run {self.source.id} did not make this attempt")
-        was, reply, asked = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
-        settled = was.status != "DEGRADED" and not earlier.awaits_judge
-        moved = _data_moved(was) and _truth(asked) == _truth(attempt.case)
-        if was.cause == "target" or moved or (settled and self.result_builder.plan.only_degraded):
-            return replace(earlier, outcome=replace(was, case_id=attempt.case_id), awaits_judge=False)
+        old, reply, old_case = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
+        settled = old.status != "DEGRADED" and not earlier.awaits_judge
+        data_changed = _data_changed(old) and _reference_key(old_case) == _reference_key(attempt.case)
+        if old.cause == "target" or data_changed or (settled and self.result_builder.plan.only_degraded):
+            return replace(earlier, outcome=replace(old, case_id=attempt.case_id), awaits_judge=False)
         if reply is None:
-            return _skipped(attempt, f"run {self.source.id} holds no reply: it was pruned or skipped")
-        if _question(asked) != _question(attempt.case):
+            return _skipped(attempt, f"run {self.source.id} has no reply: it was pruned or skipped")
+        if _question_key(old_case) != _question_key(attempt.case):
             return _skipped(attempt, "the question has changed, so the stored reply does not answer it")
-        attempt.call_stats = CallStats(calls=was.calls, waited_ms=was.waited_ms)
-        reference = await self._reference(attempt, asked, earlier.trace)
-        marked = await self.result_builder.mark(attempt, reply, was.duration_ms or 0, reference)
-        doubtful = reference and _ran_today(reference) and marked.outcome.status == "FAIL"
-        warnings = marked.outcome.warnings + ((_TODAYS_ROWS,) if doubtful else ())
+        attempt.call_stats = CallStats(calls=old.calls, waited_ms=old.waited_ms)
+        reference = await self._reference(attempt, old_case, earlier.trace)
+        rescored = await self.result_builder.build(attempt, reply, old.duration_ms or 0, reference)
+        doubtful = reference and _ran_today(reference) and rescored.outcome.status == "FAIL"
+        warnings = rescored.outcome.warnings + ((_FRESH_REFERENCE_WARNING,) if doubtful else ())
         # A judge reads "today" from this time, so it must stay that of the reply.
-        return replace(marked, outcome=replace(marked.outcome, finished_at=was.finished_at, warnings=warnings))
+        return replace(rescored, outcome=replace(rescored.outcome, finished_at=old.finished_at, warnings=warnings))
 
-    async def _reference(self, attempt: Attempt, asked: Case, trace: Trace) -> Reference | None:
-        """The rows of that day where the reference is the same: today's data would blame the agent for moving on."""
+    async def _reference(self, attempt: Attempt, old_case: Case, trace: Trace) -> Reference | None:
+        """Reuse the stored rows if the reference is unchanged, so that the agent is not blamed for newer data."""
         case = attempt.case
         if not (case.reference_sql or case.reference_query):
             return None
-        truths = [_truth(each) for each in asked.per_reference()]
+        old_keys = [_reference_key(each) for each in old_case.per_reference()]
         stored = trace.rows_by_reference or (trace.reference_rows,)
         cases = case.per_reference()
-        # Once one reference matched, the others' ties were never looked for. So stored rows serve only all together.
-        none_removed = all(truth in map(_truth, cases) for truth in truths)
+        # Ties are not looked up after one reference has matched, so stored rows are valid only as a full set.
+        none_removed = all(key in map(_reference_key, cases) for key in old_keys)
         references = []
         for each in cases:
-            kept = (rows for truth, rows in zip(truths, stored, strict=False) if truth == _truth(each))
+            kept = (rows for key, rows in zip(old_keys, stored, strict=False) if key == _reference_key(each))
             rows = next(kept, None) if none_removed else None
             if rows is None:
                 references.append(await self.result_builder.scorer.reference(each, attempt.suite.cube, None))
@@ -72,17 +72,17 @@ def _ran_today(reference: Reference) -> bool:
     return any(each.source for each in reference.alternatives or (reference,))
 
 
-def _data_moved(was: Outcome) -> bool:
-    """While the agent answered. No rows of any later day can then say whether it was right."""
-    paths = {mismatch.path for mismatch in was.mismatches}
-    return was.cause == "reference" and was.reason == "reply" and bool(paths & {"referenceSql", "referenceQuery"})
+def _data_changed(old: Outcome) -> bool:
+    """Whether the data changed while the agent answered. If so, no later rows can show whether it was right."""
+    paths = {mismatch.path for mismatch in old.mismatches}
+    return old.cause == "reference" and old.reason == "reply" and bool(paths & {"referenceSql", "referenceQuery"})
 
 
-def _question(case: Case) -> object:
+def _question_key(case: Case) -> object:
     return case.question, case.history, case.as_of, case.cellset_digest, case.vars
 
 
-def _truth(case: Case) -> object:
+def _reference_key(case: Case) -> object:
     return case.reference_sql, case.reference_query, case.warehouse
 
 

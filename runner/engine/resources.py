@@ -1,4 +1,4 @@
-"""Everything that a run calls, opened and closed together."""
+"""Opens and closes the targets, judges and warehouses of a run."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WorkerPool:
-    """One target's share of the loop."""
+    """The executor for one target, and how many workers call it at once."""
 
     executor: Executor
     workers: int
@@ -48,8 +48,10 @@ async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -
     """`adaptive` lets the targets' own limiters back off when a server pushes back."""
     shared = {name: Limiter(limits) for name, limits in config.limits.items()}
 
-    def limiter(callee: CallConfig, adaptive: bool = True) -> Limiter:
-        return shared[callee.limits] if isinstance(callee.limits, str) else Limiter(callee.limits, adaptive=adaptive)
+    def limiter(settings: CallConfig, adaptive: bool = True) -> Limiter:
+        return (
+            shared[settings.limits] if isinstance(settings.limits, str) else Limiter(settings.limits, adaptive=adaptive)
+        )
 
     async with AsyncExitStack() as stack:
         warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
@@ -59,11 +61,11 @@ async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -
             context = TargetContext(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)
             try:
                 target: Target = await stack.enter_async_context(open_target(settings, context))
-            except FatalTargetError as outage:
-                target = _UnavailableTarget(outage)
-            described = warehouses if uses_schema(settings, plan.prompts.get(name, {})) else None
+            except FatalTargetError as error:
+                target = _UnavailableTarget(error)
+            schemas = warehouses if uses_schema(settings, plan.prompts.get(name, {})) else None
             pools[name] = WorkerPool(
-                TargetExecutor(target, settings.price, result_builder, described),
+                TargetExecutor(target, settings.price, result_builder, schemas),
                 config.limits_of(settings).concurrency,
             )
         if config.judges:
@@ -76,7 +78,7 @@ async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -
 
 @dataclass(frozen=True)
 class _UnavailableTarget:
-    outage: FatalTargetError
+    error: FatalTargetError
 
     async def ask(self, ask: Ask) -> Reply:
-        raise self.outage
+        raise self.error

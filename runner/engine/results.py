@@ -1,4 +1,4 @@
-"""From a reply to its result, as far as that can be known without a judge."""
+"""Builds the result for a reply, with every check applied except the judge's."""
 
 import zlib
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class ResultBuilder:
     scorer: Scorer
     plan: Plan
 
-    async def mark(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
+    async def build(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
         case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
         if (sql := sql_of(reply)) != reply.sql:
             reply = replace(reply, sql=sql)
@@ -72,24 +72,24 @@ class ResultBuilder:
         return replace(passed, status="SKIPPED", reason=reason, mismatches=(Mismatch("rubric", why),))
 
 
-def degraded(attempt: Attempt, fault: Fault, cause: Cause = "target", **figures: float | None) -> Result:
-    """There is no reply that could be scored."""
+def degraded(attempt: Attempt, fault: Fault, cause: Cause = "target", **metrics: float | None) -> Result:
+    """The result of an attempt that has no reply to score."""
     why = (Mismatch("target" if cause == "target" else "warehouse", clip(str(fault), ANSWER_LIMIT)),)
     return Result(
-        attempt.outcome(status="DEGRADED", cause=cause, reason=fault.kind, mismatches=why, **figures), Trace()
+        attempt.outcome(status="DEGRADED", cause=cause, reason=fault.kind, mismatches=why, **metrics), Trace()
     )
 
 
 def crash(error: Exception) -> Fault:
-    """Our own fault, which must cost neither the agent a FAIL nor the run its other results."""
+    """Turn a bug of ours into a fault, so that it neither fails the agent nor ends the run."""
     return Fault(f"evalrunner could not handle the reply: {error!r}", "crash")
 
 
 def unstorable(result: Result, error: ValueError) -> Result:
-    """What is kept of a result that is no JSON, as when a Python target's step holds itself: its figures."""
+    """Keep only the metrics of a result that cannot be written as JSON, such as one with a circular reference."""
     why = (Mismatch("target", str(crash(error))),)
-    texts = replace(result.outcome, mismatches=why, warnings=(), intent=None, model=None, answer=None, sql=None)
-    return Result(replace(texts, status="DEGRADED", cause="target", reason="crash", score=None), Trace())
+    stripped = replace(result.outcome, mismatches=why, warnings=(), intent=None, model=None, answer=None, sql=None)
+    return Result(replace(stripped, status="DEGRADED", cause="target", reason="crash", score=None), Trace())
 
 
 def _digest(reply: Reply) -> int:

@@ -1,4 +1,4 @@
-"""Which of the cases that were read a run takes."""
+"""Selects the cases of a run: filters, sampling and sharding."""
 
 import fnmatch
 import hashlib
@@ -11,19 +11,19 @@ from runner.core.run import CaseRecord
 from runner.core.suite import Kind, Suite
 from runner.core.text import suggest
 
-Test = Callable[[CaseRecord], bool]
+Predicate = Callable[[CaseRecord], bool]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """A case must fit every filter that is given, and any one value of each. Letter case does not count."""
+    """A case must match every filter that is given, and any one value of each. Letter case is ignored."""
 
     tags: Sequence[str] = ()
     failure_classes: Sequence[str] = ()
     kinds: Sequence[Kind] = ()
     cases: Sequence[str] = ()  # `name` or `suite/name`, with * and ? as wildcards
 
-    def tests(self, suites: Iterable[Suite]) -> Iterator[Test]:
+    def tests(self, suites: Iterable[Suite]) -> Iterator[Predicate]:
         tags, classes, names = _folded(self.tags), _folded(self.failure_classes), _folded(self.cases)
         of_kind = {suite.name for suite in suites if suite.kind in self.kinds}
         if tags:
@@ -36,7 +36,7 @@ class Filters:
             yield lambda case: _is_named(case, names)
 
     def misses(self, records: Iterable[CaseRecord]) -> Iterator[str]:
-        """For when nothing is selected: each value that fits no case even alone."""
+        """Explain an empty selection, by naming each filter value that matches no case."""
         tags, classes, names = set[str](), set[str](), set[str]()
         for case in records:
             tags.update(case.tags)
@@ -55,22 +55,22 @@ class Filters:
 
 @dataclass(frozen=True)
 class Selection:
-    """The records that pass every test. It can be read many times, and holds none of them."""
+    """A lazy view of the records that match every predicate. It can be iterated many times."""
 
     records: Iterable[CaseRecord]
-    tests: tuple[Test, ...] = ()
+    predicates: tuple[Predicate, ...] = ()
 
     def __iter__(self) -> Iterator[CaseRecord]:
         chosen = iter(self.records)
-        for test in self.tests:
-            chosen = filter(test, chosen)
+        for predicate in self.predicates:
+            chosen = filter(predicate, chosen)
         return chosen
 
-    def where(self, *tests: Test) -> "Selection":
-        return Selection(self.records, self.tests + tests)
+    def where(self, *predicates: Predicate) -> "Selection":
+        return Selection(self.records, self.predicates + predicates)
 
     def sample(self, size: int, seed: int) -> "Selection":
-        """One case of each failure class as far as `size` allows, and the rest in proportion to the classes."""
+        """A stratified sample: one case of each failure class if `size` allows, and the rest in proportion."""
         quotas = _apportion(Counter(case.failure_class for case in self), size)
         drawn: dict[str | None, list[tuple[int, int]]] = {name: [] for name in quotas}
         for case in self:
@@ -82,21 +82,21 @@ class Selection:
         return self.where(lambda case: case.id in ids)
 
     def shard(self, index: int, count: int) -> "Selection":
-        """All of a case's attempts fall in one shard, so that each shard is paired across targets."""
+        """All of a case's attempts fall in one shard, so that targets can be compared within a shard."""
         return self.where(lambda case: _hash(case, "shard") % count == index - 1)
 
 
-def _apportion(sizes: Counter[str | None], seats: int) -> dict[str | None, int]:
-    """Adams's method: each seat goes to the class with the most cases for each seat that it already has."""
+def _apportion(sizes: Counter[str | None], slots: int) -> dict[str | None, int]:
+    """Adams's method: each slot goes to the class that has the most cases per slot so far."""
     quotas = dict.fromkeys(sizes, 0)
-    for _ in range(min(seats, sizes.total())):
+    for _ in range(min(slots, sizes.total())):
         neediest = min(sizes, key=lambda name: (quotas[name] / sizes[name], -sizes[name]))
         quotas[neediest] += 1
     return quotas
 
 
 def _hash(case: CaseRecord, salt: str) -> int:
-    """By name and not by place, so that adding a case moves no other."""
+    """Hash the name and not the position, so that adding a case does not move the others."""
     return int.from_bytes(hashlib.blake2b(f"{salt}\0{case.suite}\0{case.name}".encode(), digest_size=8).digest())
 
 

@@ -1,4 +1,4 @@
-"""One process's spell of work on a run: where its results go, what they count toward, and what can stop it."""
+"""Holds what one process needs while it works on a run: the writer, the progress, the budget and the stop signal."""
 
 import sqlite3
 from collections.abc import AsyncIterator
@@ -10,8 +10,8 @@ import anyio
 from runner.core.outcome import Outcome, Result
 from runner.core.run import Run
 from runner.core.secrets import Secrets
-from runner.engine.budget import BudgetTracker, TargetBarrier
-from runner.engine.progress import Progress
+from runner.engine.budget import BudgetTracker
+from runner.engine.progress import Progress, TargetBarrier
 from runner.engine.results import unstorable
 from runner.engine.stop import StopSignal
 from runner.store import runs, suite_runs, work
@@ -20,7 +20,7 @@ from runner.store.writer import Writer, open_writer
 
 CANCEL_POLL = 0.1  # seconds
 CANCEL_GRACE = 0.3  # so that a cancelled run ends within a second
-GRACE = 3.0
+GRACE = 3.0  # seconds that requests in flight get to finish
 
 
 @dataclass
@@ -40,7 +40,7 @@ class RunSession:
         await self.writer.make_room()
 
     async def record_judged(self, before: Outcome, result: Result) -> None:
-        """`before` holds what judges spent on earlier tries, which is counted already."""
+        """`before` has the judges' cost from earlier tries, which is already counted."""
         after = self._store(result, judged=True)
         cost = (after.judge_cost or 0) - (before.judge_cost or 0)
         self.budget_tracker.spend(cost, (after.judge_tokens or 0) - (before.judge_tokens or 0))
@@ -53,7 +53,7 @@ class RunSession:
             self.writer.put(result := unstorable(result, error))
         self.progress[result.outcome.target].add(result, judged=judged)
         if self.barrier:
-            self.barrier.move()
+            self.barrier.notify()
         return result.outcome
 
 
@@ -65,8 +65,8 @@ async def open_session(
         stop.request("interrupted", f"cannot write to {store.path}: {error}", grace=0)
 
     progress = {target: Progress(0) for target in run.plan.targets}
-    for entry in await store.call(suite_runs.of, run):
-        progress[entry.target].planned += entry.case_count * run.plan.repeats
+    for suite_run in await store.call(suite_runs.of, run):
+        progress[suite_run.target].planned += suite_run.case_count * run.plan.repeats
     for target, status, number in await store.call(work.counts, run, retry=retry):
         progress[target].counts[status] = number
     budget_tracker = BudgetTracker(run.plan.budget, stop)
@@ -75,7 +75,7 @@ async def open_session(
     async with open_writer(store.path, run.key, secrets, stop_writing) as writer, anyio.create_task_group() as watchers:
         watchers.start_soon(_watch_for_cancel, store, run, stop)
         if run.plan.budget.max_time:
-            watchers.start_soon(_watch_the_time, run.plan.budget.max_time, stop)
+            watchers.start_soon(_watch_time_budget, run.plan.budget.max_time, stop)
         yield RunSession(store, run, stop, writer, budget_tracker, progress)
         watchers.cancel_scope.cancel()
 
@@ -86,6 +86,6 @@ async def _watch_for_cancel(store: Store, run: Run, stop: StopSignal) -> None:
     stop.request("cancelled", grace=CANCEL_GRACE)
 
 
-async def _watch_the_time(seconds: float, stop: StopSignal) -> None:
+async def _watch_time_budget(seconds: float, stop: StopSignal) -> None:
     await anyio.sleep(seconds)
     stop.request("interrupted", f"the time budget of {seconds:g}s is spent", grace=GRACE)

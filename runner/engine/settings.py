@@ -1,4 +1,4 @@
-"""Settings across processes: which must stay the same, and how limits are shared out."""
+"""Settings of a run that spans processes: which must stay the same, and how limits are divided."""
 
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ C = TypeVar("C", bound=CallConfig)
 
 
 def config_fingerprint(public: dict[str, Any], prompts: dict[str, dict[str, str]]) -> dict[str, Any]:
-    """The settings in a stored config that decide what answers, by dotted name."""
+    """The settings of a stored config that can change an answer, keyed by dotted name."""
     called = {
         f"{section}.{name}.{key}": value
         for section in ("targets", "judges")
@@ -30,9 +30,9 @@ def _without_secrets(headers: dict[str, str]) -> dict[str, str]:
 def share_of(config: Config, parts: int) -> Config:
     """The config for one of several processes that must stay within the declared limits together."""
 
-    def divided(callee: C) -> C:
-        limits = callee.limits
-        return callee if isinstance(limits, str) else callee.model_copy(update={"limits": divide(limits, parts)})
+    def divided(settings: C) -> C:
+        limits = settings.limits
+        return settings if isinstance(limits, str) else settings.model_copy(update={"limits": divide(limits, parts)})
 
     return replace(
         config,

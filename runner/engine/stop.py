@@ -13,7 +13,7 @@ from runner.core.reply import CallStats
 
 @dataclass(slots=True, eq=False)
 class WorkerScope:
-    """One worker. `call_stats` is that of its attempt in hand."""
+    """One worker's cancel scope, and the call statistics of the attempt that it is working on."""
 
     scope: anyio.CancelScope
     call_stats: CallStats | None = None
@@ -23,30 +23,30 @@ class StopSignal:
     def __init__(self) -> None:
         self.status: Literal["interrupted", "cancelled"] | None = None
         self.reason: str | None = None
-        self._worker_scopes: set[WorkerScope] = set()
+        self._workers: set[WorkerScope] = set()
 
     def request(
         self, status: Literal["interrupted", "cancelled"], reason: str | None = None, *, grace: float = math.inf
     ) -> None:
-        """Begin no new work. Work that an agent has taken on gets `grace` seconds, and the rest ends now.
+        """Start no new work. Requests that an agent is working on get `grace` seconds, and the rest end now.
 
-        A `reason` says that the run stopped itself; a person's request has none, and outranks it.
+        `reason` is given when the run stops itself. A user's request has none, and takes precedence.
         """
         if self.status is None or reason is None:
             self.status, self.reason = status, reason
         deadline = anyio.current_time() + grace
-        for worker_scope in self._worker_scopes:
-            if worker_scope.call_stats and worker_scope.call_stats.engaged:
-                worker_scope.scope.deadline = min(worker_scope.scope.deadline, deadline)
+        for worker in self._workers:
+            if worker.call_stats and worker.call_stats.engaged:
+                worker.scope.deadline = min(worker.scope.deadline, deadline)
             else:
-                worker_scope.scope.cancel()
+                worker.scope.cancel()
 
     @contextmanager
     def worker_scope(self) -> Iterator[WorkerScope]:
         with anyio.CancelScope() as scope:
-            worker_scope = WorkerScope(scope)
-            self._worker_scopes.add(worker_scope)
+            worker = WorkerScope(scope)
+            self._workers.add(worker)
             try:
-                yield worker_scope
+                yield worker
             finally:
-                self._worker_scopes.remove(worker_scope)
+                self._workers.remove(worker)
