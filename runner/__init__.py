@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runner.api.comparing import compare_rows as compare_rows
     from runner.api.options import Options as Options
+    from runner.api.python import Report as Report
+    from runner.api.python import compare_rows as compare_rows
     from runner.api.python import read as read
     from runner.api.python import run as run
     from runner.api.python import run_async as run_async
-    from runner.api.report import Report as Report
     from runner.core.errors import EvalError as EvalError
     from runner.core.errors import Fault as Fault
     from runner.core.gates import Breach as Breach
@@ -31,10 +31,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, since every command starts by importing this package.
 _EXPORTS = {
-    "api.comparing": ("compare_rows",),
     "api.options": ("Options",),
-    "api.python": ("read", "run", "run_async"),
-    "api.report": ("Report",),
+    "api.python": ("Report", "compare_rows", "read", "run", "run_async"),
     "core.errors": ("EvalError", "Fault"),
     "core.gates": ("Breach", "FailedGate", "Gates"),
     "core.outcome": ("Mismatch", "Outcome", "Totals", "Trace"),

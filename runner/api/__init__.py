@@ -1,1 +1,1 @@
-"""Puts the parts together for the three fronts: Python, the web and the command line."""
+"""Assembles the lower layers into the operations that the Python API, the web server and the CLI call."""

@@ -1,4 +1,4 @@
-"""A run from its first stored row to its reports."""
+"""The steps that every kind of run shares: open the store, create the run, start a session, and publish."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -38,7 +38,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class RunHooks:
-    """How a front stops a run, and learns that it has begun."""
+    """Lets the caller stop a run, and be told when it starts."""
 
     stop: StopSignal = field(default_factory=StopSignal)
     on_start: Callable[[RunSession], None] = lambda session: None
@@ -66,8 +66,8 @@ async def open_store(path: Path, *, create: bool = False) -> AsyncIterator[Store
 async def open_run_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
     with logs.masking(config.secrets):
         async with (
-            with_demo(share_of(config, plan.shard.count) if plan.shard else config) as real,
-            open_resources(real, plan, adaptive=adaptive) as resources,
+            with_demo(share_of(config, plan.shard.count) if plan.shard else config) as resolved,
+            open_resources(resolved, plan, adaptive=adaptive) as resources,
         ):
             yield resources
 
@@ -79,11 +79,11 @@ async def locked(store: Store, run_id: str) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def new_run(store: Store, draft: PlannedRun, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
-    run_id, commit = runs.new_id(), await _git_commit(draft.config.folder)
+async def new_run(store: Store, planned: PlannedRun, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
+    run_id, commit = runs.new_id(), await _git_commit(planned.config.folder)
     async with locked(store, run_id):
         yield await store.call(
-            runs.create, run_id, draft.plan, draft.cases, mode=mode, labels=labels, git_commit=commit
+            runs.create, run_id, planned.plan, planned.cases, mode=mode, labels=labels, git_commit=commit
         )
 
 

@@ -25,7 +25,7 @@ def configure(*, as_json: bool = False) -> None:
 
 
 def share() -> None:
-    """Within someone's program. If that has its own logging, keep it, and put the masking of secrets before it."""
+    """Set up logging inside a user's program. If it has configured structlog, only add the masking of secrets."""
     if not structlog.is_configured():
         configure()
     elif _mask not in (theirs := structlog.get_config()["processors"]):

@@ -1,4 +1,4 @@
-"""Joining the shards of a sweep into the run that one machine would have made."""
+"""Merges the shards of a sweep into the run that one machine would have made."""
 
 import hashlib
 import heapq
@@ -32,21 +32,21 @@ class ShardRun:
 def merge(paths: Sequence[Path], options: Options) -> FinishedRun:
     """Of the options, only `db`, `out`, `labels` and `baseline` apply."""
     with ExitStack() as stack:
-        parts = [part for path in paths for part in _parts(path, stack.enter_context(closing(connect(path))))]
+        parts = [part for path in paths for part in _shard_runs(path, stack.enter_context(closing(connect(path))))]
         parts.sort(key=lambda part: part.shard.index)
-        _require_whole(parts)
+        _require_complete(parts)
         db = stack.enter_context(closing(connect(Path(options.db), create=True)))
-        run_id = _id(parts)
+        run_id = _merged_id(parts)
         stack.enter_context(closing(locks.claim(db, run_id)))
-        run = _begin(db, run_id, parts, _plan(db, parts[0].run.plan, options), options.labels)
+        run = _create_or_reopen(db, run_id, parts, _plan(db, parts[0].run.plan, options), options.labels)
         for part in parts:
             copy_results(db, run, part.db, part.run)
         started, finished = min(part.run.started_at for part in parts), max(part.run.finished_at or 0 for part in parts)
         return publish(db, replace(run, status="completed", started_at=started, finished_at=finished), options.out)
 
 
-def _parts(path: Path, db: Database) -> list[ShardRun]:
-    """The newest run of each shard, from the database's last unbroken spell of shards of one sweep."""
+def _shard_runs(path: Path, db: Database) -> list[ShardRun]:
+    """The newest run of each shard, among the latest consecutive runs that belong to one sweep."""
     history = dropwhile(lambda run: run.plan.shard is None, runs.recent(db))
     found: list[ShardRun] = []
     for run in history:
@@ -64,7 +64,7 @@ def _sweep(shard: Shard) -> tuple[str, int]:
     return shard.sweep, shard.count
 
 
-def _require_whole(parts: list[ShardRun]) -> None:
+def _require_complete(parts: list[ShardRun]) -> None:
     first, seen = parts[0], dict[int, ShardRun]()
     for part in parts:
         if _sweep(part.shard) != _sweep(first.shard):
@@ -79,7 +79,7 @@ def _require_whole(parts: list[ShardRun]) -> None:
         raise EvalError(f"missing shard {', '.join(missing)}")
 
 
-def _id(parts: list[ShardRun]) -> str:
+def _merged_id(parts: list[ShardRun]) -> str:
     """The same shards give the same id, which is what makes merging again safe."""
     ids = [part.run.id for part in parts]
     return f"{min(ids).rpartition('-')[0]}-{hashlib.blake2b(' '.join(ids).encode(), digest_size=3).hexdigest()}"
@@ -90,10 +90,12 @@ def _plan(db: Database, plan: Plan, options: Options) -> Plan:
     return plan.model_copy(update={"shard": None, "baseline": name and baseline.check(db, name, plan.targets)})
 
 
-def _begin(db: Database, run_id: str, parts: list[ShardRun], plan: Plan, labels: Sequence[str]) -> Run:
+def _create_or_reopen(db: Database, run_id: str, parts: list[ShardRun], plan: Plan, labels: Sequence[str]) -> Run:
     if runs.exists(db, run_id):
         merged = runs.find(db, run_id)
-        if plan.baseline and plan.baseline.partition(":")[0] == run_id:  # its label has come to stand for itself
+        if (
+            plan.baseline and plan.baseline.partition(":")[0] == run_id
+        ):  # the baseline's tag now points at this very run
             plan = merged.plan
         return runs.reopen(db, merged, plan)
     first = parts[0].run

@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 def tonight(options: Options, label: str) -> Options:
-    """Every target, held to the last completed run with this label."""
+    """The options for a nightly run: every target, compared with the last completed run that has this tag."""
     file, last = read_config(Path(options.config)), None
     with closing(connect(Path(options.db), create=True)) as db, suppress(baseline.NoBaseline):
         last = runs.find(db, baseline.check(db, label, file.targets))
@@ -30,9 +30,9 @@ def tonight(options: Options, label: str) -> Options:
     return replace(options, gates=overlay(overlay(Gates(min_pass_rate=0), file.gates), options.gates))
 
 
-def _ready(file: ConfigFile, last_night: tuple[str, ...], *, elsewhere: bool) -> tuple[str, ...]:
-    """A target that was never set up is left out. One that ran last night stays, so that a lost secret is an error."""
-    unset = {name: file.unset_variables(name) for name in file.targets if not elsewhere and name not in last_night}
+def _ready(file: ConfigFile, last_targets: tuple[str, ...], *, elsewhere: bool) -> tuple[str, ...]:
+    """Leave out targets that were never set up. One that ran last time stays, so that a lost secret is an error."""
+    unset = {name: file.unset_variables(name) for name in file.targets if not elsewhere and name not in last_targets}
     ready = tuple(name for name in file.targets if not unset.get(name))
     for name in file.targets:
         if ready and name not in ready:

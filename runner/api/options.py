@@ -1,4 +1,4 @@
-"""What a run is asked to do."""
+"""The options of a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -42,7 +42,7 @@ class Options(Filters):
     labels: Sequence[str] = ()
 
     cluster: str | None = None  # the address of a dask.distributed scheduler
-    workers: int | None = None  # or so many local processes
+    workers: int | None = None  # or the number of local worker processes to start
 
     def __post_init__(self) -> None:
         for name in ("paths", "targets", "labels", "tags", "failure_classes", "kinds", "cases"):

@@ -72,8 +72,8 @@ async def _open(config: Config) -> AsyncIterator[tuple[Scorer, QueryRunner | Non
             )
             try:
                 runner = cast(QueryRunner, await stack.enter_async_context(open_target(settings, context)))
-            except FatalTargetError as outage:
-                raise EvalError(config.secrets.mask(f'target "{name}" cannot run references: {outage}')) from None
+            except FatalTargetError as error:
+                raise EvalError(config.secrets.mask(f'target "{name}" cannot run references: {error}')) from None
         yield Scorer(warehouses, config.folder), runner
 
 

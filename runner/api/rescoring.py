@@ -1,4 +1,4 @@
-"""Scoring a run's stored replies again, by today's suites, rubrics and judges."""
+"""Scores a run's stored replies again, with the current suites, rubrics and judges."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -37,17 +37,17 @@ async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: boo
     async with open_store(Path(options.db)) as store:
         source = await store.call(runs.find, name)
         async with (
-            in_thread(_draft(source, options, degraded)) as planned,
+            in_thread(_plan_rescore(source, options, degraded)) as planned,
             open_run_resources(planned.config, planned.plan) as resources,
-            new_run(store, planned, "rescore", options.labels) as begun,
+            new_run(store, planned, "rescore", options.labels) as started,
         ):
-            async with start_session(store, begun, resources, hooks) as session:
+            async with start_session(store, started, resources, hooks) as session:
                 await run_attempts(session, resources)
-            return await store.call(finish_run, begun, hooks.stop, options.out)
+            return await store.call(finish_run, started, hooks.stop, options.out)
 
 
 @contextmanager
-def _draft(source: Run, options: Options, degraded: bool) -> Iterator[PlannedRun]:
+def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[PlannedRun]:
     if source.mode == "load":
         raise EvalError(f"run {source.id} is a load run, which cannot be rescored")
     file = read_config(Path(options.config))
@@ -60,7 +60,7 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[PlannedRun
         no_judge = file.no_judge if options.judge is None else not options.judge
         run_sql = any(target.get("runSql") for target in source.plan.config["targets"].values())
         config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)
-        today = {
+        current = {
             "suites": tuple(suite for suite in catalog.suites if suite.name in suites),
             "config": config.public | {"targets": source.plan.config["targets"]},
             "rubrics": catalog.rubrics,
@@ -69,7 +69,7 @@ def _draft(source: Run, options: Options, degraded: bool) -> Iterator[PlannedRun
             "budget": overlay(file.budget, options.budget),
             "config_budget": file.budget,
         }
-        again = {"source": source.id, "only_degraded": degraded, "shard": None, "nightly": False}
-        plan = source.plan.model_copy(update=today | again)
+        rescoring = {"source": source.id, "only_degraded": degraded, "shard": None, "nightly": False}
+        plan = source.plan.model_copy(update=current | rescoring)
         require_prices(plan.budget, config)
         yield PlannedRun(plan, file, config, chosen)

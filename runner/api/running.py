@@ -1,4 +1,4 @@
-"""Running suites, and resuming a run."""
+"""Starts a run, or resumes one."""
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, asynccontextmanager
@@ -36,21 +36,21 @@ async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> Fi
         in_thread(plan_run(options, nightly=nightly)) as planned,
         _resources(planned.file, planned.config, planned.plan, options, hooks) as resources,
         open_store(Path(options.db), create=True) as store,
-        new_run(store, planned, "accuracy", options.labels) as begun,
+        new_run(store, planned, "accuracy", options.labels) as started,
     ):
-        async with start_session(store, begun, resources, hooks) as session:
+        async with start_session(store, started, resources, hooks) as session:
             await run_attempts(session, resources)
-        return await store.call(finish_run, begun, hooks.stop, options.out)
+        return await store.call(finish_run, started, hooks.stop, options.out)
 
 
 async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool = False) -> FinishedRun:
-    """Of the options, only `config`, `db`, `out`, `budget`, `cluster` and `workers` apply. The run has the rest."""
+    """Only the options `config`, `db`, `out`, `budget`, `cluster` and `workers` apply. The rest is stored."""
     async with open_store(Path(options.db)) as store:
         stopped = await store.call(runs.find, name)
         if stopped.mode == "load":
             raise EvalError(f"run {stopped.id} is a load run, whose figures need one unbroken schedule; run it again")
         async with locked(store, stopped.id):
-            file, config, plan = await to_thread.run_sync(_today, stopped, options)
+            file, config, plan = await to_thread.run_sync(_resume_config, stopped, options)
             async with _resources(file, config, plan, options, hooks) as resources:
                 resumed = await store.call(runs.reopen, stopped, plan)
                 if degraded:
@@ -73,16 +73,16 @@ def _resources(
         return open_run_resources(config, plan)
     if not find_spec("distributed"):
         raise EvalError("a cluster needs dask.distributed: install evalrunner with the extra `cluster`")
-    from runner.api.cluster import clustered
+    from runner.api.cluster import open_cluster_resources
 
-    return clustered(file, config, plan, options, hooks.stop)
+    return open_cluster_resources(file, config, plan, options, hooks.stop)
 
 
-def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
-    """Today's config for a stored run. Its results would be of two different things if what answers had changed."""
+def _resume_config(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
+    """Resolve the current config for a stored run. Refuse a change that would mix the results of two agents."""
     file, plan = read_config(Path(options.config)), run.plan
     config = file.resolve(
-        targets=() if plan.source else plan.targets,  # a rescore asks none
+        targets=() if plan.source else plan.targets,  # a rescore asks no target
         judges=list(plan.config.get("judges", ())),
         warehouses=list(plan.config.get("warehouses", ())),
         unset_ok=bool(options.cluster),
@@ -90,7 +90,9 @@ def _today(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan]:
     then = config_fingerprint(plan.config, plan.prompts)
     now = (then if plan.source else {}) | config_fingerprint(config.public, prompts_of(config))
     if changed := [name for name in then | now if then.get(name) != now.get(name)]:
-        raise EvalError(f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or run anew")
+        raise EvalError(
+            f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or start again"
+        )
     edited = {name: cap for name, cap in file.budget if cap != getattr(plan.config_budget, name)}
     budget = overlay(plan.budget.model_copy(update=edited), options.budget)
     require_prices(budget, config)

@@ -1,4 +1,4 @@
-"""Everything that is wrong with a config and its suites, found without asking any agent."""
+"""Finds everything that is wrong with a config and its suites, without asking any agent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

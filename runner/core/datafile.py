@@ -11,7 +11,7 @@ def _known_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
-        raise ValueError(f'"{name}" is no text encoding; write one such as cp1252, utf-16 or shift_jis') from None
+        raise ValueError(f'"{name}" is not a text encoding; write one such as cp1252, utf-16 or shift_jis') from None
     return name
 
 

@@ -1,9 +1,9 @@
 """Every error that is raised on purpose.
 
-EvalError            the user can mend it: a message and exit status 2, never a traceback
-  InvalidFiles       everything that is wrong with the files read, each with its place
+EvalError            the user can fix it: a message and exit status 2, never a traceback
+  InvalidFiles       every problem in the files that were read, each with its file and line
 Fault                one attempt has no verdict and is DEGRADED
-  Outage             nor can any further attempt at that target or judge
+  FatalTargetError   every further attempt at that target or judge would fail too
 """
 
 import re
@@ -18,7 +18,7 @@ FaultKind = Literal[
 
 
 class EvalError(Exception):
-    """Something that the user can mend. The message says how."""
+    """An error that the user can fix. The message says how."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Problem:
 
 
 def condensed(problems: Iterable[Problem]) -> list[Problem]:
-    """For printing: what is wrong on many lines of a file stands once, at the first of them, with a count."""
+    """Report a problem that repeats on many lines of a file once, at its first line, with a count."""
     groups: dict[tuple[str, str, str], list[Problem]] = {}
     for problem in problems:
         gist = re.sub(r'^case ".*" ', "", problem.message, flags=re.S)  # the case's name differs on every line
@@ -59,7 +59,7 @@ class InvalidFiles(EvalError):
 
 
 class Fault(Exception):
-    """Something other than the agent's reasoning broke. The caller knows whether target, judge or reference."""
+    """Something other than the agent's reasoning broke: the target, a judge or a reference."""
 
     def __init__(self, message: str, kind: FaultKind = "reply") -> None:
         super().__init__(message)
@@ -67,7 +67,7 @@ class Fault(Exception):
 
 
 class FatalTargetError(Fault):
-    """Bad credentials, a dead quota or a server that is plainly down: asking again would only repeat it."""
+    """Bad credentials, an exhausted quota or a server that is down. Asking again would not help."""
 
 
 @contextmanager

@@ -6,16 +6,16 @@ from typing import Any
 import orjson
 import pydantic_core
 
-_HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 def loads(data: bytes | str) -> Any:
     """Raise ValueError if it is not JSON. Integers of any size stay exact, and NaN is read."""
     try:
         return pydantic_core.from_json(data)
-    except ValueError:  # JavaScript writes half an emoji where it cuts text there, and JSON allows that
+    except ValueError:  # JavaScript leaves a lone surrogate when it cuts an emoji in two, and JSON allows that
         raw = data.encode() if isinstance(data, str) else data
-        return pydantic_core.from_json(_HALF_A_PAIR.sub(lambda found: found[1] or rb"\ufffd", raw))
+        return pydantic_core.from_json(_LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", raw))
 
 
 def dumps(value: Any, *, indent: bool = False) -> bytes:

@@ -1,4 +1,4 @@
-"""What became of one attempt: one case, put to one target, once."""
+"""The result of one attempt, which is one case sent to one target once."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from runner.core.suite import Row
 Status = Literal["PASS", "FAIL", "DEGRADED", "SKIPPED"]
 Cause = Literal["target", "judge", "reference"]
 
-# The `reason` of a SKIPPED outcome. Only the first two were asked for.
+# The `reason` of a SKIPPED outcome. The user chose the first two; the others are gaps in the setup.
 CASE_SKIPPED = "skip"
 JUDGE_OFF = "judge-off"
 JUDGE_MISSING = "judge-missing"
@@ -27,7 +27,7 @@ class Mismatch:
 class Outcome:
     """One stored result without its trace. DEGRADED and SKIPPED outcomes explain themselves in `mismatches` too."""
 
-    case_id: int  # the case's place in its run, in suite order
+    case_id: int  # the case's position in its run, in suite order
     suite: str
     case: str
     failure_class: str | None = None
@@ -84,7 +84,7 @@ class Trace:
 class Result:
     outcome: Outcome
     trace: Trace
-    awaits_judge: bool = False  # stored so that the reply is safe, but no report counts it yet
+    awaits_judge: bool = False  # the reply is stored, but no report counts it until it is judged
 
 
 @dataclass(frozen=True, slots=True)

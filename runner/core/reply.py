@@ -10,22 +10,22 @@ from runner.core.suite import Cube, Row, Turn
 
 @dataclass(slots=True)
 class CallStats:
-    """The requests of one attempt, counted as they are made so that the count outlives a failure."""
+    """Counts one attempt's requests as they are made, so that the counts survive a failure."""
 
     calls: int = 0
     failed_calls: int = 0
-    waited_ms: float = 0  # on a limit, in backoff, or in tries that were repeated: none of it the agent's latency
+    waited_ms: float = 0  # time in rate limits, backoff and retried calls, which is not the agent's latency
     usage: "Usage | None" = None  # kept by a target that makes several calls, in case a later one fails
 
     @property
     def engaged(self) -> bool:
-        """Whether the agent has taken the question on, so that giving up now would waste its work."""
+        """Whether the agent is working on the question, so that cancelling now would waste that work."""
         return self.calls > self.failed_calls
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """For a service that works in the background: the job that an earlier try began, and a way to store a new one."""
+    """For a service with background jobs: the id of the job that an earlier try began, and how to save a new id."""
 
     id: str | None
     remember: Callable[[str], Awaitable[None]]

@@ -16,7 +16,7 @@ class Rule(Spec):
 
 
 class Rubric(Spec):
-    """With `rules`, a yes or no that names the violated rule. Without, a grade of 0 to 3 on a case's expectation."""
+    """With `rules`, the judge says which rule was violated, if any. Without, it grades the reply from 0 to 3."""
 
     name: str
     description: str | None = None
@@ -37,7 +37,7 @@ class Rubric(Spec):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """The judge's finding on one expected behaviour or rule. `verified` is ours: the quote is really in that step."""
+    """The judge's finding on one expectation or rule. `verified` means that we found the quote in that step."""
 
     claim: str
     satisfied: bool
@@ -49,7 +49,7 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Judgement:
-    """One judge's one reading of a trace. `passed` is None where it gave no usable verdict; `error` says why."""
+    """One vote of one judge on a trace. `passed` is None if it gave no usable verdict, and `error` says why."""
 
     rubric: str
     judge: str
@@ -61,18 +61,18 @@ class Judgement:
     evidence: tuple[Evidence, ...] = ()
     error: str | None = None
     error_kind: str | None = None  # a kind of fault, or "evidence"
-    raw_replies: tuple[str, ...] = ()  # those that were refused or corrected
-    shortened_steps: tuple[int, ...] = ()  # whose results the judge saw only in part
+    raw_replies: tuple[str, ...] = ()  # the judge's replies that were rejected or corrected
+    shortened_steps: tuple[int, ...] = ()  # steps whose output the judge saw only in part
 
 
 def majority(votes: Sequence[Judgement]) -> bool | None:
-    """One rubric's verdict. It takes more than half of all the votes, so a vote that was lost decides nothing."""
+    """One rubric's verdict. It needs more than half of all votes, including those that gave no verdict."""
     counts = Counter(vote.passed for vote in votes)
     return next((verdict for verdict in (True, False) if 2 * counts[verdict] > len(votes)), None)
 
 
 def overall(judgements: Iterable[Judgement]) -> bool | None:
-    """The verdict of all the rubrics together: any can fail a trace, and it takes all to pass it."""
+    """The verdict of all rubrics together: a trace fails if any fails it, and passes only if all pass it."""
     by_rubric: dict[str, list[Judgement]] = {}
     for judgement in judgements:
         by_rubric.setdefault(judgement.rubric, []).append(judgement)

@@ -1,4 +1,4 @@
-"""Masking secrets by value, for when a server echoes one. The config masks them by position as well."""
+"""Masks secret values in any text, in case a server echoes one. The config also masks its secret fields."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The base of everything that people write in files. One class gives its checks, editor schema and stored form."""
+"""The base class of what users write in files. It provides validation, the editor schema and the stored form."""
 
 import math
 import re
@@ -32,7 +32,7 @@ class Spec(BaseModel):
         defer_build=True,  # a run pays only for the classes that it uses
     )
 
-    SHORTHAND: ClassVar[str | None] = None  # the field that is meant where a file gives text in place of the mapping
+    SHORTHAND: ClassVar[str | None] = None  # the field to set when a file gives a plain string instead of a mapping
 
 
 def seconds(value: object) -> float:

@@ -1,4 +1,4 @@
-"""JSON with `{{placeholders}}`. It is filled as data and never as text, so no value can break out of its place."""
+"""Fills `{{placeholders}}` in JSON. It works on parsed data and not on text, so a value cannot inject JSON."""
 
 import re
 from collections.abc import Iterator, Mapping

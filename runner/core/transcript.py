@@ -12,7 +12,7 @@ _FENCE = re.compile(r"`{3,}(?:\w*\r?\n)?")
 
 
 class TraceStep(NamedTuple):
-    """One step. The keys of `parts` are ours; their values are what the agent and its tools wrote."""
+    """One step. We choose the keys of `parts`; the values are what the agent and its tools wrote."""
 
     number: int
     tool: str | None  # None for the final answer
@@ -21,20 +21,20 @@ class TraceStep(NamedTuple):
 
 def trace_steps(reply: Reply) -> Iterator[TraceStep]:
     for number, step in enumerate(reply.steps, 1):
-        yield TraceStep(number, step.tool, _given(input=step.input, output=step.output, error=step.error))
+        yield TraceStep(number, step.tool, _without_none(input=step.input, output=step.output, error=step.error))
     written = [reply.answer, *(step.input for step in reply.steps)]
-    sql = reply.sql if reply.sql and not _holds(written, reply.sql) else None
-    final = _given(answer=reply.answer, refusal=reply.refusal, sql=sql, chart=reply.chart, rows=reply.rows)
+    sql = reply.sql if reply.sql and not _contains_sql(written, reply.sql) else None
+    final = _without_none(answer=reply.answer, refusal=reply.refusal, sql=sql, chart=reply.chart, rows=reply.rows)
     yield TraceStep(len(reply.steps) + 1, None, final)
 
 
 def final_step_shows(reply: Reply, sql: str) -> bool:
     """Whether the last step has this query, in the answer or as a part of its own."""
     *_, final = trace_steps(reply)
-    return _holds([reply.answer, final.parts.get("sql")], sql)
+    return _contains_sql([reply.answer, final.parts.get("sql")], sql)
 
 
-def _holds(values: Iterable[Any], sql: str) -> bool:
+def _contains_sql(values: Iterable[Any], sql: str) -> bool:
     """Whether one of the values, or of their members, is this very query or has it in a fenced block.
 
     A longer query that only starts the same way does not count. Where in doubt, the query is shown twice.
@@ -61,5 +61,5 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[: limit - tail]} {mark} {text[len(text) - tail :]}"
 
 
-def _given(**parts: Any) -> dict[str, Any]:
+def _without_none(**parts: Any) -> dict[str, Any]:
     return {label: value for label, value in parts.items() if value is not None}

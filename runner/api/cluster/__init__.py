@@ -1,4 +1,4 @@
-"""A run on dask.distributed. The loop, the judges and the store stay here; asking and scoring go to the workers."""
+"""Runs on dask.distributed. The workers ask and score; the loop, the judges and the store stay in this process."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,39 +21,41 @@ from runner.loading.config import ConfigFile
 
 
 @asynccontextmanager
-async def clustered(
+async def open_cluster_resources(
     file: ConfigFile, config: Config, plan: Plan, options: Options, stop: StopSignal
 ) -> AsyncIterator[RunResources]:
-    """Concurrency is held here, exactly. Each worker keeps to an equal share of the limits for a minute."""
+    """Concurrency is enforced exactly, in this process. Each worker gets an equal share of the per-minute limits."""
     # Dask runs a lost worker's tasks again, and an Omni job must never be created twice.
-    kept = [name for name, settings in config.targets.items() if settings.type == "omni"]
-    here = file.resolve(targets=kept, judges=config.judges, warehouses=config.warehouses if kept else ())
-    sent = {name: settings for name, settings in config.targets.items() if name not in kept}
+    local_names = [name for name, settings in config.targets.items() if settings.type == "omni"]
+    local = file.resolve(targets=local_names, judges=config.judges, warehouses=config.warehouses if local_names else ())
+    remote_targets = {name: settings for name, settings in config.targets.items() if name not in local_names}
     on_both = {
-        name: divide(each, 2) for name, each in here.limits.items() if any(t.limits == name for t in sent.values())
+        name: divide(each, 2)
+        for name, each in local.limits.items()
+        if any(t.limits == name for t in remote_targets.values())
     }
-    there = replace(config, targets=sent, limits=config.limits | on_both)
-    there = share_of(there, plan.shard.count) if plan.shard else there
+    remote = replace(config, targets=remote_targets, limits=config.limits | on_both)
+    remote = share_of(remote, plan.shard.count) if plan.shard else remote
 
     async with (
-        open_run_resources(replace(here, limits=here.limits | on_both), plan) as resources,
-        open_cluster(options, _order(file, there, plan), stop) as cluster,
+        open_run_resources(replace(local, limits=local.limits | on_both), plan) as resources,
+        open_cluster(options, _job_spec(file, remote, plan), stop) as cluster,
         anyio.create_task_group() as batches,
     ):
-        shared = {name: anyio.Semaphore(each.concurrency, fast_acquire=True) for name, each in there.limits.items()}
+        shared = {name: anyio.Semaphore(each.concurrency, fast_acquire=True) for name, each in remote.limits.items()}
         pools = dict(resources.pools)
-        for name, settings in there.targets.items():
-            width = there.limits_of(settings).concurrency
+        for name, settings in remote.targets.items():
+            concurrency = remote.limits_of(settings).concurrency
             slots = (
                 shared[settings.limits]
                 if isinstance(settings.limits, str)
-                else anyio.Semaphore(width, fast_acquire=True)
+                else anyio.Semaphore(concurrency, fast_acquire=True)
             )
-            pools[name] = WorkerPool(BatchExecutor(cluster.execute, slots, cluster.size, batches), width)
+            pools[name] = WorkerPool(BatchExecutor(cluster.execute, slots, cluster.size, batches), concurrency)
         yield replace(resources, pools=pools)
         batches.cancel_scope.cancel()
 
 
-def _order(file: ConfigFile, config: Config, plan: Plan) -> JobSpec:
+def _job_spec(file: ConfigFile, config: Config, plan: Plan) -> JobSpec:
     limits = {name: settings.limits for name, settings in config.targets.items()}
     return JobSpec(uuid4().hex, file, plan, limits, config.limits, tuple(config.warehouses))

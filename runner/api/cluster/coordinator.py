@@ -1,4 +1,4 @@
-"""The workers of a run, seen from the coordinator."""
+"""The coordinator's side of a cluster: it starts the workers, sends them batches and notices when one is lost."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -25,13 +25,13 @@ log = structlog.get_logger()
 
 
 class Cluster:
-    """As many workers as there were at the start, since each holds a share of the limits. A newcomer fills a gap."""
+    """Uses at most as many workers as it began with, since each has a share of the limits. A new one fills a gap."""
 
-    def __init__(self, client: Client, order_id: str, addresses: list[str], stop: StopSignal) -> None:
+    def __init__(self, client: Client, job_id: str, addresses: list[str], stop: StopSignal) -> None:
         self.size = len(addresses)
         self._client = client
-        self._order_id = order_id
-        self._load = dict.fromkeys(addresses, 0)  # the attempts that each has in hand
+        self._job_id = job_id
+        self._load = dict.fromkeys(addresses, 0)  # the number of attempts in flight on each worker
         self._stop = stop
 
     async def execute(self, attempts: list[Attempt]) -> list[Result]:
@@ -44,16 +44,16 @@ class Cluster:
             return [degraded(attempt, fault) for attempt in attempts]
         except Exception as error:
             self._stop.request("interrupted", f"the cluster failed: {str(error) or repr(error)}", grace=0)
-            await anyio.sleep_forever()  # the stop cancels all who wait for these
+            await anyio.sleep_forever()  # the stop signal cancels every task that waits for this batch
             raise
         finally:
-            if address in self._load:  # to the back, so that equals take turns
+            if address in self._load:  # move it to the end, so that equally loaded workers take turns
                 self._load[address] = self._load.pop(address) - len(attempts)
 
     async def send(self, address: str, attempts: list[Attempt]) -> list[Result]:
         """If that worker is lost, dask gives the batch to another."""
         task = self._client.submit(
-            worker.execute, self._order_id, attempts, workers=[address], allow_other_workers=True, pure=False
+            worker.execute, self._job_id, attempts, workers=[address], allow_other_workers=True, pure=False
         )
         results: list[Result] = await task
         return results
@@ -62,21 +62,21 @@ class Cluster:
         last_seen = anyio.current_time()
         while anyio.current_time() - last_seen < CLUSTER_TIMEOUT:
             await anyio.sleep(WORKER_POLL)
-            if present := await _present(self._client):
+            if live := await _live_workers(self._client):
                 last_seen = anyio.current_time()
-                for lost in self._load.keys() - present:
+                for lost in self._load.keys() - live:
                     log.warning("worker lost; its batches run again elsewhere", worker=lost)
                     del self._load[lost]
-                for newcomer in sorted(present - self._load.keys())[: self.size - len(self._load)]:
+                for newcomer in sorted(live - self._load.keys())[: self.size - len(self._load)]:
                     self._load[newcomer] = 0
         self._stop.request("interrupted", f"the cluster has had no worker for {CLUSTER_TIMEOUT}s", grace=0)
 
 
 @asynccontextmanager
-async def open_cluster(options: Options, order: worker.JobSpec, stop: StopSignal) -> AsyncIterator[Cluster]:
+async def open_cluster(options: Options, job: worker.JobSpec, stop: StopSignal) -> AsyncIterator[Cluster]:
     async with AsyncExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # what matters is reported in our own words
-        scheduler = options.cluster or await stack.enter_async_context(_local(options.workers or 1))
+        scheduler = options.cluster or await stack.enter_async_context(_local_cluster(options.workers or 1))
         try:
             if options.cluster:
                 get_address_host_port(options.cluster)  # a Client that fails on this cannot be closed
@@ -84,12 +84,12 @@ async def open_cluster(options: Options, order: worker.JobSpec, stop: StopSignal
             await client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT)
         except (OSError, ValueError) as error:
             raise EvalError(f"cannot use the cluster at {options.cluster or '127.0.0.1'}: {error}") from error
-        addresses = sorted(await _present(client))
-        cluster = Cluster(client, order.id, addresses, stop)
-        stack.push_async_callback(_dismiss, client, order.id)
+        addresses = sorted(await _live_workers(client))
+        cluster = Cluster(client, job.id, addresses, stop)
+        stack.push_async_callback(_unregister_plugin, client, job.id)
         try:
             with anyio.fail_after(4 * CLUSTER_TIMEOUT):
-                await client.register_plugin(worker.RunPlugin(order, cluster.size))
+                await client.register_plugin(worker.RunPlugin(job, cluster.size))
                 for address in addresses:
                     await cluster.send(address, [])
         except Exception as error:
@@ -100,7 +100,7 @@ async def open_cluster(options: Options, order: worker.JobSpec, stop: StopSignal
             watchers.cancel_scope.cancel()
 
 
-def _local(workers: int) -> LocalCluster:
+def _local_cluster(workers: int) -> LocalCluster:
     return LocalCluster(
         n_workers=workers,
         threads_per_worker=4,
@@ -114,14 +114,14 @@ def _local(workers: int) -> LocalCluster:
     )
 
 
-async def _present(client: Client) -> set[str]:
+async def _live_workers(client: Client) -> set[str]:
     with anyio.move_on_after(CLUSTER_TIMEOUT), suppress(OSError):
         if client.status == "running":
             return set(await client.nthreads())
     return set()
 
 
-async def _dismiss(client: Client, order_id: str) -> None:
+async def _unregister_plugin(client: Client, job_id: str) -> None:
     with anyio.move_on_after(5, shield=True), suppress(OSError, ValueError):
         if client.status == "running":
-            await client.unregister_worker_plugin(order_id)
+            await client.unregister_worker_plugin(job_id)

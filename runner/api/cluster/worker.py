@@ -1,4 +1,4 @@
-"""What runs on a worker. It fills in the config from its own environment, and masks its secrets before it replies."""
+"""The worker's side of a cluster. It resolves the config in its own environment, and masks secrets in results."""
 
 import signal
 import threading
@@ -29,7 +29,7 @@ from runner.store import rows
 
 @dataclass(frozen=True)
 class JobSpec:
-    """All that a worker is told of a run. It holds nothing from the coordinator's environment."""
+    """What a worker is told about a run. It contains no value from the coordinator's environment."""
 
     id: str
     file: ConfigFile
@@ -40,11 +40,11 @@ class JobSpec:
 
 
 class RunPlugin(WorkerPlugin):
-    """One run's rig on one worker, with an event loop of its own. Dask gives it to workers that join later too."""
+    """Holds a run's resources on one worker, on its own event loop. Dask also installs it on late workers."""
 
-    def __init__(self, order: JobSpec, parts: int) -> None:
-        self.name = order.id
-        self._order = order
+    def __init__(self, job: JobSpec, parts: int) -> None:
+        self.name = job.id
+        self._job = job
         self._parts = parts
 
     def setup(self, worker: Worker) -> None:
@@ -70,16 +70,16 @@ class RunPlugin(WorkerPlugin):
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[RunResources]:
-        order = self._order
-        config = _here(order.file).resolve(targets=order.targets, warehouses=order.warehouses)
+        job = self._job
+        config = _on_this_machine(job.file).resolve(targets=job.targets, warehouses=job.warehouses)
         targets = {
             name: each.model_copy(update={"limits": limits if isinstance(limits, str) else self._share(limits)})
-            for (name, each), limits in zip(config.targets.items(), order.targets.values(), strict=True)
+            for (name, each), limits in zip(config.targets.items(), job.targets.values(), strict=True)
         }
-        shared = {name: self._share(limits) for name, limits in order.shared_limits.items()}
+        shared = {name: self._share(limits) for name, limits in job.shared_limits.items()}
         async with (
-            with_demo(replace(config, targets=targets, limits=shared)) as real,
-            open_resources(real, order.plan) as resources,
+            with_demo(replace(config, targets=targets, limits=shared)) as resolved,
+            open_resources(resolved, job.plan) as resources,
         ):
             yield resources
 
@@ -89,15 +89,15 @@ class RunPlugin(WorkerPlugin):
     async def _execute_all(self, resources: RunResources, attempts: list[Attempt]) -> list[Result]:
         results: dict[int, Result] = {}
 
-        async def execute_one(place: int, attempt: Attempt) -> None:
+        async def execute_one(index: int, attempt: Attempt) -> None:
             result = await resources.pools[attempt.target].executor.execute(replace(attempt, call_stats=CallStats()))
-            results[place] = _masked(result, resources.config.secrets) if resources.config.secrets else result
+            results[index] = _masked(result, resources.config.secrets) if resources.config.secrets else result
 
         with logs.masking(resources.config.secrets):
             async with anyio.create_task_group() as tasks:
                 self._scopes.add(tasks.cancel_scope)
-                for place, attempt in enumerate(attempts):
-                    tasks.start_soon(execute_one, place, attempt)
+                for index, attempt in enumerate(attempts):
+                    tasks.start_soon(execute_one, index, attempt)
         self._scopes.remove(tasks.cancel_scope)
         return [result for _, result in sorted(results.items())]
 
@@ -109,21 +109,21 @@ def _masked(result: Result, secrets: Secrets) -> Result:
         return rows.decode(rows.encode(0, unstorable(result, error), secrets))
 
 
-def _here(file: ConfigFile) -> ConfigFile:
+def _on_this_machine(file: ConfigFile) -> ConfigFile:
     """On another machine, the copy of the project is where the worker was started."""
     return file if file.folder.is_dir() else replace(file, path=Path(file.path.name).absolute())
 
 
-def execute(order_id: str, attempts: list[Attempt]) -> list[Result]:
-    """The task. An empty batch opens the rig, and so finds what the worker lacks."""
+def execute(job_id: str, attempts: list[Attempt]) -> list[Result]:
+    """The dask task. An empty batch only opens the resources, which shows early if the worker lacks something."""
     # Dask starts the next task in the context of the one that secedes. Uncleared, its callbacks grow with every batch.
     with context_meter.clear_callbacks():
         secede()  # it only waits, and a slow target must not use up the worker's threads
-    plugin = get_worker().plugins[order_id]
+    plugin = get_worker().plugins[job_id]
     assert isinstance(plugin, RunPlugin)
     return plugin.execute(attempts)
 
 
 def dask_setup(worker: Worker) -> None:
-    """For local workers. A terminal sends Ctrl-C to them too, but it is the coordinator that winds the run down."""
+    """Make local workers ignore Ctrl-C. The terminal sends it to them too, but the coordinator stops the run."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
