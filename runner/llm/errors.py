@@ -11,7 +11,7 @@ from runner.core.errors import FatalTargetError, Fault
 from runner.core.text import clip
 from runner.llm.dialect import FILTERED
 from runner.llm.parts import Completion, Json
-from runner.net.response import Response
+from runner.net.response import QUOTA_USED_UP, Response, status_fault
 
 _SHOWN = 400  # characters of a provider's message
 
@@ -28,10 +28,7 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum context length"
     r"|exceeds? (?:the )?context (?:limit|window)|exceeds the maximum number of tokens"
 )
-_SPENT = re.compile(
-    r"insufficient_quota|credit_balance_exhausted|(?:spend|usage)_limit_(?:exceeded|reached)|billing_error"
-    r"|credit balance is too low|reached your specified (?:\w+ )?api usage limits"
-)
+_OUT_OF_CREDIT = re.compile(r"credit balance is too low|reached your specified (?:\w+ )?api usage limits")
 _NO_SUCH_MODEL = re.compile(r"model_not_found|deploymentnotfound|\"model: |model .{1,100} (?:not found|does not exist)")
 _BAD_CALL = re.compile(r"tool_use_failed|error parsing tool call|failed to parse tool call")
 _BLOCKED = re.compile(r'"code":"content_filter"|content_policy_violation|"flagged_input"')
@@ -82,11 +79,12 @@ class ProviderError:
         raise Fault(str(fault), "server") if advice == "true" and fault.kind != "rate-limit" else fault
 
     def _fault(self, text: str, may_retry: bool) -> Fault:
+        """The cases in which a provider's status means something other than usual."""
         status, message = self.status, self.message
         if status == 402 and may_retry:
             return Fault(message, "rate-limit")
-        if status == 402 or _SPENT.search(text):
-            return FatalTargetError(f"the quota is used up ({message})", "quota")
+        if status == 402 or QUOTA_USED_UP.search(text) or _OUT_OF_CREDIT.search(text):
+            return status_fault(402, message)
         if status in (413, 429) and "request too large for" in text:  # waiting would never clear it
             return Fault(f"one request is larger than the limit on tokens for a whole minute ({message})", "request")
         if status == 413 or (status != 429 and _OVERFLOW.search(text)):
@@ -95,11 +93,11 @@ class ProviderError:
             return FatalTargetError(f"the provider has no such model ({message})", "request")
         if status in (404, 405):
             return Fault(f"{message}; check baseUrl, which usually ends in /v1, and api", "request")
-        if status in (401, 407) or "api_key_invalid" in text:  # Gemini's comes as a 400
-            return FatalTargetError(f"the credentials were refused ({message})", "credentials")
-        if status in (403, 429):
-            return Fault(message, "credentials" if status == 403 else "rate-limit")
-        return Fault(message, "server" if status >= 500 or status in (408, 409) else "request")
+        if "api_key_invalid" in text:  # Gemini reports a bad key as a 400
+            return status_fault(401, message)
+        if status == 409:  # from a provider this is a lock timeout, which its own SDK retries
+            return Fault(message, "server")
+        return status_fault(status, message)
 
 
 def _error_in(data: Any) -> Json | None:

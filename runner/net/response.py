@@ -14,7 +14,7 @@ from runner.core.text import clip
 from runner.net.events import Event, EventParser
 
 _SHOWN = 300  # characters of a body that a message quotes
-_DEAD_QUOTA = re.compile(
+QUOTA_USED_UP = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(?:spend|usage)_limit_(?:exceeded|reached)|billing_error"
 )
 
@@ -81,7 +81,7 @@ class Response:
     async def fault(self) -> Fault:
         """What a status other than 2xx usually means."""
         body = await self.body()
-        return status_fault(self.status, body.decode(errors="replace"), f"HTTP {self.status}: {self.excerpt}")
+        return status_fault(self.status, f"HTTP {self.status}: {self.excerpt}", body.decode(errors="replace"))
 
     async def _chunks(self) -> AsyncIterator[bytes]:
         size = 0
@@ -103,11 +103,11 @@ class Response:
         return self._raw.aiter_bytes()
 
 
-def status_fault(status: int, text: str, message: str) -> Fault:
-    """`text` is the error as the server gave it, and `message` is what to show."""
+def status_fault(status: int, message: str, body: str = "") -> Fault:
+    """The one classification of HTTP statuses. A target handles its service's exceptions first, then calls this."""
     if status in (401, 407):
         return FatalTargetError(f"the credentials were refused ({message})", "credentials")
-    if status == 402 or (status in (400, 403, 429) and _DEAD_QUOTA.search(text)):
+    if status == 402 or (status in (400, 403, 429) and QUOTA_USED_UP.search(body)):
         return FatalTargetError(f"the quota is used up ({message})", "quota")
     if status == 403:  # may be about this one question, so one of them does not stop the target
         return Fault(message, "credentials")
