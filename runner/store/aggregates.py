@@ -150,7 +150,7 @@ class AttemptLine(NamedTuple):
 def lines(db: Database, run: Run, entry: SuiteRun, *, passes: bool = True) -> Iterator[AttemptLine]:
     query = f"""SELECT case_name, repeat, status, cause, duration_ms, intent, model, mismatches,
             iif(status = 'PASS', '', (SELECT {QUESTION} FROM cases WHERE cases.run = :run AND cases.id = case_id)),
-            iif(status = 'PASS', NULL, sql) FROM outcomes
+            iif(status = 'PASS', NULL, indexed_sql) FROM outcomes
         WHERE {_ENTRY} AND NOT confirming AND (:passes OR status != 'PASS') ORDER BY case_id, repeat"""
     return map(AttemptLine._make, db.execute(query, _span(run, entry) | {"passes": passes}))
 
@@ -186,7 +186,7 @@ class AttemptRecord(NamedTuple):
 
 def attempts(db: Database, run: Run, entry: SuiteRun) -> Iterator[AttemptRecord]:
     query = f"""SELECT case_name, repeat, status, cause, reason, score, violated_rule, cases.failure_class,
-            duration_ms, waited_ms, intent, model, {QUESTION}, answer, sql, input_tokens, output_tokens, cost,
+            duration_ms, waited_ms, intent, model, {QUESTION}, answer, indexed_sql, input_tokens, output_tokens, cost,
             judge_cost, replayed, {_ANSWER_DIGEST}, mismatches, warnings, {_DEFINITION}
         FROM {_WITH_CASES} WHERE {_ENTRY} AND NOT confirming ORDER BY case_id, repeat"""
     for row in db.execute(query, _span(run, entry)):

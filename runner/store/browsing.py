@@ -78,7 +78,7 @@ def _span(db: Database, run: Run, suite: str | None) -> dict[str, int | None]:
 
 
 def _outcome(db: Database, result_id: int) -> Outcome:
-    query = f"SELECT {rows.OUTCOME_COLUMNS} FROM results WHERE id = ?"
+    query = f"SELECT {rows.OUTCOME_COLUMNS} FROM outcomes WHERE id = ?"
     return rows.decode_outcome(db.execute(query, (result_id,)).fetchone())
 
 

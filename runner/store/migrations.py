@@ -130,7 +130,16 @@ CREATE TABLE screenings (
 );
 """
 
-M002_SQL = "ALTER TABLE results ADD COLUMN sql TEXT;"
+# A new column can only go after the trace, unless the table is rewritten. The view therefore reads it from an index.
+M002_SQL = """
+ALTER TABLE results ADD COLUMN sql TEXT;
+CREATE INDEX results_sql ON results (id, sql) WHERE sql IS NOT NULL;
+DROP VIEW outcomes;
+CREATE VIEW outcomes AS SELECT *,
+    (SELECT sql FROM results AS same INDEXED BY results_sql
+    WHERE same.id = results.id AND sql IS NOT NULL) AS indexed_sql
+FROM results WHERE NOT awaits_judge;
+"""
 
 # A JSON list of the only targets that a case is planned for. NULL means all.
 M003_CASE_TARGETS = "ALTER TABLE cases ADD COLUMN targets TEXT;"

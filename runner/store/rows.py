@@ -22,8 +22,9 @@ _TEXT = ("intent", "model", "mismatches", "warnings", "answer", "sql")  # what a
 _FIELDS = _PLAIN + _TEXT
 _plain = attrgetter(*_PLAIN)
 
-OUTCOME_COLUMNS = ", ".join("case_name" if field == "case" else field for field in _FIELDS)
-COLUMNS = f"run, awaits_judge, {OUTCOME_COLUMNS}, trace"
+_BEFORE_SQL = ", ".join("case_name" if field == "case" else field for field in _FIELDS[:-1])
+OUTCOME_COLUMNS = f"{_BEFORE_SQL}, indexed_sql"  # of the `outcomes` view; reading them never reads a trace
+COLUMNS = f"run, awaits_judge, {_BEFORE_SQL}, sql, trace"
 COMPRESS_ABOVE = 512  # bytes
 
 

@@ -64,3 +64,14 @@ def test_a_result_comes_back_as_it_went_in(value, text, padding):
     encoded = [rows.encode(1, result, Secrets())]
     rows.compress(encoded)
     assert rows.decode(encoded[0]) == result
+
+
+def test_reading_outcomes_does_not_read_the_column_that_is_stored_after_the_trace(tmp_path):
+    db = connect(tmp_path / "evals.db", create=True)
+    [table] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'results'").fetchone()
+    names = [name for (name,) in db.execute("SELECT name FROM pragma_table_info('results')")]
+    program = db.execute(f"EXPLAIN SELECT {rows.OUTCOME_COLUMNS} FROM outcomes").fetchall()
+    db.close()
+    cursors = {cursor for _, opcode, cursor, page, *_ in program if opcode == "OpenRead" and page == table}
+    read = {column for _, opcode, cursor, column, *_ in program if opcode == "Column" and cursor in cursors}
+    assert max(read) == names.index("trace") - 1
