@@ -14,8 +14,8 @@ from runner.compare import baseline
 from runner.core.errors import EvalError
 from runner.core.run import Plan, Run, Shard
 from runner.store import cases, locks, runs
-from runner.store.copying import copy_results
 from runner.store.database import Database, connect
+from runner.store.results import copy_results
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reading results. Those that await a judge are left out, since their verdict is not final."""
+"""Reading results, and copying them between runs. Reads leave out results that await a judge."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,8 @@ from runner.core.outcome import Outcome, Result, Status, Totals
 from runner.core.run import Run
 from runner.store import rows, suite_runs
 from runner.store.database import Database
+
+_TABLES = {"results": rows.COLUMNS, "labels": "run, target, case_id, repeat, verdict, note, labelled_at"}
 
 
 def outcomes(
@@ -43,6 +45,17 @@ def totals(db: Database, run: Run) -> Totals:
     query = "SELECT status, count(*) FROM outcomes WHERE run = ? AND NOT confirming GROUP BY status"
     counts = dict(db.execute(query, (run.key,)).fetchall())
     return Totals(*(counts.get(status, 0) for status in ("PASS", "FAIL", "DEGRADED", "SKIPPED")))
+
+
+def copy_results(db: Database, run: Run, source_db: Database, source: Run) -> None:
+    """The two must number their cases alike. Copying again gives the same rows."""
+    with db.transaction():
+        for table, columns in _TABLES.items():
+            values = source_db.execute(f"SELECT {columns} FROM {table} WHERE run = ?", (source.key,))
+            conflict = "REPLACE" if table == "results" else "IGNORE"  # a label given since the last copy stands
+            marks = ",".join("?" for _ in columns.split(","))
+            insert = f"INSERT OR {conflict} INTO {table} ({columns}) VALUES ({marks})"
+            db.executemany(insert, ((run.key, *row[1:]) for row in values))
 
 
 def _select(
