@@ -1,9 +1,11 @@
 """Suites and their cases, as they are written in files and kept with a run."""
 
 from datetime import datetime
-from typing import Any, Literal
+from enum import Enum, auto
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, field_validator
+from pydantic.alias_generators import to_camel
 
 from runner.core.gates import Gates
 from runner.core.rubric import Rubric
@@ -11,6 +13,16 @@ from runner.core.spec import Seconds, Spec
 
 Row = dict[str, Any]
 Kind = Literal["regression", "quality-gap"]
+
+
+class Trait(Enum):
+    """What a field of a case declares about itself. A field with none is plain text, and checks nothing."""
+
+    CHECK = auto()  # setting it asks for a check in scoring/checks
+    NAMES = auto()  # a list that may be written with commas, in YAML or in a table's cell
+    PHRASES = auto()  # a list that a cell holds one item to a line
+    STRUCTURED = auto()  # a cell holds it as YAML or JSON
+    TYPED = auto()  # a cell holds a number or a date, in the table's own notation
 
 
 class Turn(Spec):
@@ -41,51 +53,51 @@ class ToolCall(Spec):
 
 
 class Case(Spec):
-    """One question and what a right answer looks like. The suite's defaults are already folded in."""
+    """One question and what a right answer looks like. The suite's defaults are already applied."""
 
     name: str
     question: str
-    history: tuple[Turn, ...] = ()
+    history: Annotated[tuple[Turn, ...], Trait.STRUCTURED] = ()
     cellset_digest: str | None = None
-    as_of: datetime | None = None
+    as_of: Annotated[datetime | None, Trait.TYPED] = None
 
     failure_class: str | None = None
-    tags: tuple[str, ...] = ()
+    tags: Annotated[tuple[str, ...], Trait.NAMES] = ()
     notes: str | None = None
-    vars: dict[str, Any] = Field(default_factory=dict)
-    targets: tuple[str, ...] = ()  # only these are asked; empty means all
+    vars: Annotated[dict[str, Any], Trait.STRUCTURED] = Field(default_factory=dict)
+    targets: Annotated[tuple[str, ...], Trait.NAMES] = ()  # only these are asked; empty means all
     skip: str | None = None  # the reason
 
-    expected_intent: Literal["QUERY", "INSIGHT", "VIEW_CHANGE", "REFUSED"] | None = None
-    expected_refusal_contains: str | None = None
-    expected_insight_contains: tuple[str, ...] = ()
-    expected_answer_contains: tuple[str, ...] = ()
+    expected_intent: Annotated[Literal["QUERY", "INSIGHT", "VIEW_CHANGE", "REFUSED"] | None, Trait.CHECK] = None
+    expected_refusal_contains: Annotated[str | None, Trait.CHECK] = None
+    expected_insight_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
+    expected_answer_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
 
-    expected_rows: tuple[Row, ...] | None = None
-    reference_query: dict[str, Any] | None = None
-    reference_sql: str | tuple[str, ...] | None = None  # a tuple only where there are several right answers
+    expected_rows: Annotated[tuple[Row, ...] | None, Trait.CHECK, Trait.STRUCTURED] = None
+    reference_query: Annotated[dict[str, Any] | None, Trait.CHECK, Trait.STRUCTURED] = None
+    reference_sql: Annotated[str | tuple[str, ...] | None, Trait.CHECK] = None  # a tuple only if there are several
     warehouse: str | None = None
-    # None leaves these three to the source of the expected rows, since referenceSql has defaults of its own.
+    # For these three, None means the default, which differs between referenceSql and other expected rows.
     order_matters: bool | None = None
-    tolerance: Tolerance | None = None
+    tolerance: Annotated[Tolerance | None, Trait.STRUCTURED] = None
     match_columns: Literal["name", "values"] | None = None
-    order_by: tuple[str, ...] = ()
-    exact_columns: tuple[str, ...] = ()
-    column_aliases: dict[str, tuple[str, ...]] | None = None
+    order_by: Annotated[tuple[str, ...], Trait.NAMES] = ()
+    exact_columns: Annotated[tuple[str, ...], Trait.NAMES] = ()
+    column_aliases: Annotated[dict[str, tuple[str, ...]] | None, Trait.STRUCTURED] = None
     ignore_duplicates: bool = False
     extra_columns: Literal["ignore", "fail"] = "ignore"
 
-    expected_tools: tuple[ToolCall, ...] = ()
+    expected_tools: Annotated[tuple[ToolCall, ...], Trait.CHECK, Trait.NAMES] = ()
     tool_order_matters: bool = True
-    forbidden_tools: tuple[ToolCall, ...] = ()
-    expected_column_order: tuple[str, ...] = ()
-    expected_chart: str | None = None
-    max_steps: NonNegativeInt | None = None
-    max_duration: Seconds | None = None
-    check: tuple[str, ...] = ()
+    forbidden_tools: Annotated[tuple[ToolCall, ...], Trait.CHECK, Trait.NAMES] = ()
+    expected_column_order: Annotated[tuple[str, ...], Trait.CHECK, Trait.NAMES] = ()
+    expected_chart: Annotated[str | None, Trait.CHECK] = None
+    max_steps: Annotated[NonNegativeInt | None, Trait.CHECK, Trait.TYPED] = None
+    max_duration: Annotated[Seconds | None, Trait.CHECK, Trait.TYPED] = None
+    check: Annotated[tuple[str, ...], Trait.CHECK, Trait.NAMES] = ()
 
-    expectation: tuple[str, ...] = ()
-    rubric: tuple[str | Rubric, ...] = ()
+    expectation: Annotated[tuple[str, ...], Trait.PHRASES] = ()
+    rubric: Annotated[tuple[str | Rubric, ...], Trait.NAMES] = ()
 
     @field_validator("reference_sql")
     @classmethod
@@ -119,24 +131,24 @@ class Case(Spec):
         )
 
     @property
+    def check_fields(self) -> frozenset[str]:
+        """The fields that ask for a check. `expectedRows: []` and `maxSteps: 0` do, but empty text does not."""
+        given = self.model_fields_set.intersection(_UNSET)
+        return frozenset([name for name in given if getattr(self, name) not in _UNSET[name]])
+
+    @property
     def has_checks(self) -> bool:
         """Whether anything but a judge could fail this case."""
-        return bool(
-            self.expected_answer_contains
-            or self.expected_rows is not None
-            or self.reference_sql
-            or self.reference_query
-            or self.expected_intent
-            or self.expected_refusal_contains
-            or self.expected_insight_contains
-            or self.expected_tools
-            or self.forbidden_tools
-            or self.expected_column_order
-            or self.expected_chart
-            or self.max_steps is not None
-            or self.max_duration
-            or self.check
-        )
+        return bool(self.check_fields)
+
+
+def fields_with(trait: Trait) -> frozenset[str]:
+    """The fields of a case that have this trait, by the names that files use."""
+    return frozenset(to_camel(name) for name, field in Case.model_fields.items() if trait in field.metadata)
+
+
+CHECK_FIELDS = tuple(name for name, field in Case.model_fields.items() if Trait.CHECK in field.metadata)
+_UNSET: dict[str, tuple[Any, ...]] = {name: (Case.model_fields[name].default, "", {}) for name in CHECK_FIELDS}
 
 
 class Suite(Spec):

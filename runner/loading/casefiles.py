@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.core.datafile import RecordFile
 from runner.core.errors import InvalidFiles
-from runner.core.suite import Case, Tolerance
+from runner.core.suite import Case, Tolerance, Trait, fields_with
 from runner.core.text import clip
 from runner.loading.coerce import Location, build, field_names, unknown_field
 from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar, SequenceNode
@@ -22,20 +22,10 @@ CASE_FILES = (*TABLES, ".jsonl", ".ndjson", ".json")
 _TOLERANCES = tuple(f"tolerance.{name}" for name in field_names(Tolerance))
 _FIELDS = (*field_names(Case), *_TOLERANCES)
 _NOT_SKIPPED = ("false", "no", "0")  # what a column of ticks holds for the cases to run
-_STRUCTURED = {"history", "expectedRows", "referenceQuery", "tolerance", "columnAliases", "vars"}
-_PHRASES = {"expectation", "expectedAnswerContains", "expectedInsightContains"}  # one to a line
-NAME_LISTS = {
-    "tags",
-    "targets",
-    "orderBy",
-    "exactColumns",
-    "expectedColumnOrder",
-    "expectedTools",
-    "forbiddenTools",
-    "check",
-    "rubric",
-}
-_TYPED = {*_TOLERANCES, "asOf", "maxSteps", "maxDuration"}
+_STRUCTURED = fields_with(Trait.STRUCTURED)
+_PHRASES = fields_with(Trait.PHRASES)
+NAME_LISTS = fields_with(Trait.NAMES)
+_TYPED = {*_TOLERANCES, *fields_with(Trait.TYPED)}
 _MEANINGFUL = re.compile(
     "expect|reference|answer|result|output|truth|gold|ideal|correct|sql|query|prompt|input|intent|rows|assert|toleran",
     re.I,

@@ -2,7 +2,7 @@ import anyio
 import pytest
 
 from runner.core.reply import Reply
-from runner.scoring import custom
+from runner.scoring.checks import custom
 from runner.scoring.scorer import Scorer
 from runner.warehouse import Warehouses
 from tests.support.scoring import case, messages, score

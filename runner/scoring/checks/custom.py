@@ -14,22 +14,35 @@ from runner.core.reply import Reply
 from runner.core.suite import Case
 from runner.core.text import clip
 from runner.loading import usercode
+from runner.scoring.checks import CheckContext, check
+from runner.scoring.verdict import PASSED, Verdict, degraded, judged
 
 DEADLINE_SECONDS = 60
 AT_ONCE = 32
+
+
+@check("check", late=True)
+async def custom_checks(case: Case, reply: Reply, context: CheckContext) -> Verdict:
+    verdict = PASSED
+    for name in case.check:
+        try:
+            verdict += judged(await context.custom.run(name, case, reply))
+        except Fault as fault:
+            verdict += degraded("check", fault)
+    return verdict
 
 
 class CustomChecks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._found: dict[str, usercode.Function | str] = {}  # or why it could not be found
-        self._turns = anyio.Semaphore(AT_ONCE)
+        self._slots = anyio.Semaphore(AT_ONCE)
 
     async def run(self, name: str, case: Case, reply: Reply) -> list[Mismatch]:
         """Raise `Fault` if the check itself is broken."""
-        # Its own copy, since sorting the rows in place would change what is stored.
+        # The check gets a copy, because sorting the rows in place would change what is stored.
         reply = replace(reply, rows=None if reply.rows is None else [dict(row) for row in reply.rows])
-        async with self._turns:
+        async with self._slots:
             with anyio.move_on_after(DEADLINE_SECONDS):
                 return await self._run(name, await self._find(name), case, reply)
         raise Fault(f"{name} did not finish in {DEADLINE_SECONDS} s", "timeout")
@@ -45,9 +58,9 @@ class CustomChecks:
             raise Fault(found, "crash")
         return found
 
-    async def _run(self, name: str, check: usercode.Function, case: Case, reply: Reply) -> list[Mismatch]:
+    async def _run(self, name: str, function: usercode.Function, case: Case, reply: Reply) -> list[Mismatch]:
         try:
-            result = await usercode.run(name, _finished, check, case, reply)
+            result = await usercode.run(name, _run_to_end, function, case, reply)
         except Fault as fault:
             if not isinstance(fault.__cause__, AssertionError):
                 raise
@@ -55,9 +68,9 @@ class CustomChecks:
         return _mismatches(name, result)
 
 
-async def _finished(check: usercode.Function, case: Case, reply: Reply) -> Any:
-    """A check that yields its findings has not run until they are all taken."""
-    result = await usercode.call(check, case, reply)
+async def _run_to_end(function: usercode.Function, case: Case, reply: Reply) -> Any:
+    """A generator runs only as it is read, so read all of it here, within the timeout."""
+    result = await usercode.call(function, case, reply)
     if inspect.isasyncgen(result):
         return [each async for each in result]
     return await usercode.call(list, result) if inspect.isgenerator(result) else result

@@ -1,4 +1,4 @@
-"""Checks on the trace: which tools were called, with what, and in which order."""
+"""Checks on the trace: which tools were called, with what, in which order, and how long it all took."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,16 @@ from runner.core.outcome import Mismatch
 from runner.core.reply import Reply, Step
 from runner.core.suite import Case, ToolCall
 from runner.core.text import clip
+from runner.scoring.checks import CheckContext, check
 from runner.scoring.rows.cells import EXACT, as_text, read_cell
 from runner.scoring.rows.matching import largest_matching
+from runner.scoring.verdict import PASSED, Verdict, judged, skipped
 
 
-def expected_tools(case: Case, reply: Reply) -> Iterator[Mismatch]:
+@check("expected_tools")
+def expected_tools(case: Case, reply: Reply, context: CheckContext) -> Iterator[Mismatch]:
     """Each expected call needs a step of its own that did not fail. Any other step may come between."""
     calls = case.expected_tools
-    if not calls:
-        return
     options = [
         sum(1 << place for place, step in enumerate(reply.steps) if not step.error and _is_call(step, call))
         for call in calls
@@ -32,7 +33,8 @@ def expected_tools(case: Case, reply: Reply) -> Iterator[Mismatch]:
         yield Mismatch("steps", f"expected calls in the order {wanted}, got {_tools(reply.steps)}")
 
 
-def forbidden_tools(case: Case, reply: Reply) -> Iterator[Mismatch]:
+@check("forbidden_tools")
+def forbidden_tools(case: Case, reply: Reply, context: CheckContext) -> Iterator[Mismatch]:
     """A forbidden call counts even if it failed: the agent tried."""
     for call in case.forbidden_tools:
         number = next((number for number, step in enumerate(reply.steps, 1) if _is_call(step, call)), None)
@@ -40,8 +42,29 @@ def forbidden_tools(case: Case, reply: Reply) -> Iterator[Mismatch]:
             yield Mismatch("steps", f"expected no call to {_describe(call)}, got one at step {number}")
 
 
+@check("max_steps")
+def step_count(case: Case, reply: Reply, context: CheckContext) -> Iterator[Mismatch]:
+    if case.max_steps is not None and len(reply.steps) > case.max_steps:
+        yield Mismatch("steps", f"expected at most {case.max_steps} step(s), got {len(reply.steps)}")
+
+
+@check("forbidden_tools", "max_steps", late=True)
+def steps_are_known(case: Case, reply: Reply, context: CheckContext) -> Verdict:
+    why = 'forbiddenTools and maxSteps cannot be checked: the reply has no "steps"; give [] if no tool was called'
+    return skipped("steps", why) if reply.steps_unknown else PASSED
+
+
+@check("max_duration", late=True)
+def duration(case: Case, reply: Reply, context: CheckContext) -> Verdict:
+    took_ms, limit = reply.duration_ms if reply.replayed else context.duration_ms, case.max_duration or 0
+    if took_ms is None:
+        return skipped("duration", "maxDuration cannot be checked: the time that this reply took is not known")
+    slow = Mismatch("duration", f"expected at most {limit:g} s, took {took_ms / 1000:.3f} s")
+    return judged([slow] if took_ms > limit * 1000 else [])
+
+
 def _in_order(options: Sequence[int]) -> bool:
-    """Whether each call can take one of its steps, later than the one before it did."""
+    """Whether each call can be matched to a later step than the call before it. Each option is a bit set of steps."""
     later = -1
     for steps in options:
         left = steps & later
