@@ -61,7 +61,7 @@ def _without_limits(planned: PlannedRun, load: LoadPlan) -> PlannedRun:
         log.warning(f"a load run ignores declared limits, and {excess}", target=name)
     return replace(
         planned,
-        plan=plan.model_copy(update={"load": load.model_dump(mode="json")}),
+        plan=plan.model_copy(update={"load": load}),
         config=replace(config, targets={name: target.model_copy(update={"limits": limits, "retries": 0})}),
     )
 

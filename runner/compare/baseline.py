@@ -9,7 +9,7 @@ from runner.compare.comparison import Comparison, conclude
 from runner.compare.pairing import CasePair, Pairing, walk
 from runner.compare.sides import Side
 from runner.core.errors import EvalError
-from runner.core.gates import AGENT_FAILED, UNTRUSTED, BaselineRule, FailedGate, GateResult, is_excused
+from runner.core.gates import AGENT_FAILED, UNTRUSTED, BaselineRule, FailedGate, GateResult, exit_code, is_excused
 from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
 from runner.core.text import count
@@ -46,7 +46,7 @@ def _pin_run(db: Database, name: str, before: Run | None) -> str:
     """A label means its newest completed run: one that was cut short would make its missing cases look new."""
     earlier = runs.recent(db, label=None if name == runs.LATEST else name, before=before.key if before else None)
     for run in earlier:
-        if run.mode != "load" and (name == runs.LATEST or run.status == "completed"):
+        if not run.plan.load and (name == runs.LATEST or run.status == "completed"):
             return run.id
     try:
         if sides.find_run(db, name).id == name:
@@ -73,7 +73,7 @@ def gate_candidates(
     breaches, notes = _hold(pairs, rule, margin)
     for base, candidate in pairs:
         breaches += [*_unscored(candidate, allowed), *_skipped(base, candidate)]
-    return GateResult(min((breach.exit_code for breach in breaches), default=0), tuple(breaches), tuple(notes))
+    return GateResult(exit_code(breaches), tuple(breaches), tuple(notes))
 
 
 def _unscored(candidate: Side, allowed: float) -> Iterator[FailedGate]:

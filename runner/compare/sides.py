@@ -92,7 +92,7 @@ def _case(samples: list[AttemptSample]) -> CaseResult:
 
 
 def of_run(db: Database, run: Run) -> list[Side]:
-    if run.mode == "load":
+    if run.plan.load:
         raise EvalError(f"run {run.id} is a load run, whose attempts cannot be paired by case")
     return [
         Side(

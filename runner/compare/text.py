@@ -174,7 +174,7 @@ def _value(value: object) -> str:
 
 
 def measures(comparison: Comparison) -> Table:
-    rows = [("", "Base", "Candidate", "CaseChange")]
+    rows = [("", "Base", "Candidate", "Change")]
     for name, change in comparison.changes.items():
         title, show = _MEASURES[name]
         rows.append((title, show(change.base), show(change.candidate), _change(name, change)))

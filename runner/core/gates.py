@@ -1,5 +1,6 @@
-"""What a run must achieve, and whether it did."""
+"""The settings of the gates, and their result. The gates themselves are in runner/gates.py."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,7 +28,7 @@ class Gates(Spec):
 
 @dataclass(frozen=True, slots=True)
 class FailedGate:
-    """A gate that did not hold. `exit_code` is 1 for the agent's doing, and 2 where the result cannot be trusted."""
+    """`exit_code` is 1 where the agent is at fault, and 2 where the result cannot be trusted."""
 
     gate: str
     message: str
@@ -36,14 +37,19 @@ class FailedGate:
     target: str | None = None
 
 
-Breach = FailedGate  # its earlier name
+Breach = FailedGate  # the name under which it was released
 
 
 @dataclass(frozen=True, slots=True)
 class GateResult:
     exit_code: int
-    breaches: tuple[Breach, ...] = ()
+    breaches: tuple[FailedGate, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def exit_code(failed: Iterable[FailedGate]) -> int:
+    """A proven failure of the agent (1) outranks a result that cannot be trusted (2)."""
+    return min((gate.exit_code for gate in failed), default=0)
 
 
 def is_excused(confirming_passed: int, confirm: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from runner.core.gates import BaselineRule, GateResult, Gates
+from runner.core.load import LoadPlan
 from runner.core.rubric import Rubric
 from runner.core.spec import Seconds, Share, Spec
 from runner.core.suite import Suite
@@ -54,7 +55,11 @@ class Plan(Spec):
     nightly: bool = False  # its reports include the comparison and the failure bundle
     source: str | None = None  # the run whose replies a rescore reads
     only_degraded: bool = False
-    load: dict[str, Any] | None = None  # a load run's stages and objectives
+    load: LoadPlan | None = None  # set only in a load run
+
+    def require_load(self) -> LoadPlan:
+        assert self.load, "this is not the plan of a load run"
+        return self.load
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

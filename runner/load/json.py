@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
-from runner.core.load import UNJUDGED, LoadPlan, Stage
+from runner.core.load import UNJUDGED, Stage
 from runner.core.run import Plan, Run
+from runner.gates import check_stage, decide, highest_passing_stage
 from runner.load.metrics import StageMetrics, baseline_stage, degradation, knee, measure_all
-from runner.load.objectives import breaches, decide, highest_held
 from runner.render.chart import SHARE, Axis, Chart, Point, Series
 from runner.render.numbers import duration
 from runner.stats.percentiles import Percentiles
 from runner.store.database import Database
 from runner.summary.metrics import totals_json
 from runner.summary.report_data import SCHEMA_VERSION, decision_json
+from runner.summary.run import summarize
 
 
 def as_json(db: Database, run: Run) -> dict[str, Any]:
     stages = measure_all(db, run)
-    bend, highest = knee(stages), highest_held(run.plan, stages)
+    bend, highest = knee(stages), highest_passing_stage(run.plan, stages)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "runId": run.id,
@@ -27,8 +28,8 @@ def as_json(db: Database, run: Run) -> dict[str, Any]:
         "finishedAt": run.finished_at,
         "gitCommit": run.git_commit,
         "target": run.plan.targets[0],
-        "load": LoadPlan.model_validate(run.plan.load).model_dump(mode="json", exclude={"stages"}),
-        **decision_json(run.decision or decide(db, run)),
+        "load": run.plan.require_load().model_dump(mode="json", exclude={"stages"}),
+        **decision_json(run.decision or decide(db, run, summarize(db, run))),
         "highestHeld": highest and _level(highest),
         "knee": bend and _level(bend[0].stage),
         "stages": [_stage(each, baseline_stage(stages), run.plan) for each in stages],
@@ -60,7 +61,7 @@ def _stage(each: StageMetrics, calm: StageMetrics, plan: Plan) -> dict[str, Any]
         "stallMs": each.stage.stall_ms,
         "clientLimited": each.client_limited,
         "strain": degradation(each, calm),
-        "held": not breaches(plan, each),
+        "held": not check_stage(plan, each),
     }
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from runner.core.load import DROPPED, WARM_UP, LoadPlan, Stage
-from runner.core.outcome import Totals
+from runner.core.load import DROPPED, WARM_UP, Stage
+from runner.core.outcome import CASE_SKIPPED, Totals
 from runner.core.run import Run
 from runner.load import queries as stored
 from runner.stats import intervals, paired
@@ -46,6 +46,22 @@ class StageMetrics:
     @property
     def totals(self) -> Totals:
         return Totals(*(self.count(status) for status in ("PASS", "FAIL", "DEGRADED", "SKIPPED")))
+
+    @property
+    def scored(self) -> int:
+        return self.count("PASS") + self.count("FAIL")
+
+    @property
+    def asked(self) -> int:
+        """The number of results, without those of cases that have `skip`."""
+        return self.totals.total - sum(group.attempts for group in self.groups if group.reason == CASE_SKIPPED)
+
+    @property
+    def cost_per_case(self) -> float | None:
+        """Unknown if any scored reply has no cost, as in the summary of an ordinary run."""
+        priced = sum(group.priced for group in self.groups)
+        unpriced = any(group.priced < group.attempts for group in self.groups if group.status in ("PASS", "FAIL"))
+        return sum(group.cost for group in self.groups) / priced if priced and not unpriced else None
 
     @property
     def errors(self) -> Counter[str]:
@@ -141,9 +157,7 @@ def measure_all(db: Database, run: Run) -> Sequence[StageMetrics]:
 
 
 def _compared(db: Database, run: Run) -> list[StageMetrics]:
-    stages = [
-        measure(db, run, stage) for stage in LoadPlan.model_validate(run.plan.load).stages if stage.number != WARM_UP
-    ]
+    stages = [measure(db, run, stage) for stage in run.plan.require_load().stages if stage.number != WARM_UP]
     if not stages:
         return []
     calm = baseline_stage(stages)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from runner.core.load import UNJUDGED, LoadPlan, Stage
+from runner.core.load import UNJUDGED, Stage
 from runner.core.run import Run
 from runner.store.database import Database
 
@@ -31,20 +31,22 @@ class StageGroup(NamedTuple):
     cause: str | None
     reason: str | None
     attempts: int
+    priced: int  # how many of the attempts have a known cost
+    cost: float
 
 
 def record(db: Database, run: Run, stage: Stage) -> Run:
     """Store a stage as it begins, and again as it ends."""
-    load = LoadPlan.model_validate(run.plan.load)
+    load = run.plan.require_load()
     stages = (*(each for each in load.stages if each.number != stage.number), stage)
-    plan = run.plan.model_copy(update={"load": load.model_copy(update={"stages": stages}).model_dump(mode="json")})
+    plan = run.plan.model_copy(update={"load": load.model_copy(update={"stages": stages})})
     db.execute("UPDATE runs SET plan = ? WHERE key = ?", (plan.model_dump_json(), run.key))
     return replace(run, plan=plan)
 
 
 def groups(db: Database, run: Run, stage: Stage) -> list[StageGroup]:
     query = f"""SELECT case_id, suite, case_name, iif(awaits_judge, '{UNJUDGED}', status),
-        iif(awaits_judge, NULL, cause), reason, count(*) {_STAGE} GROUP BY 1, 4, 5, 6"""
+        iif(awaits_judge, NULL, cause), reason, count(*), count(cost), total(cost) {_STAGE} GROUP BY 1, 4, 5, 6"""
     return list(map(StageGroup._make, db.execute(query, (run.key, stage.number))))
 
 

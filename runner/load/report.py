@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from html import escape as escape_xml
 from typing import TextIO
 
 from runner.core import jsonio
@@ -10,9 +9,9 @@ from runner.core.gates import AGENT_FAILED
 from runner.core.load import UNJUDGED, LoadPlan, Stage
 from runner.core.run import Run
 from runner.core.text import clip, count, one_line
+from runner.gates import highest_passing_stage
 from runner.load.json import as_json, charts
 from runner.load.metrics import StageMetrics, baseline_stage, degradation, knee, measure_all
-from runner.load.objectives import highest_held
 from runner.load.queries import first_fault
 from runner.render import chart
 from runner.render.layout import Table, aligned, escape, markdown_table, painter, write_lines
@@ -41,25 +40,6 @@ def _markdown(report: ReportData, stream: TextIO) -> None:
     write_lines(stream, (f"- {escape(finding)}" for finding in findings(report.db, report.run, stages)))
 
 
-def _junit(report: ReportData, stream: TextIO) -> None:
-    """A test for each gate that did not hold, or one that passes."""
-    name = escape_xml(one_line(f"load on {report.run.plan.targets[0]}"))
-    breaches = report.decision.breaches
-    failures = sum(breach.exit_code == AGENT_FAILED for breach in breaches)
-    counts = f'tests="{len(breaches) or 1}" failures="{failures}" errors="{len(breaches) - failures}"'
-    stream.write(
-        f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {counts}>\n  <testsuite name="{name}" {counts}>\n'
-    )
-    for breach in breaches:
-        kind, message = "failure" if breach.exit_code == AGENT_FAILED else "error", escape_xml(one_line(breach.message))
-        stream.write(
-            f'    <testcase classname="{name}" name="{breach.gate}"><{kind} message="{message}"/></testcase>\n'
-        )
-    if not breaches:
-        stream.write(f'    <testcase classname="{name}" name="every gate"/>\n')
-    stream.write("  </testsuite>\n</testsuites>\n")
-
-
 def _json(report: ReportData, stream: TextIO) -> None:
     write_lines(stream, [jsonio.dumps(as_json(report.db, report.run), indent=True).decode()])
 
@@ -68,15 +48,11 @@ def _svg(report: ReportData, stream: TextIO) -> None:
     stream.write(chart.document(charts(as_json(report.db, report.run))))
 
 
-_WRITERS = {"text": _text, "json": _json, "junit": _junit, "markdown": _markdown, "svg": _svg}
-
-
-def write(report: ReportData, format: str, stream: TextIO) -> None:
-    _WRITERS[format](report, stream)
+WRITERS = {"text": _text, "json": _json, "markdown": _markdown, "svg": _svg}
 
 
 def title(run: Run) -> str:
-    load = LoadPlan.model_validate(run.plan.load)
+    load = run.plan.require_load()
     how = f"{load.arrivals} arrivals" if load.rate else "fixed concurrency"
     return f"Load on {run.plan.targets[0]}: {count(run.case_count, 'case')}, {how}, stages of {load.duration:g}s"
 
@@ -102,7 +78,7 @@ def _row(each: StageMetrics) -> list[str]:
 
 
 def findings(db: Database, run: Run, stages: Sequence[StageMetrics]) -> Iterator[str]:
-    load = LoadPlan.model_validate(run.plan.load)
+    load = run.plan.require_load()
     for each in stages:
         yield from (f"At {each.stage}, {remark}." for remark in _remarks(each, baseline_stage(stages), load))
     if any(each.totals.degraded for each in stages) and (fault := first_fault(db, run)):
@@ -114,7 +90,7 @@ def findings(db: Database, run: Run, stages: Sequence[StageMetrics]) -> Iterator
         yield f"The knee is between {bend[0].stage} and {bend[1].stage}: {signs}."
     elif len(stages) > 1 and baseline_stage(stages).cases():
         yield "No knee: against the calmest stage, none was clearly slower, less accurate or more prone to errors."
-    if load.search and (highest := highest_held(run.plan, stages)):
+    if load.search and (highest := highest_passing_stage(run.plan, stages)):
         yield f"The highest rate that held is {highest}{_what_lies_above(highest, stages)}."
 
 

@@ -26,10 +26,10 @@ from runner.engine.judging import judging
 from runner.engine.loop_lag import LoopLagMonitor
 from runner.engine.resources import RunResources
 from runner.engine.session import RunSession
+from runner.gates import check_stage
 from runner.load import queries as stored
 from runner.load.arrivals import arrivals, next_stage, request_count
 from runner.load.metrics import measure
-from runner.load.objectives import breaches
 from runner.store import cases
 from runner.store.database import Database
 
@@ -64,7 +64,7 @@ class _DueAttempt(Attempt):
 
 async def run_stages(session: RunSession, resources: RunResources) -> None:
     """Leaves the run, with its stages, in `session.run`."""
-    load = LoadPlan.model_validate(session.run.plan.load)
+    load = session.run.plan.require_load()
     load_cases = await session.store.call(_shuffled_cases, session.run, load.seed)
     repeats: Counter[int] = Counter()
     held: dict[float, bool] = {}
@@ -93,7 +93,7 @@ async def run_stages(session: RunSession, resources: RunResources) -> None:
             await run(stage.model_copy(update={"number": WARM_UP}), load.warm_up)
         await run(stage, load.duration)
         if load.search:
-            held[stage.level] = not breaches(session.run.plan, await session.store.call(measure, session.run, stage))
+            held[stage.level] = not check_stage(session.run.plan, await session.store.call(measure, session.run, stage))
         number += 1
 
 

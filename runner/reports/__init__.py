@@ -19,11 +19,11 @@ LOAD_FILES = {**FILES, "svg": "chart.svg"}
 
 
 def render(db: Database, run: Run, summary: Summary, format: str, stream: TextIO) -> None:
-    """A run that has not ended, or was killed, has no stored decision, and is decided as it stands."""
+    """A run that is still going, or was killed, has no stored decision, so it is decided on its results so far."""
     report = ReportData(db, run, summary, run.decision or decide(db, run, summary))
     # Each module is imported on demand, since html loads a template engine.
-    if run.mode == "load" and format != "html":  # the one page draws either kind of run
-        import_module("runner.load.report").write(report, format, stream)
+    if run.plan.load and (write := import_module("runner.load.report").WRITERS.get(format)):
+        write(report, stream)
     elif format == "svg":
         raise EvalError(f"only a load run has a chart, and run {run.id} is not one")
     else:
@@ -45,7 +45,7 @@ def write_all(db: Database, run: Run, summary: Summary, out: Path) -> None:
 
 
 def _files(db: Database, run: Run, summary: Summary) -> Iterator[tuple[str, Callable[[TextIO], object]]]:
-    for format, name in (LOAD_FILES if run.mode == "load" else FILES).items():
+    for format, name in (LOAD_FILES if run.plan.load else FILES).items():
         yield name, partial(render, db, run, summary, format)
     if run.plan.nightly:
         from runner.reports import nightly

@@ -1,8 +1,10 @@
 """junit.xml: FAIL is a failure, DEGRADED an error, and a quality gap's FAIL a skip, as an expected failure is."""
 
+from collections.abc import Iterable, Iterator
 from html import escape
 from typing import NamedTuple, TextIO
 
+from runner.core.gates import AGENT_FAILED
 from runner.core.text import clip, count, one_line
 from runner.render.layout import indented, plain
 from runner.store.aggregates import AttemptLine
@@ -22,22 +24,47 @@ class _Counts(NamedTuple):
         return " ".join(f'{name}="{value}"' for name, value in self._asdict().items())
 
 
+class _TestSuite(NamedTuple):
+    name: str
+    counts: _Counts
+    milliseconds: float
+    cases: Iterable[tuple[str, float, str]]  # the name, the milliseconds, and the XML of the problem if there is one
+
+
 def write(report: ReportData, stream: TextIO) -> None:
-    counts = [_counts(each) for each in report.summary.entries]
-    whole = _Counts(*map(sum, zip(_Counts(0, 0, 0, 0), *counts, strict=True)))
+    suites = [_gate_suite(report)] if report.run.plan.load else list(_case_suites(report))
+    whole = _Counts(*map(sum, zip(_Counts(0, 0, 0, 0), *(suite.counts for suite in suites), strict=True)))
     stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="evalrunner {report.run.id}" {whole}>\n')
-    for each, own in zip(report.summary.entries, counts, strict=True):
-        name = _xml(f"{each.suite.name} [{each.target}]" if len(report.summary.targets) > 1 else each.suite.name)
-        stream.write(f'  <testsuite name="{name}" {own} time="{each.figures.elapsed_ms / 1000:.3f}">\n')
-        for line in report.lines(each):
-            time = (line.duration_ms or 0) / 1000
-            start = f'    <testcase classname="{name}" name="{_xml(report.name(line))}" time="{time:.3f}"'
-            stream.write(f"{start}/>\n" if line.status == "PASS" else f"{start}>{_problem(each, line)}</testcase>\n")
-        if each.figures.missing:
-            error = f'<error type="MISSING" message="no result for {count(each.figures.missing, "attempt")}"/>'
-            stream.write(f'    <testcase classname="{name}" name="(unfinished)" time="0">{error}</testcase>\n')
+    for suite in suites:
+        name = _xml(suite.name)
+        stream.write(f'  <testsuite name="{name}" {suite.counts} time="{suite.milliseconds / 1000:.3f}">\n')
+        for case, milliseconds, problem in suite.cases:
+            start = f'    <testcase classname="{name}" name="{_xml(case)}" time="{milliseconds / 1000:.3f}"'
+            stream.write(f"{start}>{problem}</testcase>\n" if problem else f"{start}/>\n")
         stream.write("  </testsuite>\n")
     stream.write("</testsuites>\n")
+
+
+def _gate_suite(report: ReportData) -> _TestSuite:
+    """A load run has too many requests to list, so each failed gate is a test. With none, one test passes."""
+    failed = report.decision.breaches
+    tags = ["failure" if gate.exit_code == AGENT_FAILED else "error" for gate in failed]
+    cases = [(gate.gate, 0, f'<{tag} message="{_xml(gate.message)}"/>') for gate, tag in zip(failed, tags, strict=True)]
+    counts = _Counts(len(cases) or 1, tags.count("failure"), tags.count("error"), 0)
+    return _TestSuite(f"load on {report.run.plan.targets[0]}", counts, 0, cases or [("every gate", 0, "")])
+
+
+def _case_suites(report: ReportData) -> Iterator[_TestSuite]:
+    for each in report.summary.entries:
+        name = f"{each.suite.name} [{each.target}]" if len(report.summary.targets) > 1 else each.suite.name
+        yield _TestSuite(name, _counts(each), each.figures.elapsed_ms, _attempts(report, each))
+
+
+def _attempts(report: ReportData, each: SuiteSummary) -> Iterator[tuple[str, float, str]]:
+    for line in report.lines(each):
+        yield report.name(line), line.duration_ms or 0, "" if line.status == "PASS" else _problem(each, line)
+    if missing := each.figures.missing:
+        yield "(unfinished)", 0, f'<error type="MISSING" message="no result for {count(missing, "attempt")}"/>'
 
 
 def _counts(each: SuiteSummary) -> _Counts:

@@ -34,6 +34,14 @@ class SuiteSummary:
         return self.entry.target
 
     @property
+    def scored(self) -> int:
+        return self.figures.scored
+
+    @property
+    def cost_per_case(self) -> float | None:
+        return self.figures.cost_per_case
+
+    @property
     def asked(self) -> int:
         """How many attempts have a result, but for those at cases with `skip`, which no gate counts."""
         return self.figures.totals.total - self.skips.get(CASE_SKIPPED, 0)
@@ -122,7 +130,7 @@ class _Slice:
 
 def _repeats(run: Run) -> int:
     """How many attempts each case is owed. A load run owes none: it asks for as long as its stages last."""
-    return 0 if run.mode == "load" else run.plan.repeats
+    return 0 if run.plan.load else run.plan.repeats
 
 
 def _slice_by(groups: list[CaseGroup], key: Callable[[CaseGroup], Key]) -> defaultdict[Key, _Slice]:

@@ -123,7 +123,7 @@ def test_holm_spans_all_candidates(db):
 
 def test_what_cannot_be_compared_is_refused(db):
     both = store_run(db, attempts("P", target="a") + attempts("P", target="b"))
-    load = store_run(db, attempts("P"), mode="load")
+    load = store_run(db, attempts("P"), mode="load", load={"duration": 1})
     one = store_run(db, attempts("P"))
     for base, candidates, message in [
         (one.id, [], "nothing to compare"),

@@ -4,17 +4,22 @@ from random import Random
 
 import pytest
 
+from runner import gates as run_gates
 from runner.core.gates import Gates
 from runner.core.load import DROPPED, LoadPlan, Stage
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.suite import Suite
 from runner.load.metrics import knee, measure_all
-from runner.load.objectives import decide
+from runner.summary.run import summarize
 from tests.support.stored import outcome, store_run
 
 SECONDS = 60
 WRONG = {"status": "FAIL"}
 TIMEOUT = {"status": "DEGRADED", "cause": "target", "reason": "timeout", "duration_ms": 120_000}
+
+
+def decide(db, run):
+    return run_gates.decide(db, run, summarize(db, run))
 
 
 def stored(db, how, rates=(5,), *, cases=20, load=None, **plan):
@@ -27,7 +32,7 @@ def stored(db, how, rates=(5,), *, cases=20, load=None, **plan):
             ended = round(1000 * n / rate + fields["lag_ms"] + (fields["duration_ms"] or 0))
             results.append(outcome(stage=stage.number, repeat=len(results) + 1, finished_at=ended, **fields))
     settings = LoadPlan(rate=rates, duration=SECONDS, stages=stages, **(load or {}))
-    return store_run(db, results, mode="load", load=settings.model_dump(mode="json"), **plan)
+    return store_run(db, results, mode="load", load=settings, **plan)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -114,4 +119,24 @@ def test_gates(db, tenth, settings, gates, exit_code):
 @pytest.mark.parametrize(("capacity", "exit_code"), [(1, 0), (0, 1)])
 def test_a_search_fails_only_if_no_rate_held(db, capacity, exit_code):
     run = stored(db, lambda rate, n: WRONG if rate > capacity else {}, (1, 2), load={"search": True})
+    assert decide(db, run).exit_code == exit_code
+
+
+@pytest.mark.parametrize("setting", Gates.model_fields)
+def test_no_gate_is_ignored_by_a_load_run(db, setting):
+    """A gate that is added to `Gates` fails here until it has a value that these results miss."""
+    lenient = {"min_pass_rate": 0.5, "max_degraded": 0.5}
+    strict = {"min_pass_rate": 1, "min_coverage": 1, "max_degraded": 0, "max_latency_p95": 0.01, "max_cost_per_case": 0}
+
+    def exit_code(gates):
+        run = stored(db, lambda rate, n: {"cost": 0.01, **{0: WRONG, 1: TIMEOUT}.get(n, {})}, gates=Gates(**gates))
+        return decide(db, run).exit_code
+
+    assert exit_code(lenient) == 0
+    assert exit_code(lenient | {setting: strict[setting]}) != 0
+
+
+@pytest.mark.parametrize(("costs", "exit_code"), [((0.01, 0.03), 0), ((0.01, 0.04), 1), ((0.01, None), 2)])
+def test_the_cost_of_a_stage_is_its_mean_and_unknown_if_any_reply_has_none(db, costs, exit_code):
+    run = stored(db, lambda rate, n: {"cost": costs[n % 2]}, gates=Gates(max_cost_per_case=0.02))
     assert decide(db, run).exit_code == exit_code

@@ -195,6 +195,14 @@ def test_a_load_run_is_stored_and_reported_like_any_other(load, cli, tmp_path):
         assert cli(*command).returncode == 2
 
 
+def test_a_cost_gate_in_the_config_applies_to_a_load_run(load):
+    with Server(echo) as server:
+        done = load(server, "--rate 10 --duration 0.3s", config={"gates": {"maxCostPerCase": 0.01}})
+    assert done.returncode == 2
+    assert [gate["gate"] for gate in done.report["failedGates"]] == ["maxCostPerCase"]
+    assert not done.stages[0]["held"]
+
+
 def test_the_demo(cli):
     cli("init")
     done = cli("load", "--kind", "regression", "--rate", "10,30", "--duration", "1", "--format", "json")
