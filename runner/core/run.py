@@ -1,4 +1,4 @@
-"""A run as a record: what it set out to do, and where it stands."""
+"""A run's plan and its stored status."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -30,7 +30,7 @@ class Shard(Spec):
 
 
 class Plan(Spec):
-    """Everything but the cases that is needed to finish, gate and explain a run. It holds no secret."""
+    """Everything except the cases that is needed to finish, gate and explain a run. It contains no secret."""
 
     suites: tuple[Suite, ...]
     targets: tuple[str, ...]
@@ -88,7 +88,7 @@ class CaseRecord(NamedTuple):
     name: str
     failure_class: str | None
     tags: tuple[str, ...]
-    turn: float  # how far through its suite it stands, from 0 to 1; working in this order interleaves the suites
+    turn: float  # its position in its suite, from 0 to 1; sorting by this interleaves the suites
     body: bytes
     warehouse: str | None = None  # where its referenceSql runs
     judges: tuple[str, ...] = ()  # those that its rubrics name

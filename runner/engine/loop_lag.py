@@ -12,7 +12,7 @@ class LoopLagMonitor:
     def __init__(self) -> None:
         self._ticks: Counter[int] = Counter()  # counted by how many milliseconds late they were
 
-    async def keep(self) -> None:
+    async def sample(self) -> None:
         """Take samples until cancelled."""
         while True:
             due = perf_counter() + _TICK_MS / 1000

@@ -150,7 +150,7 @@ class StageRunner:
         tally.planned = tally.answered + (request_count(rate, self._seconds) if rate else 0)
         loop_lag = LoopLagMonitor()
         async with anyio.create_task_group() as watchers:
-            watchers.start_soon(loop_lag.keep)
+            watchers.start_soon(loop_lag.sample)
             async with anyio.create_task_group() as requests:
                 with self._sitting.stop.worker_scope() as self._worker_scope:
                     await (self._open_loop(rate, upcoming, requests) if rate else self._closed_loop(upcoming, requests))
