@@ -1,24 +1,18 @@
-"""What would keep a config's targets and judges from starting, as far as it shows without calling them."""
+"""Finds what would keep a config's targets and judges from starting, without calling them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from runner.core.config import TargetConfig
-from runner.core.config.common import EndpointConfig
-from runner.core.config.judge import JudgeConfig
-from runner.core.config.warehouse import DEMO_URL
+from runner.core.config import DEMO_URL, EndpointConfig, JudgeConfig, TargetConfig
 from runner.core.errors import EvalError, InvalidFiles
-from runner.loading import usercode
 from runner.loading.config import ConfigFile
 from runner.loading.nodes import Diagnostics, MappingNode, untyped
 from runner.loading.variables import has_variable
 from runner.net.transport import parse_url, request_headers
-from runner.targets import prompts
+from runner.targets import require_file
 from runner.warehouse.warehouse import READ_ONLY_DIALECTS, dialect_of
-
-Trial = Callable[[], object]  # raises EvalError
 
 
 def check_config(file: ConfigFile, targets: Sequence[str], diagnostics: Diagnostics) -> None:
@@ -69,9 +63,9 @@ def _check_entry(file: ConfigFile, section: str, name: str, diagnostics: Diagnos
     else:
         return
     for settings in (*config.targets.values(), *config.judges.values()):
-        for key, trial in _trials(settings, file.folder):
+        for key, check in _checks(settings, file.folder):
             try:
-                trial()
+                check()
             except InvalidFiles as error:
                 diagnostics.problems += error.problems
             except EvalError as error:
@@ -79,23 +73,15 @@ def _check_entry(file: ConfigFile, section: str, name: str, diagnostics: Diagnos
                 diagnostics.warn("UNUSABLE_SETTING", line, config.secrets.mask(f'"{key}" cannot be used: {error}'))
 
 
-def _trials(settings: TargetConfig | JudgeConfig, folder: Path) -> Iterator[tuple[str, Trial]]:
-    """Each with the setting that it tries."""
-    written = settings.model_dump()
-    known = {key: value for key, value in written.items() if value and not has_variable(str(value))}
-    for key in sorted(known.keys() & {"url", "baseUrl"}):
-        yield key, partial(parse_url, known[key])
-    for key in sorted(known.keys() & {"file", "caFile"}):
-        yield key, partial(_require_file, folder / known[key])
-    if "function" in known:
-        yield "function", partial(usercode.find, known["function"], folder, ("request",))
+def _checks(settings: TargetConfig | JudgeConfig, folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Each check with the name of its setting. A setting that still holds a variable cannot be checked."""
+    values = settings.model_dump()
+    checks: dict[str, Callable[[], object]] = {}
     if isinstance(settings, EndpointConfig):
+        checks |= {key: partial(parse_url, values[key]) for key in ("baseUrl", "url") if values.get(key)}
+        if settings.ca_file:
+            checks["caFile"] = partial(require_file, folder / settings.ca_file)
         yield "headers", partial(request_headers, parse_url("http://localhost"), settings.headers)
-    texts = written.keys() & {"systemPrompt", "toolDescriptions", "semanticModel"}
-    if texts and not isinstance(settings, JudgeConfig) and all(key in known for key in texts if written[key]):
-        yield "systemPrompt", partial(prompts, settings, folder)
-
-
-def _require_file(path: Path) -> None:
-    if not path.exists():
-        raise EvalError(f"there is no file at {path}")
+    if isinstance(settings, TargetConfig):
+        checks |= settings.preflight(folder)
+    yield from ((key, check) for key, check in checks.items() if not has_variable(str(values.get(key))))

@@ -1,37 +1,44 @@
-"""Whether the targets and judges at hand can do what a suite asks."""
+"""Whether the targets and judges in the config can do what a suite asks."""
 
 from collections.abc import Sequence
 
+from runner.core.config import TargetConfig
 from runner.core.suite import Suite
 from runner.loading.cases import CaseReader, Uses
 from runner.loading.coerce import Location, hint
 from runner.loading.config import ConfigFile
+from runner.loading.target_types import find_type
 
-RUN_QUERIES = ("saiku", "omni")  # the types of target that can run a referenceQuery
+
+RUN_QUERIES = ("saiku", "omni")
 
 
 def check_fit(
     suite: Suite, cases: CaseReader, config: ConfigFile | None, chosen: Sequence[str], cube: Location
 ) -> None:
-    """With no target chosen, the default ones are meant, and what only some of them cannot do is a warning."""
+    """With no target chosen, check the default ones, and only warn if some of them could still run the suite."""
     types = {name: config.type_of(name) for name in chosen or config.default_targets} if config else {}
-    saiku = [name for name, kind in types.items() if kind == "saiku"]
+    classes = {name: find_type(kind) or TargetConfig for name, kind in types.items()}
+    need_cube = [name for name, each in classes.items() if each.NEEDS_CUBE]
     if cases.kept:
-        saiku, _ = _affected(saiku, cases.asked)
-    if saiku and suite.cube is None:
-        report = cube.diagnostics.error if chosen or len(saiku) == len(types) else cube.diagnostics.warn
-        report("MISSING_FIELD", cube.line, f'"cube" is required to run this suite against Saiku ({_some(saiku)})')
+        need_cube, _ = _affected(need_cube, cases.asked)
+    if need_cube and suite.cube is None:
+        report = cube.diagnostics.error if chosen or len(need_cube) == len(types) else cube.diagnostics.warn
+        where = f"{types[need_cube[0]].capitalize()} ({_some(need_cube)})"
+        report("MISSING_FIELD", cube.line, f'"cube" is required to run this suite against {where}')
 
-    unable, line = _affected([name for name, kind in types.items() if kind not in RUN_QUERIES], cases.reference_queries)
+    unable, line = _affected([name for name, each in classes.items() if not each.RUNS_QUERIES], cases.reference_queries)
     if unable or (not types and () in cases.reference_queries):
         where = _some(unable) or "any other"
         message = f'only a Saiku or Omni target can run a "referenceQuery"; such cases are skipped on {where}'
         cases.diagnostics.warn("UNSUPPORTED", line or cases.reference_queries[()], message)
 
-    omni, line = _affected([name for name, kind in types.items() if kind == "omni"], cases.refusals_and_charts)
-    if omni:
-        message = f"Omni reports no refusal, view change or chart, so a case that expects one fails on {_some(omni)}"
-        cases.diagnostics.warn("UNSUPPORTED", line, f"{message}; use an expectation")
+    unable = [name for name, each in classes.items() if not each.REPORTS_INTENT]
+    unable, line = _affected(unable, cases.refusals_and_charts)
+    if unable:
+        cause = f"{types[unable[0]].capitalize()} reports no refusal, view change or chart"
+        message = f"{cause}, so a case that expects one fails on {_some(unable)}; use an expectation"
+        cases.diagnostics.warn("UNSUPPORTED", line, message)
 
     if config and not config.no_judge:
         for judge, line in cases.judges.items():

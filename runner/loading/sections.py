@@ -1,21 +1,17 @@
 """The named entries of a config: targets, judges, warehouses and shared limits."""
 
 import re
-from typing import Any, get_args
+from typing import Any
 
-from runner.core.config import TargetConfig
-from runner.core.config.common import Limits
-from runner.core.config.judge import JudgeConfig
-from runner.core.config.warehouse import WarehouseConfig
+from runner.core.config import JudgeConfig, Limits, WarehouseConfig
+from runner.core.errors import EvalError
 from runner.core.spec import Spec
 from runner.loading.coerce import Location, build, hint
 from runner.loading.matrix import expand
 from runner.loading.nodes import Diagnostics, MappingNode, UnresolvedText
+from runner.loading.target_types import find_type, type_names
 from runner.loading.variables import without_variables
 
-TARGET_TYPES: dict[str, type[Spec]] = {
-    get_args(model.model_fields["type"].annotation)[0]: model for model in get_args(TargetConfig)
-}
 MODELS: dict[str, type[Spec]] = {"judges": JudgeConfig, "warehouses": WarehouseConfig, "limits": Limits}
 SECTIONS = ("targets", *MODELS)  # an entry names only entries of later sections
 _PROVIDERS = "openai|anthropic|claude|azure|gemini|llama|llm|chat"
@@ -26,7 +22,7 @@ Groups = dict[str, tuple[str, ...]]  # each entry under `targets`, with the targ
 
 
 def read_sections(top: MappingNode, diagnostics: Diagnostics) -> tuple[Sections, Groups]:
-    """Check all that does not depend on the environment."""
+    """Check everything that does not depend on the environment."""
     sections = {section: _entries(top, section, diagnostics) for section in SECTIONS}
     sections["targets"], groups = _expand_targets(sections["targets"], diagnostics)
     for section, entries in sections.items():
@@ -38,15 +34,19 @@ def read_sections(top: MappingNode, diagnostics: Diagnostics) -> tuple[Sections,
 
 
 def build_entry(section: str, node: MappingNode, diagnostics: Diagnostics) -> Any:
-    if model := MODELS.get(section) or TARGET_TYPES.get(type_of(node)):
-        return build(model, node, diagnostics)
     location, given = Location(diagnostics, "type", node.line_of("type")), node.get("type")
+    try:
+        model = MODELS.get(section) or find_type(type_of(node))
+    except EvalError as error:
+        return location.refuse("INVALID_VALUE", f"cannot be used: {error}")
+    if model:
+        return build(model, node, diagnostics)
     if given is None:
-        return location.refuse("MISSING_FIELD", f"is required{hint('', TARGET_TYPES)}")
+        return location.refuse("MISSING_FIELD", f"is required{hint('', type_names())}")
     if isinstance(given, str):
         meant = "model" if re.search(_PROVIDERS, given, re.I) else given
-        return location.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(meant, TARGET_TYPES)}')
-    return location.refuse("INVALID_VALUE", f"must be one word, and no variable{hint('', TARGET_TYPES)}")
+        return location.refuse("INVALID_VALUE", f'cannot be "{given}"{hint(meant, type_names())}')
+    return location.refuse("INVALID_VALUE", f"must be one word, and no variable{hint('', type_names())}")
 
 
 def type_of(target: MappingNode) -> str:
@@ -79,7 +79,7 @@ def _entries(top: MappingNode, section: str, diagnostics: Diagnostics) -> dict[s
     for name, entry in node.items():
         if isinstance(entry, MappingNode):
             entries[name] = entry.only(entry)
-            entries[name].line = node.lines[name]  # what it lacks is reported at its name
+            entries[name].line = node.lines[name]  # a missing setting is reported on the line of the name
         else:
             example = {"targets": ", such as {type: http, url: ...}", "warehouses": ", such as {url: ...}"}
             Location(diagnostics, name, node.lines[name]).mismatch(

@@ -1,36 +1,63 @@
-"""The kinds of agent that can be asked. Each has a module named as its `type`, imported only when it is used."""
+"""The types of agent that can be asked. Each is a `TargetConfig` subclass, in a module named after its `type`.
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
+Reading a config imports that module, so a type that needs a heavy library keeps that code in its `target.py`.
+"""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from runner.core.config import TargetConfig
+from runner.core.config import EndpointConfig, TargetConfig
 from runner.core.errors import EvalError
 from runner.core.reply import Target
+from runner.core.secrets import Secrets
 from runner.core.template import placeholders
-from runner.targets.context import TargetContext
+
+if TYPE_CHECKING:
+    from runner.net.client import Client
+    from runner.net.limiter import Limiter
+    from runner.warehouse import Warehouses
+
+
+@dataclass(frozen=True)
+class TargetContext:
+    """What a run provides to a target."""
+
+    name: str
+    limiter: "Limiter"
+    secrets: Secrets
+    warehouses: "Warehouses"
+    folder: Path
+
+    def connect(
+        self, settings: EndpointConfig, url: str, headers: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager["Client"]:
+        from runner.net.client import connect  # a target that needs no server does not pay for aiohttp
+
+        return connect(settings, url, self.limiter, folder=self.folder, headers=headers, secrets=self.secrets)
 
 
 @asynccontextmanager
 async def open_target(settings: TargetConfig, context: TargetContext) -> AsyncIterator[Target]:
-    module = import_module(f"runner.targets.{settings.type}")
     async with AsyncExitStack() as stack:
         try:
-            target = await stack.enter_async_context(module.open_target(settings, context))
+            target = await stack.enter_async_context(settings.open(context))
         except EvalError as error:
             raise EvalError(f'target "{context.name}": {error}') from error
         yield target
 
 
 def prompts(settings: TargetConfig, folder: Path) -> dict[str, str]:
-    """The system prompt and tool descriptions, to be stored with a run. Only a model target has any."""
-    if settings.type != "model":
-        return {}
-    found: dict[str, str] = import_module("runner.targets.model").prompts(settings, folder)
-    return found
+    return settings.prompts(folder)
 
 
 def uses_schema(settings: TargetConfig, texts: dict[str, str]) -> bool:
     """Whether the target's settings or its `prompts` hold `{{schema}}` or `{{dialect}}`."""
     return not {"schema", "dialect"}.isdisjoint(placeholders([settings.model_dump(), texts]))
+
+
+def require_file(path: Path) -> None:
+    if not path.exists():
+        raise EvalError(f"there is no file at {path}")

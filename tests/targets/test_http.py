@@ -4,15 +4,14 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from runner.core.config.common import Limits
-from runner.core.config.http import HttpConfig
+from runner.core.config import Limits
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.secrets import Secrets
 from runner.core.suite import Cube, Turn
 from runner.net.limiter import Limiter
-from runner.targets import open_target
-from runner.targets.context import TargetContext
+from runner.targets import TargetContext, open_target
+from runner.targets.http import HttpConfig
 from tests.support.server import Response, Server, events, script
 
 pytestmark = pytest.mark.anyio

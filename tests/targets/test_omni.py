@@ -5,10 +5,10 @@ import anyio
 import jsonschema
 import pytest
 
-from runner.core.config.services import OmniConfig
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Ask, Job, Usage
 from runner.core.suite import Turn
+from runner.targets.omni import OmniConfig
 from runner.targets.omni.queries import MAX_ROWS
 from runner.targets.omni.trace import JobResult
 from tests.support.omni import BLOCKED, BRANCH, KEY, MODEL, Omni, error, lines, query_action, trace

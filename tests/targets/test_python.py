@@ -4,13 +4,12 @@ from contextlib import asynccontextmanager
 import anyio
 import pytest
 
-from runner.core.config.local import PythonConfig
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
-from runner.targets import open_target
-from runner.targets.context import TargetContext
+from runner.targets import TargetContext, open_target
+from runner.targets.python import PythonConfig
 
 pytestmark = pytest.mark.anyio
 

@@ -4,12 +4,10 @@ import json
 import anyio
 import pytest
 
-from runner.core.config.local import ReplayConfig
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
-from runner.targets import open_target
-from runner.targets.context import TargetContext
-from runner.targets.replay import files
+from runner.targets import TargetContext, open_target
+from runner.targets.replay import ReplayConfig, files
 from tests.support import tau_bench
 
 QUESTION = "Revenue by region?"

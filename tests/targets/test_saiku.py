@@ -5,10 +5,10 @@ from itertools import chain, repeat
 import anyio
 import pytest
 
-from runner.core.config.services import SaikuConfig
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Ask
 from runner.core.suite import Cube, Turn
+from runner.targets.saiku import SaikuConfig
 from tests.support.saiku import API, LOCKED_OUT, PASSWORD, POLICY, USERNAME, Saiku, answered, degraded, result
 from tests.support.server import Response, Server
 from tests.support.targets import opened

@@ -8,12 +8,12 @@ import structlog
 from anyio import to_thread
 
 from runner.core import jsonio
-from runner.core.config.model import ModelConfig
 from runner.core.errors import EvalError, FatalTargetError, Fault
 from runner.core.reply import Ask, CallStats, Reply, Step
 from runner.core.suite import Turn
 from runner.core.text import clip, count
 from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
+from runner.targets.model import ModelConfig
 from runner.targets.model.catalog import SchemaCatalog, not_in_schema
 from runner.targets.model.conversation import opening, system_text, to_reply
 from runner.targets.model.prompt_texts import PromptTexts

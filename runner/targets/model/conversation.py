@@ -1,12 +1,12 @@
 """How a case opens a conversation with a model, and how the model's last turn becomes a reply."""
 
-from runner.core.config.model import ModelConfig
 from runner.core.errors import Fault
 from runner.core.reply import Ask, Reply, Step
 from runner.core.suite import Turn
 from runner.core.template import fill_known
 from runner.core.text import clip
 from runner.llm import Completion, Message
+from runner.targets.model import ModelConfig
 
 
 def opening(ask: Ask) -> list[Message]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.core.config.model import ModelConfig, TextFile
 from runner.core.errors import InvalidFiles, Problem
+from runner.targets.model import ModelConfig, TextFile
 
 if TYPE_CHECKING:
     from runner.core.semantic import SemanticModel

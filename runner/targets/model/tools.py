@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from runner.core import jsonio
-from runner.core.config.model import TOOLS, ModelConfig
 from runner.core.reply import Step
 from runner.core.text import clip, count, suggest
 from runner.llm import Call, Tool
+from runner.targets.model import TOOLS, ModelConfig
 from runner.targets.model.catalog import SchemaCatalog
 from runner.warehouse import SqlError, Table, Warehouse
 

@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 import anyio
 from pydantic import ConfigDict, Field, ValidationError
 
-from runner.core.config.services import OmniConfig
 from runner.core.errors import Fault
 from runner.core.suite import Row
 from runner.core.text import clip, count
 from runner.net.client import Client, Request
 from runner.net.response import Response
+from runner.targets.omni import OmniConfig
 from runner.targets.omni.errors import check
 from runner.targets.service import ServiceModel, parse_error
 

@@ -1,29 +1,34 @@
 """Answers from a file of recordings: an export of ours, OpenAI-style messages, or OpenTelemetry spans."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
-
-import anyio
-from anyio import from_thread, to_thread
-
-from runner.core.config.local import ReplayConfig
-from runner.core.reply import Ask, Reply
-from runner.targets.context import TargetContext
-from runner.targets.replay.index import RecordingIndex
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
+from typing import Literal
 
 
-@asynccontextmanager
-async def open_target(settings: ReplayConfig, context: TargetContext) -> AsyncIterator["ReplayTarget"]:
-    with closing(RecordingIndex(settings, context.folder / settings.file)) as library:
-        await to_thread.run_sync(library.read, context.name, from_thread.check_cancelled)
-        yield ReplayTarget(library)
+from runner.core.config import TargetConfig
+from runner.core.datafile import Encoding
+from runner.core.reply import Target
+from runner.targets import TargetContext, require_file
 
 
-class ReplayTarget:
-    def __init__(self, library: RecordingIndex) -> None:
-        self._library = library
-        self._turn = anyio.CapacityLimiter(1)
+class ReplayConfig(TargetConfig):
+    FREE = True
+    LOAD_TESTABLE = False
 
-    async def ask(self, ask: Ask) -> Reply:
-        ask.call_stats.calls += 1
-        return await to_thread.run_sync(self._library.reply, ask, limiter=self._turn)
+    type: Literal["replay"]
+    file: str
+    columns: dict[str, str] | None = None  # for each field of a recording, the heading or key that holds it
+    sheet: str | None = None
+    encoding: Encoding | None = None
+    target: str | None = None  # whose recordings, where the file holds several
+    rows_from: str | None = None  # the tool whose last result is the rows, for traces that do not state any
+
+    def preflight(self, folder: Path) -> dict[str, Callable[[], object]]:
+        return {"file": partial(require_file, folder / self.file)}
+
+    def open(self, context: TargetContext) -> AbstractAsyncContextManager[Target]:
+        from runner.targets.replay.target import open_target
+
+        return open_target(self, context)

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runner.core import jsonio
-from runner.core.config.local import ReplayConfig
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply
 from runner.core.text import clip, suggest
 from runner.loading.table import TABLES
+from runner.targets.replay import ReplayConfig
 from runner.targets.replay.files import objects_in
 from runner.targets.replay.otlp import read_trace, spans_in
 from runner.targets.replay.predictions import predictions_in

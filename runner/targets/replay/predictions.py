@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from runner.core.config.local import ReplayConfig
 from runner.core.datafile import RecordFile
 from runner.core.errors import EvalError, InvalidFiles
 from runner.loading.coerce import unknown_field
 from runner.loading.nodes import Diagnostics, untyped
 from runner.loading.records import Records
 from runner.loading.table import TableFile, TableRecord
+from runner.targets.replay import ReplayConfig
 from runner.targets.replay.recording import decoded
 
 _WHICH = ("case", "question", "suite", "repeat")

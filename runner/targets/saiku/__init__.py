@@ -1,56 +1,32 @@
 """Saiku's AI Ask, and its typed queries as ground truth."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import replace
-from typing import Any
-from urllib.parse import quote
+from contextlib import AbstractAsyncContextManager
+from typing import Literal
 
-from runner.core.config.common import Limits
-from runner.core.config.services import SaikuConfig
-from runner.core.errors import Fault
-from runner.core.reply import Ask, Reply
-from runner.core.suite import Cube, Row
-from runner.net.client import Client, Request
-from runner.net.headers import basic
-from runner.net.limiter import Limiter
-from runner.targets.context import TargetContext
-from runner.targets.saiku.replies import read_answer, read_health, read_rows
-from runner.targets.service import Login
+from pydantic import PositiveFloat
 
-_API = "/rest/saiku/api/ai"
+from runner.core.config import EndpointConfig, Limits, TargetConfig
+from runner.core.reply import Target
+from runner.targets import TargetContext
 
 
-@asynccontextmanager
-async def open_target(settings: SaikuConfig, context: TargetContext) -> AsyncIterator["SaikuTarget"]:
-    url = settings.url.rstrip("/").removesuffix("/rest")
-    headers = basic(settings.username, settings.password)
-    # Saiku counts only asks against its limit for a minute, so nothing else should wait for that.
-    unpaced = replace(context, limiter=Limiter(Limits(concurrency=context.limiter.limits.concurrency)))
-    async with context.connect(settings, url, headers) as asks, unpaced.connect(settings, url, headers) as queries:
-        yield SaikuTarget(asks, queries)
+class SaikuLimits(Limits):
+    """A config that sets one limit keeps Saiku's default for the others."""
+
+    requests_per_minute: PositiveFloat | None = 30
 
 
-class SaikuTarget:
-    def __init__(self, asks: Client, queries: Client) -> None:
-        self._asks = asks
-        self._queries = queries
-        self._login = Login(queries, f"{_API}/ask/health", read_health)  # five bad ones would lock the address out
+class SaikuConfig(EndpointConfig, TargetConfig):
+    RUNS_QUERIES = True
+    NEEDS_CUBE = True
 
-    async def ask(self, ask: Ask) -> Reply:
-        if ask.cube is None:
-            raise Fault('Saiku needs the suite to have a "cube"', "request")
-        # Saiku refuses any field that it does not know.
-        body: dict[str, Any] = {"question": ask.question, "cube": ask.cube.model_dump()}
-        if ask.history:
-            body["history"] = [turn.model_dump() for turn in ask.history]
-        if ask.cellset_digest:
-            body["cellsetDigest"] = ask.cellset_digest
-        space = f"/spaces/{quote(ask.space, safe='')}" if ask.space else ""
-        await self._login.ensure(ask.call_stats)
-        return await self._asks.call(Request(path=f"{_API}{space}/ask", json=body), read_answer, ask.call_stats)
+    type: Literal["saiku"]
+    url: str
+    username: str
+    password: str
+    limits: SaikuLimits | str = SaikuLimits()
 
-    async def run_query(self, query: dict[str, Any], cube: Cube | None) -> list[Row]:
-        body = {**query, "cube": query.get("cube") or (cube and cube.model_dump())}
-        await self._login.ensure()
-        return await self._queries.call(Request(path=f"{_API}/query?format=records", json=body), read_rows)
+    def open(self, context: TargetContext) -> AbstractAsyncContextManager[Target]:
+        from runner.targets.saiku.target import open_target
+
+        return open_target(self, context)

@@ -1,4 +1,4 @@
-"""Any agent behind a JSON API: the default protocol, or a `body` template and `extract` rules."""
+"""Asks a target of type `http`."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from runner.core import jsonio
-from runner.core.config.http import Extract, HttpConfig
 from runner.core.errors import Fault
 from runner.core.reply import Ask, Reply
 from runner.core.template import fill
 from runner.core.text import clip
 from runner.net.client import Client, Request
 from runner.net.response import Response
-from runner.targets.context import TargetContext
+from runner.targets import TargetContext
+from runner.targets.http import Extract, HttpConfig
 from runner.targets.protocol import to_reply, to_request
 
 

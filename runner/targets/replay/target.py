@@ -1,0 +1,29 @@
+"""Asks a target of type `replay`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+import anyio
+from anyio import from_thread, to_thread
+
+from runner.core.reply import Ask, Reply
+from runner.targets import TargetContext
+from runner.targets.replay import ReplayConfig
+from runner.targets.replay.index import RecordingIndex
+
+
+@asynccontextmanager
+async def open_target(settings: ReplayConfig, context: TargetContext) -> AsyncIterator["ReplayTarget"]:
+    with closing(RecordingIndex(settings, context.folder / settings.file)) as library:
+        await to_thread.run_sync(library.read, context.name, from_thread.check_cancelled)
+        yield ReplayTarget(library)
+
+
+class ReplayTarget:
+    def __init__(self, library: RecordingIndex) -> None:
+        self._library = library
+        self._turn = anyio.CapacityLimiter(1)
+
+    async def ask(self, ask: Ask) -> Reply:
+        ask.call_stats.calls += 1
+        return await to_thread.run_sync(self._library.reply, ask, limiter=self._turn)
