@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from runner.core.reply import Usage as Usage
     from runner.core.run import Budget as Budget
     from runner.core.suite import Case as Case
+    from runner.targets.plugin import TargetPlugin as TargetPlugin
 
 # Imported on first use, since every command starts by importing this package.
 _EXPORTS = {
@@ -39,6 +40,7 @@ _EXPORTS = {
     "core.reply": ("Ask", "Reply", "Step", "Usage"),
     "core.run": ("Budget",),
     "core.suite": ("Case",),
+    "targets.plugin": ("TargetPlugin",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -25,7 +25,7 @@ from runner.loading.placeholders import unset_vars
 from runner.loading.suites import Catalog, read_suites
 from runner.store import results, runs
 from runner.store.database import connect
-from runner.targets import prompts, uses_schema
+from runner.targets import uses_schema
 
 SUITES = Path("suites")
 
@@ -120,7 +120,7 @@ def config_for(
 
     config = resolve()
     querying = [
-        name for name, each in config.targets.items() if each.run_sql or uses_schema(each, prompts(each, file.folder))
+        name for name, each in config.targets.items() if each.run_sql or uses_schema(each, each.prompts(file.folder))
     ]
     if run_sql or querying:
         warehouses.update(_warehouses_of(cases.where(lambda case: run_sql or case.is_for(*querying)), file))
@@ -143,7 +143,7 @@ def _warehouses_of(cases: Selection, file: ConfigFile) -> Iterator[str]:
 
 
 def prompts_of(config: Config) -> dict[str, dict[str, str]]:
-    found = {name: prompts(settings, config.folder) for name, settings in config.targets.items()}
+    found = {name: settings.prompts(config.folder) for name, settings in config.targets.items()}
     return {name: config.secrets.mask(texts) for name, texts in found.items() if texts}
 
 

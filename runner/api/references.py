@@ -13,14 +13,13 @@ from runner.core.errors import EvalError, FatalTargetError
 from runner.core.reply import QueryRunner
 from runner.core.run import CaseRecord
 from runner.core.suite import Case
-from runner.loading.compatibility import RUN_QUERIES
 from runner.loading.config import ConfigFile
 from runner.loading.nodes import Diagnostics
 from runner.loading.suites import Catalog
+from runner.loading.target_types import find_type
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Reference, Scorer
-from runner.targets import open_target
-from runner.targets.context import TargetContext
+from runner.targets import TargetContext, open_target
 from runner.warehouse import Warehouses
 
 WORKERS = 8  # each warehouse and target has its own limit besides
@@ -29,7 +28,7 @@ WORKERS = 8  # each warehouse and target has its own limit besides
 async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence[str], diagnostics: Diagnostics) -> int:
     """Return how many were run. A `referenceQuery` goes to the first of `targets` that can run one."""
     needs = {(record.warehouse, bool(case.reference_query)) for record, case in _with_references(catalog, targets)}
-    able = [name for name in targets if file.type_of(name) in RUN_QUERIES]
+    able = [name for name in targets if (found := find_type(file.type_of(name))) and found.RUNS_QUERIES]
     config = file.resolve(
         targets=able[:1] if any(has_query for _, has_query in needs) else (),
         warehouses=sorted({warehouse for warehouse, _ in needs if warehouse}),

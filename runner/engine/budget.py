@@ -8,14 +8,12 @@ from runner.core.outcome import Outcome
 from runner.core.run import Budget
 from runner.engine.stop import StopSignal
 
-FREE = ("demo", "replay")
-
 log = structlog.get_logger()
 
 
 def require_prices(budget: Budget, config: Config) -> None:
     """Refuse a cost cap if a price is missing, since the cap would then never be reached."""
-    unpriced = [f'target "{name}"' for name, each in config.targets.items() if not each.price and each.type not in FREE]
+    unpriced = [f'target "{name}"' for name, each in config.targets.items() if not each.price and not each.FREE]
     unpriced += [f'judge "{name}"' for name, each in config.judges.items() if not each.price]
     if budget.max_cost and unpriced:
         raise EvalError(f"a cost cap needs a `price` in the config for {', '.join(unpriced)}; or cap tokens instead")

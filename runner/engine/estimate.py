@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from runner.core.config import Config, TargetConfig
-from runner.core.config.common import Limits
+from runner.core.config import Config, Limits, TargetConfig
 from runner.core.reply import Usage
 from runner.store.history import TargetAverages
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import structlog
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from runner.core.config.price import Price
+from runner.core.config import Price
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.outcome import Result
 from runner.core.reply import QueryRunner, Reply, Target

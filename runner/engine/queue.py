@@ -10,6 +10,7 @@ from runner.core.reply import Job
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.engine.attempt import Attempt
+from runner.loading.target_types import find_type
 from runner.store import work
 from runner.store.access import Store
 
@@ -44,6 +45,7 @@ async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> Asyn
     """Yield pages of the attempts in these rounds that have no result yet."""
     suites = {suite.name: suite for suite in run.plan.suites}
     for each in rounds:
+        target_type = find_type(run.plan.config["targets"][each.target]["type"])
         tasks: list[work.Task] = []
         while tasks := await store.call(work.page, run, each, tasks[-1] if tasks else None):
             page = [
@@ -52,7 +54,7 @@ async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> Asyn
                 )
                 for _, case_id, suite, body in tasks
             ]
-            if run.plan.config["targets"][each.target]["type"] == "omni":
+            if target_type and target_type.KEEPS_JOBS:
                 for attempt in page:
                     attempt.job = await _job(store, run, attempt)
             yield page

@@ -5,8 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from runner.core.config import Config
-from runner.core.config.common import CallConfig
+from runner.core.config import CallConfig, Config
 from runner.core.errors import FatalTargetError
 from runner.core.reply import Ask, Reply, Target
 from runner.core.run import Plan
@@ -15,8 +14,7 @@ from runner.engine.executor import TargetExecutor
 from runner.engine.results import ResultBuilder
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Scorer
-from runner.targets import open_target, uses_schema
-from runner.targets.context import TargetContext
+from runner.targets import TargetContext, open_target, uses_schema
 from runner.warehouse import Warehouses
 
 if TYPE_CHECKING:

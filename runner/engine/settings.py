@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from runner.core.config import Config
-from runner.core.config.common import CallConfig, Limits
+from runner.core.config import CallConfig, Config, Limits
 from runner.core.secrets import MASK
+from runner.loading.target_types import find_type
 
 C = TypeVar("C", bound=CallConfig)
 
@@ -17,10 +17,14 @@ def config_fingerprint(public: dict[str, Any], prompts: dict[str, dict[str, str]
         for section in ("targets", "judges")
         for name, settings in public.get(section, {}).items()
         for key, value in (settings | {"headers": _without_secrets(settings.get("headers", {}))}).items()
-        if key not in CallConfig.OPERATIONAL and value not in (None, {}, [])
+        if key not in _operational(settings) and value not in (None, {}, [])
     }
     urls = {f"warehouses.{name}.url": each["url"] for name, each in public.get("warehouses", {}).items()}
     return called | urls | {f"the prompts of {name}": texts for name, texts in prompts.items()}
+
+
+def _operational(settings: dict[str, Any]) -> frozenset[str]:
+    return (find_type(settings.get("type", "model")) or CallConfig).OPERATIONAL
 
 
 def _without_secrets(headers: dict[str, str]) -> dict[str, str]:

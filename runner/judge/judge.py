@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import structlog
 from anyio import to_thread
 
-from runner.core.config.judge import JudgeConfig
+from runner.core.config import JudgeConfig
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import CallStats, Usage
 from runner.core.rubric import Judgement

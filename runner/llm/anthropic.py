@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.core.reply import Usage
 from runner.llm.dialect import PartialObject, call, decoded, model_name, tokens
 from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult

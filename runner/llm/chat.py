@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.core.errors import Fault
 from runner.core.reply import Usage
 from runner.llm.dialect import FILTERED, PartialObject, call, model_name, tokens

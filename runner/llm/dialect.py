@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any, Protocol
 
 from runner.core import jsonio
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.llm.parts import Call, Completion, Json, Prompt
 
 FILTERED = "The provider's content filter blocked this."

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.core import jsonio
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.core.errors import Fault
 from runner.core.reply import CallStats, Usage
 from runner.core.secrets import Secrets

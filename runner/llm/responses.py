@@ -1,6 +1,6 @@
 """OpenAI Responses, used without state on the server."""
 
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.core.errors import Fault
 from runner.core.reply import Usage
 from runner.core.text import clip

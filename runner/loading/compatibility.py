@@ -10,9 +10,6 @@ from runner.loading.config import ConfigFile
 from runner.loading.target_types import find_type
 
 
-RUN_QUERIES = ("saiku", "omni")
-
-
 def check_fit(
     suite: Suite, cases: CaseReader, config: ConfigFile | None, chosen: Sequence[str], cube: Location
 ) -> None:

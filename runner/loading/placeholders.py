@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from runner.core import jsonio
+from runner.core.config import TargetConfig
 from runner.core.errors import Problem
 from runner.core.run import CaseRecord
 from runner.core.template import look_up, placeholders
 from runner.core.text import count
 from runner.loading.catalog import Catalog
 from runner.loading.config import ConfigFile
-
-_TEMPLATES = ("body",)  # the settings of a target that are filled in for each case
+from runner.loading.target_types import find_type
 
 
 def unset_vars(
@@ -41,7 +41,8 @@ def _users(file: ConfigFile, targets: Sequence[str]) -> dict[str, list[str]]:
     users: dict[str, list[str]] = {}
     for target in targets:
         settings = file.sections["targets"][target]
-        for name in dict.fromkeys(placeholders([settings.get(key) for key in _TEMPLATES])):
+        templates = (find_type(file.type_of(target)) or TargetConfig).TEMPLATES
+        for name in dict.fromkeys(placeholders([settings.get(key) for key in templates])):
             if name.partition(".")[0] == "vars":
                 users.setdefault(name, []).append(target)
     return users

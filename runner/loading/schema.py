@@ -1,22 +1,27 @@
 """JSON Schemas for editors. They allow what the readers allow beyond the models, such as one value for a list."""
 
 import re
+from functools import reduce
+from operator import or_
 from types import GenericAlias
 from typing import Any, Literal
 
+import structlog
 from pydantic import Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from runner.core.config import Settings, TargetConfig
 from runner.core.datafile import DataFile, RecordFile
+from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.spec import Spec
 from runner.core.suite import Case, Suite
 from runner.loading.casefiles import CASE_FILES
 from runner.loading.cases import SUITE_WIDE
-from runner.loading.sections import MODELS, TARGET_TYPES
+from runner.loading.sections import MODELS
 from runner.loading.table import TABLES
+from runner.loading.target_types import find_type, type_names
 
 FileKind = Literal["suite", "config", "rubric"]
 Schema = dict[str, Any]
@@ -83,13 +88,22 @@ def _file(model: type[DataFile], endings: tuple[str, ...]) -> Schema:
     return {"anyOf": [path, mapping]}
 
 
+def _target_type(name: str) -> type[TargetConfig] | None:
+    try:
+        return find_type(name)
+    except EvalError as error:
+        structlog.get_logger().warning(f"the schema leaves out a target type: {error}")
+        return None
+
+
 def _config() -> Schema:
-    sections = {"targets": TargetConfig, **MODELS}
+    types = [model for name in type_names() if (model := _target_type(name))]
+    sections = {"targets": reduce(or_, types), **MODELS}
     schema = _schema_of(Settings, **{name: (GenericAlias(dict, (str, model)), {}) for name, model in sections.items()})
     for definition in (schema, *schema["$defs"].values()):
         fields = definition.get("properties", {})
         fields.update({name: {"anyOf": [field, _VARIABLE]} for name, field in fields.items() if name != "type"})
-    for model in TARGET_TYPES.values():
+    for model in types:
         target = schema["$defs"][model.__name__]
         target["properties"]["matrix"] = {"type": "object", "additionalProperties": {"type": ["array", "object"]}}
         # A matrix may supply any setting but the type.

@@ -13,7 +13,7 @@ import httpx
 from anyio import CancelScope, to_thread
 
 from runner.core import jsonio
-from runner.core.config.common import EndpointConfig
+from runner.core.config import EndpointConfig
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import CallStats
 from runner.core.secrets import Secrets

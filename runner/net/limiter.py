@@ -10,7 +10,7 @@ from time import perf_counter
 
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from runner.core.config.common import Limits
+from runner.core.config import Limits
 from runner.core.reply import CallStats
 from runner.net.adaptive import AdaptiveLimit
 from runner.net.headers import Allowance

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from time import perf_counter
 
-from runner.core.config.common import CallConfig
+from runner.core.config import CallConfig
 from runner.core.errors import FatalTargetError, Fault
 from runner.net.headers import retry_after
 from runner.net.limiter import Limiter, Permit

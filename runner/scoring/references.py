@@ -9,7 +9,7 @@ from functools import partial
 import anyio
 
 from runner.core import jsonio
-from runner.core.config.warehouse import FRESH_SECONDS
+from runner.core.config import FRESH_SECONDS
 from runner.core.errors import Fault
 from runner.core.reply import QueryRunner
 from runner.core.suite import Case, Cube, Row

@@ -49,10 +49,6 @@ async def open_target(settings: TargetConfig, context: TargetContext) -> AsyncIt
         yield target
 
 
-def prompts(settings: TargetConfig, folder: Path) -> dict[str, str]:
-    return settings.prompts(folder)
-
-
 def uses_schema(settings: TargetConfig, texts: dict[str, str]) -> bool:
     """Whether the target's settings or its `prompts` hold `{{schema}}` or `{{dialect}}`."""
     return not {"schema", "dialect"}.isdisjoint(placeholders([settings.model_dump(), texts]))

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.types import NullType
 
-from runner.core.config.warehouse import WarehouseConfig
+from runner.core.config import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.text import clip
 from runner.warehouse import engines

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
-from runner.core.config.warehouse import WarehouseConfig
+from runner.core.config import WarehouseConfig
 
 # A superuser can read the server's files even in a read-only transaction, so it steps down to a role that cannot.
 # That role is subject to row security: with the setting off, a policy is an error and never a silent filter.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import anyio
 from anyio import to_thread
 
-from runner.core.config.warehouse import WarehouseConfig
+from runner.core.config import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.text import suggest
 from runner.warehouse.table import Schema, SqlError, Table

@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from runner.core.config import Config
-from runner.core.config.common import Limits
-from runner.core.config.http import HttpConfig
+from runner.core.config import Config, Limits
 from runner.engine.settings import share_of
+from runner.targets.http import HttpConfig
 from tests.support.project import echo, number, report, verdicts, write_config, write_suite
 from tests.support.server import Server
 

@@ -19,7 +19,8 @@ def agent(tmp_path, monkeypatch):
 def test_the_public_names():
     assert runner.__all__ == [
         *("Ask", "Breach", "Budget", "Case", "EvalError", "FailedGate", "Fault", "Gates", "Mismatch", "Options"),
-        *("Outcome", "Reply", "Report", "Step", "Totals", "Trace", "Usage", "compare_rows", "read", "run", "run_async"),
+        *("Outcome", "Reply", "Report", "Step", "TargetPlugin", "Totals", "Trace", "Usage"),
+        *("compare_rows", "read", "run", "run_async"),
     ]
     assert all(getattr(runner, name).__name__ == name for name in runner.__all__ if name != "Breach")
     assert runner.Breach is runner.FailedGate

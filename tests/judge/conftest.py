@@ -2,8 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from runner.core.config import Config
-from runner.core.config.judge import JudgeConfig
+from runner.core.config import Config, JudgeConfig
 from runner.core.outcome import Result, Trace
 from runner.core.reply import CallStats, Reply, Step
 from runner.core.suite import Case

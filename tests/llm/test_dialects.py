@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.core.errors import Fault
 from runner.core.reply import CallStats, Usage
 from runner.core.suite import Turn

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import httpx
 
-from runner.core.config.common import EndpointConfig, Limits
+from runner.core.config import EndpointConfig, Limits
 from runner.core.errors import Fault
 from runner.core.reply import CallStats
 from runner.net.client import Client, Request

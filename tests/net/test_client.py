@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 import trustme
 
-from runner.core.config.common import EndpointConfig, Limits
+from runner.core.config import EndpointConfig, Limits
 from runner.core.errors import EvalError, FatalTargetError, Fault
 from runner.core.reply import CallStats
 from runner.core.secrets import Secrets

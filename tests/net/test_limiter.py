@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.core.config.common import Limits
+from runner.core.config import Limits
 from runner.core.reply import CallStats
 from runner.net.limiter import Limiter, WaitQueue
 from tests.net.simulation import Model, drive, now, simulate, window

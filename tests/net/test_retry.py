@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.core.config.common import Limits
+from runner.core.config import Limits
 from runner.core.errors import FatalTargetError
 from runner.net.limiter import Limiter
 from tests.net.simulation import Model, by_chance, drive, each_call, run, simulate, unlimited, until

@@ -1,6 +1,6 @@
 """Calling a model as a target or a judge does."""
 
-from runner.core.config.model import ProviderConfig
+from runner.core.config import ProviderConfig
 from runner.core.reply import CallStats
 from runner.core.suite import Turn
 from runner.llm import Prompt, open_model

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from runner.core.secrets import Secrets
 from runner.net.limiter import Limiter
-from runner.targets import open_target
-from runner.targets.context import TargetContext
+from runner.targets import TargetContext, open_target
 
 
 def opened(settings):

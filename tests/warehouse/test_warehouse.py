@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import anyio
 import pytest
 
-from runner.core.config.warehouse import WarehouseConfig
+from runner.core.config import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.reply import Reply
 from runner.scoring.scorer import Scorer

@@ -25,8 +25,7 @@ async def open_cluster_resources(
     file: ConfigFile, config: Config, plan: Plan, options: Options, stop: StopSignal
 ) -> AsyncIterator[RunResources]:
     """Concurrency is enforced exactly, in this process. Each worker gets an equal share of the per-minute limits."""
-    # Dask runs a lost worker's tasks again, and an Omni job must never be created twice.
-    local_names = [name for name, settings in config.targets.items() if settings.type == "omni"]
+    local_names = [name for name, settings in config.targets.items() if settings.LOCAL_ONLY]
     local = file.resolve(targets=local_names, judges=config.judges, warehouses=config.warehouses if local_names else ())
     remote_targets = {name: settings for name, settings in config.targets.items() if name not in local_names}
     on_both = {

@@ -14,7 +14,7 @@ from distributed.metrics import context_meter
 
 from runner.api import logs
 from runner.api.demo import with_demo
-from runner.core.config.common import Limits
+from runner.core.config import Limits
 from runner.core.outcome import Result
 from runner.core.reply import CallStats
 from runner.core.run import Plan

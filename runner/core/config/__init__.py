@@ -110,9 +110,7 @@ class ProviderConfig(EndpointConfig):
     api_key: str | None = None
     stream: bool = False
     max_tokens: PositiveInt | None = None
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = (
-        None  # openai-chat; default by host
-    )
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None  # openai-chat; default by host
     params: dict[str, Any] = Field(default_factory=dict)
 
     @property

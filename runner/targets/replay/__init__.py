@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-
 from runner.core.config import TargetConfig
 from runner.core.datafile import Encoding
 from runner.core.reply import Target
