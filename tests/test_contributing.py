@@ -46,3 +46,38 @@ def python(folder, *arguments):
     return subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True, timeout=120
     )
+
+
+def test_add_a_check(clone):
+    shutil.copytree(ROOT / "tests/support", clone / "tests/support")
+    (clone / "tests/__init__.py").touch()
+    *_, test = apply_example("Add a check", clone)
+    done = python(clone, "-m", "pytest", "-q", test)
+    assert "1 passed" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_check_field_without_its_module_never_passes(clone):
+    _, module, _ = apply_example("Add a check", clone)
+    (clone / module).unlink()
+    done = run_table(clone, "question,maxWords\nSales?,5\n")
+    assert done.returncode == 2
+    assert "no check is registered for max_words" in done.stdout
+
+
+def test_add_a_field_to_a_case(clone):
+    assert apply_example("Add a field to a case", clone) == ["runner/core/suite.py"]
+    done = run_table(clone, 'question,expectedAnswerContains,Owners\nSales?,Down,"finance, growth"\n')
+    assert done.returncode == 1, done.stdout + done.stderr
+    page = python(clone, "-m", "runner", "report", "latest", "--format", "html").stdout
+    assert all(word in page for word in ("owners", "finance", "growth"))
+    assert "finance, growth" not in page  # they were read as two names
+    assert '"owners"' in python(clone, "-m", "runner", "schema", "suite").stdout
+
+
+def run_table(folder, cases):
+    """Run these CSV cases against an agent that always answers "Up"."""
+    (folder / "agent.py").write_text("def ask(request):\n    return 'Up'\n")
+    (folder / "evals.yaml").write_text("targets: {agent: {type: python, function: 'agent:ask'}}")
+    (folder / "cases.csv").write_text(cases)
+    (folder / "suite.yaml").write_text("{name: sales, cases: cases.csv}")
+    return python(folder, "-m", "runner", "run", "suite.yaml")
