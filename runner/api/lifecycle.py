@@ -63,7 +63,8 @@ async def open_store(path: Path, *, create: bool = False) -> AsyncIterator[Store
 
 
 @asynccontextmanager
-async def open_run_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
+async def open_local_resources(config: Config, plan: Plan, *, adaptive: bool = True) -> AsyncIterator[RunResources]:
+    """Open the resources in this process, with the demo started, logs masked, and a shard's share of the limits."""
     with logs.masking(config.secrets):
         async with (
             with_demo(share_of(config, plan.shard.count) if plan.shard else config) as resolved,

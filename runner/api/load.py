@@ -5,7 +5,15 @@ from pathlib import Path
 
 import structlog
 
-from runner.api.lifecycle import FinishedRun, RunHooks, new_run, open_run_resources, open_store, publish, start_session
+from runner.api.lifecycle import (
+    FinishedRun,
+    RunHooks,
+    new_run,
+    open_local_resources,
+    open_store,
+    publish,
+    start_session,
+)
 from runner.api.options import Options
 from runner.api.planning import PlannedRun, plan_run
 from runner.api.running import in_thread
@@ -28,7 +36,7 @@ async def run(options: Options, load: LoadPlan, hooks: RunHooks) -> FinishedRun:
     async with in_thread(plan_run(replace(options, sample=options.sample or MOST_CASES))) as plain:
         planned = _without_limits(plain, load)
         async with (
-            open_run_resources(planned.config, planned.plan, adaptive=False) as resources,
+            open_local_resources(planned.config, planned.plan, adaptive=False) as resources,
             open_store(Path(options.db), create=True) as store,
             new_run(store, planned, "load", options.labels) as begun,
         ):

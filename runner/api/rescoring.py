@@ -11,7 +11,7 @@ from runner.api.lifecycle import (
     RunHooks,
     finish_run,
     new_run,
-    open_run_resources,
+    open_local_resources,
     open_store,
     start_session,
 )
@@ -38,7 +38,7 @@ async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: boo
         source = await store.call(runs.find, name)
         async with (
             in_thread(_plan_rescore(source, options, degraded)) as planned,
-            open_run_resources(planned.config, planned.plan) as resources,
+            open_local_resources(planned.config, planned.plan) as resources,
             new_run(store, planned, "rescore", options.labels) as started,
         ):
             async with start_session(store, started, resources, hooks) as session:

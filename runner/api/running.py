@@ -13,7 +13,7 @@ from runner.api.lifecycle import (
     finish_run,
     locked,
     new_run,
-    open_run_resources,
+    open_local_resources,
     open_store,
     start_session,
 )
@@ -70,7 +70,7 @@ def _resources(
     file: ConfigFile, config: Config, plan: Plan, options: Options, hooks: RunHooks
 ) -> AbstractAsyncContextManager[RunResources]:
     if not (options.cluster or options.workers) or plan.source:
-        return open_run_resources(config, plan)
+        return open_local_resources(config, plan)
     if not find_spec("distributed"):
         raise EvalError("a cluster needs dask.distributed: install evalrunner with the extra `cluster`")
     from runner.api.cluster import open_cluster_resources

@@ -9,7 +9,7 @@ import anyio
 
 from runner.api.cluster.coordinator import open_cluster
 from runner.api.cluster.worker import JobSpec
-from runner.api.lifecycle import open_run_resources
+from runner.api.lifecycle import open_local_resources
 from runner.api.options import Options
 from runner.core.config import Config
 from runner.core.run import Plan
@@ -37,7 +37,7 @@ async def open_cluster_resources(
     remote = share_of(remote, plan.shard.count) if plan.shard else remote
 
     async with (
-        open_run_resources(replace(local, limits=local.limits | on_both), plan) as resources,
+        open_local_resources(replace(local, limits=local.limits | on_both), plan) as resources,
         open_cluster(options, _job_spec(file, remote, plan), stop) as cluster,
         anyio.create_task_group() as batches,
     ):
