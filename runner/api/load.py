@@ -38,9 +38,9 @@ async def run(options: Options, load: LoadPlan, hooks: RunHooks) -> FinishedRun:
         async with (
             open_local_resources(planned.config, planned.plan, adaptive=False) as resources,
             open_store(Path(options.db), create=True) as store,
-            new_run(store, planned, "load", options.labels) as begun,
+            new_run(store, planned, "load", options.labels) as started,
         ):
-            async with start_session(store, begun, resources, hooks) as session:
+            async with start_session(store, started, resources, hooks) as session:
                 await run_stages(session, resources)
             stop = hooks.stop
             # The reason may quote the target. Its advice is dropped, since a load run cannot be resumed.
@@ -57,7 +57,7 @@ def _check(load: LoadPlan) -> None:
 
 
 def _without_limits(planned: PlannedRun, load: LoadPlan) -> PlannedRun:
-    """Without the target's limits and retries, which would hide the overload that is being looked for."""
+    """Removes the target's limits and retries, which would hide the overload that the test looks for."""
     config, plan = planned.config, planned.plan
     if len(plan.targets) != 1:
         raise EvalError(f"a load run takes one target; choose with -t among {', '.join(plan.targets)}")
@@ -65,8 +65,8 @@ def _without_limits(planned: PlannedRun, load: LoadPlan) -> PlannedRun:
     if target.type == "replay":
         raise EvalError(f'target "{name}" replays recordings, so there is nothing to put under load')
     limits = Limits(concurrency=max(load.concurrency, default=load.max_in_flight))
-    for excess in _excesses(config.limits_of(target), load, limits.concurrency):
-        log.warning(f"a load run ignores declared limits, and {excess}", target=name)
+    for limit in _exceeded_limits(config.limits_of(target), load, limits.concurrency):
+        log.warning(f"a load run ignores declared limits, and {limit}", target=name)
     return replace(
         planned,
         plan=plan.model_copy(update={"load": load}),
@@ -74,14 +74,14 @@ def _without_limits(planned: PlannedRun, load: LoadPlan) -> PlannedRun:
     )
 
 
-def _excesses(declared: Limits, load: LoadPlan, in_flight: int) -> list[str]:
-    excesses = []
+def _exceeded_limits(declared: Limits, load: LoadPlan, in_flight: int) -> list[str]:
+    exceeded = []
     open_ended = not load.rate or (load.search and len(load.rate) == 1)
     if (per_minute := declared.requests_per_minute) and (open_ended or 60 * max(load.rate) > per_minute):
-        excesses.append(f"{'may' if open_ended else 'will'} exceed requestsPerMinute: {per_minute:g}")
+        exceeded.append(f"{'may' if open_ended else 'will'} exceed requestsPerMinute: {per_minute:g}")
     if declared.tokens_per_minute:
-        excesses.append(f"may exceed tokensPerMinute: {declared.tokens_per_minute:.0f}")
+        exceeded.append(f"may exceed tokensPerMinute: {declared.tokens_per_minute:.0f}")
     if "concurrency" in declared.model_fields_set and in_flight > declared.concurrency:
         advice = " (--max-in-flight keeps to it)" if load.rate else ""
-        excesses.append(f"{'may' if load.rate else 'will'} exceed concurrency: {declared.concurrency}{advice}")
-    return excesses
+        exceeded.append(f"{'may' if load.rate else 'will'} exceed concurrency: {declared.concurrency}{advice}")
+    return exceeded

@@ -48,7 +48,7 @@ async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: boo
 
 @contextmanager
 def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[PlannedRun]:
-    if source.mode == "load":
+    if source.plan.load:
         raise EvalError(f"run {source.id} is a load run, which cannot be rescored")
     file = read_config(Path(options.config))
     paths = [Path(path) for path in options.paths] or [file.folder / path for path in source.plan.paths]

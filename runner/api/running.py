@@ -47,7 +47,7 @@ async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool
     """Only the options `config`, `db`, `out`, `budget`, `cluster` and `workers` apply. The rest is stored."""
     async with open_store(Path(options.db)) as store:
         stopped = await store.call(runs.find, name)
-        if stopped.mode == "load":
+        if stopped.plan.load:
             raise EvalError(f"run {stopped.id} is a load run, whose figures need one unbroken schedule; run it again")
         async with locked(store, stopped.id):
             file, config, plan = await to_thread.run_sync(_resume_config, stopped, options)

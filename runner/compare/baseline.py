@@ -1,11 +1,11 @@
-"""Gates that hold a run to an earlier one. They look only at regression suites."""
+"""Gates that compare a run with a baseline. They look only at regression suites."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.compare import sides
-from runner.compare.comparison import Comparison, conclude
+from runner.compare.comparison import Comparison, compare_paired
 from runner.compare.pairing import CasePair, Pairing, walk
 from runner.compare.sides import Side
 from runner.core.errors import EvalError
@@ -21,16 +21,16 @@ GATE = "baseline"
 
 
 class NoBaseline(EvalError):
-    """What was named does not exist, or not yet."""
+    """The named baseline does not exist yet."""
 
 
 def check(db: Database, ref: str, targets: Sequence[str], *, before: Run | None = None) -> str:
-    """Pin a baseline to what it means now, and make sure that it can serve, before any money is spent."""
+    """Resolves a baseline to a fixed run or file, and checks that it is usable, before any money is spent."""
     name, target = sides.split(ref)
     pinned = _pin_file(name) if sides.is_file(name) else _pin_run(db, name, before)
     pinned += f":{target}" if target else ""
     bases = sides.find(db, pinned)
-    if not sides.can_serve(bases, targets):
+    if not sides.has_base_for(bases, targets):
         known = ", ".join(base.target for base in bases)
         raise EvalError(f"the baseline has none of this run's targets; choose among {known}, as in {name}:TARGET")
     return pinned
@@ -43,7 +43,7 @@ def _pin_file(name: str) -> str:
 
 
 def _pin_run(db: Database, name: str, before: Run | None) -> str:
-    """A label means its newest completed run: one that was cut short would make its missing cases look new."""
+    """A tag means its newest completed run: one that was cut short would make its missing cases look new."""
     earlier = runs.recent(db, label=None if name == runs.LATEST else name, before=before.key if before else None)
     for run in earlier:
         if not run.plan.load and (name == runs.LATEST or run.status == "completed"):
@@ -57,23 +57,23 @@ def _pin_run(db: Database, name: str, before: Run | None) -> str:
 
 
 def gate_run(db: Database, run: Run, ref: str) -> tuple[list[FailedGate], list[str]]:
-    """The breaches of a run's baseline gate, and notes on how it compares."""
+    """Returns the failures of a run's baseline gate, and notes on how the run compares."""
     try:
         bases = sides.find(db, ref)
     except EvalError as error:
         return [FailedGate(GATE, str(error), UNTRUSTED)], []
     pairs = [(sides.base_for(each.target, bases), each) for each in sides.of_run(db, run)]
-    return _hold(pairs, run.plan.baseline_rule, run.plan.margin)
+    return _apply_rule(pairs, run.plan.baseline_rule, run.plan.margin)
 
 
 def gate_candidates(
     pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float, allowed: float
 ) -> GateResult:
-    """For `compare`, which has no other gates to see that a candidate was fully scored."""
-    breaches, notes = _hold(pairs, rule, margin)
+    """The decision of `compare`. It also checks that each candidate was fully scored, as no other gate does there."""
+    failed, notes = _apply_rule(pairs, rule, margin)
     for base, candidate in pairs:
-        breaches += [*_unscored(candidate, allowed), *_skipped(base, candidate)]
-    return GateResult(exit_code(breaches), tuple(breaches), tuple(notes))
+        failed += [*_unscored(candidate, allowed), *_skipped(base, candidate)]
+    return GateResult(exit_code(failed), tuple(failed), tuple(notes))
 
 
 def _unscored(candidate: Side, allowed: float) -> Iterator[FailedGate]:
@@ -92,7 +92,7 @@ def _skipped(base: Side, candidate: Side) -> Iterator[FailedGate]:
     """A case that the base was scored on, and the candidate was not, may well be broken."""
     skipped, names = numbers.some(
         f"{pair.suite}/{pair.case}"
-        for pair in _asked(base, candidate)
+        for pair in _gated_pairs(base, candidate)
         if pair.kind == "skipped" and pair.base and pair.base.tally.scored and pair.suite not in candidate.gap_suites
     )
     if skipped:
@@ -100,46 +100,48 @@ def _skipped(base: Side, candidate: Side) -> Iterator[FailedGate]:
         yield FailedGate("noSkips", message, UNTRUSTED, target=candidate.target)
 
 
-def _asked(base: Side, candidate: Side) -> Iterator[CasePair]:
+def _gated_pairs(base: Side, candidate: Side) -> Iterator[CasePair]:
     """Without the cases that have `skip` now, which no gate counts."""
     return (pair for pair in walk(base, candidate) if not (pair.candidate and pair.candidate.has_skip))
 
 
-def _was_excused(candidate: Side, pairing: Pairing) -> bool:
+def _all_cases_excluded(candidate: Side, pairing: Pairing) -> bool:
     """Whether the run has regression cases, but `targets` or `skip` kept them all from this target."""
     suites = candidate.run.plan.suites if candidate.run else ()
     return pairing.counts.keys() == {"removed"} and any(suite.kind == "regression" for suite in suites)
 
 
-def _hold(pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float) -> tuple[list[FailedGate], list[str]]:
-    breaches: list[FailedGate] = []
+def _apply_rule(
+    pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float
+) -> tuple[list[FailedGate], list[str]]:
+    failed: list[FailedGate] = []
     family = []
     for base, candidate in pairs:
         pairing, regressions = _pair_regression_cases(base, candidate)
         if rule == "broken":
-            breaches += _regressions(candidate, regressions)
-        if pairing.counts and not _was_excused(candidate, pairing):
+            failed += _regressions(candidate, regressions)
+        if pairing.counts and not _all_cases_excluded(candidate, pairing):
             family.append((base, candidate, pairing))
-    comparisons = conclude(family, margin)
+    comparisons = compare_paired(family, margin)
     if rule != "broken":
-        # What an unfinished run has yet to show is no fault of the agent's, and it fails a gate of its own.
-        breaches += [breach for each in comparisons if each.candidate.finished for breach in _statistical(each, rule)]
-    return breaches, [_note(each) for each in comparisons]
+        # Missing results are not the agent's fault, and an unfinished run already fails its own gate.
+        failed += [gate for each in comparisons if each.candidate.finished for gate in _statistical(each, rule)]
+    return failed, [_note(each) for each in comparisons]
 
 
 def _pair_regression_cases(base: Side, candidate: Side) -> tuple[Pairing, dict[str, list[str]]]:
-    """Also gives the names of the cases that the `broken` rule objects to, by what it has against them."""
+    """Also returns the names of the cases that fail the `broken` rule, grouped by reason."""
     pairing, regressions = Pairing(), dict[str, list[str]]()
     confirm = candidate.run.plan.confirm if candidate.run else 0
-    for pair in _asked(base, candidate):
+    for pair in _gated_pairs(base, candidate):
         if pair.suite not in (candidate if pair.candidate else base).gap_suites:
             pairing.add(pair)
-            if charge := _charge(pair, confirm):
-                regressions.setdefault(charge, []).append(f"{pair.suite}/{pair.case}")
+            if reason := _regression_reason(pair, confirm):
+                regressions.setdefault(reason, []).append(f"{pair.suite}/{pair.case}")
     return pairing, regressions
 
 
-def _charge(pair: CasePair, confirm: int) -> str | None:
+def _regression_reason(pair: CasePair, confirm: int) -> str | None:
     case = pair.candidate
     if case is None or not case.tally.mostly_fails or is_excused(case.confirming_passed, confirm):
         return None
@@ -149,9 +151,9 @@ def _charge(pair: CasePair, confirm: int) -> str | None:
 
 
 def _regressions(candidate: Side, regressions: dict[str, list[str]]) -> Iterator[FailedGate]:
-    for charge, cases in regressions.items():
+    for reason, cases in regressions.items():
         number, names = numbers.some(cases, shown=5)
-        yield FailedGate(GATE, f"{count(number, 'case')} {charge}: {names}", AGENT_FAILED, target=candidate.target)
+        yield FailedGate(GATE, f"{count(number, 'case')} {reason}: {names}", AGENT_FAILED, target=candidate.target)
 
 
 def _statistical(comparison: Comparison, rule: BaselineRule) -> Iterator[FailedGate]:

@@ -45,12 +45,14 @@ class Comparison:
     candidate: Side
     margin: float
     estimate: AccuracyDifference | None  # None where no case could be paired
-    worst_case: AccuracyDifference | None  # were the candidate's DEGRADED (target) attempts failures
-    target_faults: int  # how many of those there are
+    worst_case: AccuracyDifference | None  # with the candidate's target errors counted as failures
+    target_faults: int  # the number of those errors
 
     counts: Mapping[Kind, int]
     cases: Mapping[Kind, Sequence[CasePair]]  # in suite order; see `pairing.MOST_LISTED`
-    changes: Mapping[str, CaseChange]  # those known of: accuracy, score, meanLatencyMs, p50Ms, p95Ms, tokens, cost
+    changes: Mapping[
+        str, CaseChange
+    ]  # whichever are known of accuracy, score, meanLatencyMs, p50Ms, p95Ms, tokens, cost
     settings: tuple[SettingChange, ...] | None
     prompts: tuple[PromptChange, ...] | None
 
@@ -64,11 +66,13 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        return "inconclusive" if self.estimate is None or self._rests_on_faults else self.estimate.verdict(self.margin)
+        return (
+            "inconclusive" if self.estimate is None or self._depends_on_errors else self.estimate.verdict(self.margin)
+        )
 
     @property
-    def _rests_on_faults(self) -> bool:
-        """A model that hangs on the hard cases must not win by it."""
+    def _depends_on_errors(self) -> bool:
+        """A model that times out on the hard cases must not look better because they are left out."""
         if self.estimate is None or self.worst_case is None:
             return False
         verdict = self.estimate.verdict(self.margin)
@@ -79,7 +83,7 @@ class Comparison:
         """Why this is the verdict, as a sentence."""
         if self.estimate is None:
             return "No case has a verdict on both sides."
-        if self._rests_on_faults:
+        if self._depends_on_errors:
             faults, otherwise = count(self.target_faults, "attempt"), self.estimate.verdict(self.margin)
             return f"It would be {otherwise}, but not if the {faults} that it left unanswered count as failures."
         margin = f"the margin of {self.margin * 100:g} points"
@@ -92,7 +96,7 @@ class Comparison:
 
 def compare(pairs: Sequence[tuple[Side, Side]], margin: float = DEFAULT_MARGIN) -> list[Comparison]:
     """Compare each base with its candidate, as `sides.pairs` gives them."""
-    return conclude([(base, candidate, _pair_up(base, candidate)) for base, candidate in pairs], margin)
+    return compare_paired([(base, candidate, _pair_up(base, candidate)) for base, candidate in pairs], margin)
 
 
 def _pair_up(base: Side, candidate: Side) -> Pairing:
@@ -102,8 +106,8 @@ def _pair_up(base: Side, candidate: Side) -> Pairing:
     return pairing
 
 
-def conclude(family: Sequence[tuple[Side, Side, Pairing]], margin: float) -> list[Comparison]:
-    """Holm's correction spans the whole family."""
+def compare_paired(family: Sequence[tuple[Side, Side, Pairing]], margin: float) -> list[Comparison]:
+    """Holm's correction is applied across all of these comparisons."""
     estimates = _corrected([_estimate(pairing.differences) for _, _, pairing in family])
     worst_cases = _corrected([_estimate(pairing.worst_case) for _, _, pairing in family])
     return [
@@ -115,7 +119,7 @@ def conclude(family: Sequence[tuple[Side, Side, Pairing]], margin: float) -> lis
             worst_case=worst_case if pairing.target_faults else None,
             target_faults=pairing.target_faults,
             counts=pairing.counts,
-            cases={kind: sorted(pairs, key=_place) for kind, pairs in pairing.listed.items()},
+            cases={kind: sorted(pairs, key=_suite_order) for kind, pairs in pairing.listed.items()},
             changes=_changes(base, candidate, pairing),
             settings=setting_changes(base, candidate),
             prompts=prompt_changes(base, candidate),
@@ -152,5 +156,5 @@ def _changes(base: Side, candidate: Side, pairing: Pairing) -> dict[str, CaseCha
     return {name: change for name, change in changes.items() if change}
 
 
-def _place(pair: CasePair) -> int:
+def _suite_order(pair: CasePair) -> int:
     return next(side.case_id for side in (pair.candidate, pair.base) if side)

@@ -1,6 +1,6 @@
-"""Whether a run's accuracy has left the range that the runs before it set.
+"""Detects when a run's accuracy falls outside the range of the runs before it.
 
-The same cases are asked each time, so the yardstick is how much those runs varied, and not the interval of any one.
+The same cases are asked each time, so the range comes from how much those runs varied, not from one run's interval.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Drift(NamedTuple):
     change: float
 
     def lasts(self, accuracy: float, drift: "Drift | None") -> bool:
-        """Whether a later run is still nearer to the drifted value than to the usual one, and has not turned."""
+        """Whether a later run is still nearer to the drifted value than to the usual one, and has not reversed."""
         turned = drift is not None and drift.change * self.change < 0
         return not turned and (accuracy - self.usual) / self.change > 0.5
 
@@ -37,5 +37,5 @@ def _drift(history: Sequence[float], accuracy: float) -> Drift | None:
         return None
     usual = fmean(history)
     variance = sum((each - usual) ** 2 for each in history) / (n - 1)
-    reach = stdtrit(n - 1, _QUANTILE) * sqrt(variance * (1 + 1 / n))
-    return Drift(usual, accuracy - usual) if abs(accuracy - usual) > max(reach, LEAST_CHANGE) else None
+    half_width = stdtrit(n - 1, _QUANTILE) * sqrt(variance * (1 + 1 / n))
+    return Drift(usual, accuracy - usual) if abs(accuracy - usual) > max(half_width, LEAST_CHANGE) else None

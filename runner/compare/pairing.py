@@ -1,4 +1,4 @@
-"""Two sides, case by case: what changed, and what could not be paired."""
+"""Pairs the cases of two sides, and classifies how each one changed or why it could not be paired."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -32,7 +32,7 @@ class CaseChange(NamedTuple):
 
 
 def walk(base: Side, candidate: Side) -> Iterator[CasePair]:
-    """Both sides come sorted by name, so that neither is ever in memory."""
+    """Both sides come sorted by name, so neither has to be loaded into memory."""
     merged = heapq.merge(_keyed(base, "base"), _keyed(candidate, "candidate"))
     for (suite, case), found in groupby(merged, lambda item: item[0]):
         sides = {role: result for _, role, result in found}
@@ -68,7 +68,7 @@ class Pairing:
     counts: Counter[Kind] = field(default_factory=Counter)
     listed: defaultdict[Kind, list[CasePair]] = field(default_factory=lambda: defaultdict(list))
     differences: Counter[float] = field(default_factory=Counter)
-    worst_case: Counter[float] = field(default_factory=Counter)  # with the candidate's own faults as failures
+    worst_case: Counter[float] = field(default_factory=Counter)  # with target errors counted as failures
     target_faults: int = 0
     _sums: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(lambda: [0, 0, 0]))
 

@@ -1,4 +1,4 @@
-"""What differed between two sides before any question was asked."""
+"""The differences in config and prompts between two sides."""
 
 import difflib
 from collections.abc import Iterator, Mapping

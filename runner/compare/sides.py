@@ -13,7 +13,7 @@ from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
 from runner.core.text import suggest
 from runner.stats.intervals import CaseScore
-from runner.stats.percentiles import PercentileCollector, Percentiles
+from runner.stats.percentiles import Percentiles, of_sorted
 from runner.store import aggregates as stored
 from runner.store import runs
 from runner.store.aggregates import AttemptSample
@@ -61,7 +61,7 @@ class Side:
     finished: bool
     gap_suites: frozenset[str]
     latency: Callable[[], Percentiles | None]
-    samples: Callable[[], Iterable[AttemptSample]]  # by the names of suite and case
+    samples: Callable[[], Iterable[AttemptSample]]  # sorted by the names of suite and case
 
     @property
     def name(self) -> str:
@@ -109,10 +109,8 @@ def of_run(db: Database, run: Run) -> list[Side]:
 
 
 def _latency(db: Database, run: Run, target: str) -> Percentiles | None:
-    sieve = PercentileCollector(sum(1 for _ in stored.durations(db, run, target)))
-    for duration, _, _ in stored.durations(db, run, target):
-        sieve.add(duration)
-    return sieve.percentiles()
+    count = sum(1 for _ in stored.durations(db, run, target))
+    return of_sorted(count, (duration for duration, _, _ in stored.durations(db, run, target)))
 
 
 def split(ref: str) -> tuple[str, str | None]:
@@ -147,7 +145,7 @@ def find(db: Database, ref: str) -> list[Side]:
 
 
 def find_run(db: Database, name: str) -> Run:
-    """Says so where a folder of reports, or a target, was given in place of a run."""
+    """Suggests a correction when a folder of reports, or a target, was given in place of a run."""
     try:
         return runs.find(db, name)
     except EvalError as error:
@@ -158,12 +156,12 @@ def find_run(db: Database, name: str) -> Run:
         raise
 
 
-def can_serve(bases: Sequence[Side], targets: Sequence[str]) -> bool:
+def has_base_for(bases: Sequence[Side], targets: Sequence[str]) -> bool:
     return len(bases) == 1 or any(base.target in targets for base in bases)
 
 
 def base_for(target: str, bases: Sequence[Side]) -> Side:
-    """The only base there is, or else the target's namesake. Without one, every case of the target is new."""
+    """The only base, or else the base with the target's name. Without one, every case of the target is new."""
     if len(bases) == 1:
         return bases[0]
     empty = replace(bases[0], target=target, samples=tuple, latency=lambda: None)
@@ -181,7 +179,7 @@ def pairs(db: Database, base: str, candidates: Sequence[str]) -> list[tuple[Side
 
 
 def _pairs_for(bases: Sequence[Side], candidates: Sequence[Side], ref: str) -> list[tuple[Side, Side]]:
-    if not can_serve(bases, [candidate.target for candidate in candidates]):
+    if not has_base_for(bases, [candidate.target for candidate in candidates]):
         choices = ", ".join(base.name for base in bases)
         raise EvalError(f"the base has several targets and {ref} has none of them; choose one of {choices}")
     matched = [(base_for(candidate.target, bases), candidate) for candidate in candidates]

@@ -1,4 +1,4 @@
-"""Comparisons as text and Markdown. Both show the same sections, each verdict where its reader looks first."""
+"""Comparisons as text and Markdown. The verdict comes last in a terminal, and first in Markdown."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TextIO
@@ -39,7 +39,7 @@ _TESTS = {"mcnemar": "McNemar's exact test", "permutation": "a permutation test"
 _COLOURS = {"better": "green", "equivalent": "green", "worse": "red", "inconclusive": "yellow"}
 _MOST_FLIPPED = 50  # cases shown as broken or as fixed
 _MOST_OTHERS = 10
-_REST = "The rest is left out for size; `--format json` has it."
+_TRUNCATED = "The rest is left out for size; `--format json` has it."
 
 
 class _Item(NamedTuple):
@@ -58,11 +58,11 @@ def write_text(comparisons: Sequence[Comparison], decision: GateResult | None, s
     paint = layout.painter(stream)
     blocks = [list(_text(each, len(comparisons), paint)) for each in comparisons]
     if len(comparisons) > 1:
-        heading, *rows = layout.aligned(_standings(comparisons), names=3)
+        heading, *rows = layout.aligned(_overview_table(comparisons), names=3)
         blocks.append([paint("bold", heading), *rows])
     if decision:
-        breaches = (f"  {breach.gate}  {one_line(explain(breach))}" for breach in decision.breaches)
-        blocks.append([paint("bold", _outcome(decision)), *breaches])
+        failed = (f"  {gate.gate}  {one_line(explain(gate))}" for gate in decision.failed)
+        blocks.append([paint("bold", _outcome(decision)), *failed])
     stream.write("\n\n".join("\n".join(block) for block in blocks) + "\n")
 
 
@@ -87,14 +87,14 @@ def _text(comparison: Comparison, family: int, paint: Paint) -> Iterator[str]:
 def write_markdown(comparisons: Sequence[Comparison], decision: GateResult | None, stream: TextIO) -> None:
     opening = []
     if decision:
-        breaches = (f"- **{breach.gate}**: {escape(explain(breach))}" for breach in decision.breaches)
-        opening += [f"**{_outcome(decision)}**", "", *breaches, ""]
+        failed = (f"- **{gate.gate}**: {escape(explain(gate))}" for gate in decision.failed)
+        opening += [f"**{_outcome(decision)}**", "", *failed, ""]
     if len(comparisons) > 1:
-        opening += [*layout.markdown_table(_standings(comparisons), names=3), ""]
-    layout.write_lines(stream, layout.within(MARKDOWN_BYTES // 4, opening, _REST))
-    share = MARKDOWN_BYTES * 3 // 4 // len(comparisons) - 2 * len(_REST)
+        opening += [*layout.markdown_table(_overview_table(comparisons), names=3), ""]
+    layout.write_lines(stream, layout.within(MARKDOWN_BYTES // 4, opening, _TRUNCATED))
+    share = MARKDOWN_BYTES * 3 // 4 // len(comparisons) - 2 * len(_TRUNCATED)
     for each in comparisons:
-        layout.write_lines(stream, [*layout.within(share, _markdown(each, len(comparisons)), _REST), ""])
+        layout.write_lines(stream, [*layout.within(share, _markdown(each, len(comparisons)), _TRUNCATED), ""])
 
 
 def _markdown(comparison: Comparison, family: int) -> Iterator[str]:
@@ -131,7 +131,7 @@ def sentences(comparison: Comparison, family: int = 1) -> Iterator[str]:
 
 
 def _outcome(decision: GateResult) -> str:
-    return f"The gate {'did not hold' if decision.breaches else 'held'} (exit {decision.exit_code})."
+    return f"The gate {'did not hold' if decision.failed else 'held'} (exit {decision.exit_code})."
 
 
 def _sections(comparison: Comparison) -> Iterator[_ComparisonSection]:
@@ -190,7 +190,7 @@ def _change(name: str, change: CaseChange) -> str:
     return f"{round(100 * difference / change.base):+}%" if change.base else numbers.UNKNOWN
 
 
-def _standings(comparisons: Sequence[Comparison]) -> Table:
+def _overview_table(comparisons: Sequence[Comparison]) -> Table:
     rows: list[Sequence[str]] = [
         ("Candidate", "Base", "Verdict", "Points", "95% interval", "p (Holm)", "Broken", "Fixed")
     ]

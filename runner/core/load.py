@@ -1,4 +1,4 @@
-"""What a load run sets out to do, and the stages that it has been through."""
+"""The settings of a load run, and the stages that it has run."""
 
 from typing import Annotated, Literal
 
@@ -9,7 +9,7 @@ from runner.core.spec import Seconds, Share, Spec
 Arrivals = Literal["poisson", "constant"]
 Rate = Annotated[float, Field(gt=0, le=100_000)]  # requests a second
 
-WARM_UP = 0  # the number of the stage that no figure counts
+WARM_UP = 0  # the number of the warm-up stage, which no metric counts
 DROPPED = "dropped"  # the `reason` of a request that waited the target's whole timeout to be sent
 UNJUDGED = "UNJUDGED"  # in place of a status, where the run stopped before a reply's judge was asked
 
@@ -20,8 +20,8 @@ class Stage(Spec):
     number: int
     rate: float | None = None
     concurrency: int | None = None
-    seconds: float = 0  # for how long requests fell due; known once it has ended
-    queued: int = 0  # how many found `max_in_flight` others in flight
+    seconds: float = 0  # how long requests were scheduled for; set when the stage ends
+    queued: int = 0  # how many requests had to wait because of `max_in_flight`
     stall_ms: int = 0  # how late our own event loop ran, at p95
 
     @property
@@ -33,7 +33,7 @@ class Stage(Spec):
 
 
 class LoadPlan(Spec):
-    """The flags of `evalrunner load`, kept as `Plan.load`. The objective for p95 is among the plan's gates."""
+    """The flags of `evalrunner load`, stored as `Plan.load`. The p95 objective is in `Plan.gates`."""
 
     rate: tuple[Rate, ...] = ()
     concurrency: tuple[PositiveInt, ...] = ()
@@ -41,7 +41,7 @@ class LoadPlan(Spec):
     warm_up: Seconds | None = None
     arrivals: Arrivals = "poisson"
     seed: int = 0
-    max_in_flight: PositiveInt = 4000  # unless it is given, also no more than the limit on open files allows
+    max_in_flight: PositiveInt = 4000  # the default is lowered to fit the limit on open files
     stop_at_error_rate: Share = 0.9
     min_accuracy: Share | None = None
     max_error_rate: Share | None = None

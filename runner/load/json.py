@@ -18,7 +18,7 @@ from runner.summary.run import summarize
 
 def as_json(db: Database, run: Run) -> dict[str, Any]:
     stages = measure_all(db, run)
-    bend, highest = knee(stages), highest_passing_stage(run.plan, stages)
+    knee_stages, highest = knee(stages), highest_passing_stage(run.plan, stages)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "runId": run.id,
@@ -31,7 +31,7 @@ def as_json(db: Database, run: Run) -> dict[str, Any]:
         "load": run.plan.require_load().model_dump(mode="json", exclude={"stages"}),
         **decision_json(run.decision or decide(db, run, summarize(db, run))),
         "highestHeld": highest and _level(highest),
-        "knee": bend and _level(bend[0].stage),
+        "knee": knee_stages and _level(knee_stages[0].stage),
         "stages": [_stage(each, baseline_stage(stages), run.plan) for each in stages],
     }
 
@@ -40,7 +40,7 @@ def _level(stage: Stage) -> dict[str, float | None]:
     return {"offeredRate": stage.rate, "concurrency": stage.concurrency}
 
 
-def _stage(each: StageMetrics, calm: StageMetrics, plan: Plan) -> dict[str, Any]:
+def _stage(each: StageMetrics, baseline: StageMetrics, plan: Plan) -> dict[str, Any]:
     totals, change = each.totals, each.change
     return {
         **_level(each.stage),
@@ -60,7 +60,7 @@ def _stage(each: StageMetrics, calm: StageMetrics, plan: Plan) -> dict[str, Any]
         "lagMs": _milliseconds(each.lag),
         "stallMs": each.stage.stall_ms,
         "clientLimited": each.client_limited,
-        "strain": degradation(each, calm),
+        "strain": degradation(each, baseline),
         "held": not check_stage(plan, each),
     }
 
@@ -70,7 +70,7 @@ def _milliseconds(percentiles: Percentiles | None) -> dict[str, float] | None:
 
 
 def charts(report: dict[str, Any]) -> list[Chart]:
-    """A point has a ring where the client was the limit."""
+    """A point is flagged where the client, and not the agent, limited the load."""
     open_loop = bool(report["load"]["rate"])
     level, x_title = (
         ("offeredRate", "Offered requests a second") if open_loop else ("concurrency", "Requests in flight")
@@ -93,13 +93,17 @@ def charts(report: dict[str, Any]) -> list[Chart]:
     rates = [Series("correct", points("correctPerSecond")), Series("achieved", points("achievedRate"), 1)]
     times = [Series(part, points("latencyMs", part), style) for style, part in enumerate(("p50", "p95", "p99"))]
     return [
-        Chart("Answers a second", rates, x, Axis.over(_heights(rates), "{:,g}".format), x_title),
+        Chart("Answers a second", rates, x, Axis.over(_y_values(rates), "{:,g}".format), x_title),
         Chart(
-            "Latency from when due", times, x, Axis.logarithmic([max(1, y) for y in _heights(times)], duration), x_title
+            "Latency from when due",
+            times,
+            x,
+            Axis.logarithmic([max(1, y) for y in _y_values(times)], duration),
+            x_title,
         ),
         Chart("Accuracy, with its 95% interval", [Series("accuracy", points("accuracy"))], x, SHARE, x_title),
     ]
 
 
-def _heights(series: Sequence[Series]) -> list[float]:
+def _y_values(series: Sequence[Series]) -> list[float]:
     return [point.y for each in series for point in each.points]

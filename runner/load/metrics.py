@@ -1,4 +1,4 @@
-"""The figures of each stage of a load run, and where the agent began to strain."""
+"""The metrics of each stage of a load run, and the load at which the agent began to degrade."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,17 +12,17 @@ from runner.core.load import DROPPED, WARM_UP, Stage
 from runner.core.outcome import CASE_SKIPPED, Totals
 from runner.core.run import Run
 from runner.load import queries as stored
-from runner.stats import intervals, paired
+from runner.stats import intervals, paired, percentiles
 from runner.stats.intervals import CaseScore, Interval
-from runner.stats.percentiles import PercentileCollector, Percentiles
+from runner.stats.percentiles import Percentiles
 from runner.store.database import Database
 
 NOTICEABLE_MS = 50  # less than this may be any machine's noise
-_TURNS = 6  # of the event loop, for one request to connect, be sent and have its reply read
+_LOOP_ITERATIONS = 6  # event loop iterations that one request needs to connect, send and read its reply
 
 
 class AccuracyChange(NamedTuple):
-    """Of accuracy against the calmest stage, on the cases that both scored."""
+    """The change in accuracy from the baseline stage, on the cases that both scored."""
 
     difference: float
     p_value: float
@@ -65,7 +65,7 @@ class StageMetrics:
 
     @property
     def errors(self) -> Counter[str]:
-        """What was DEGRADED: by the kind of fault where it was the target's, and otherwise by whose it was."""
+        """Counts DEGRADED results: the target's errors by their reason, and the others by their cause."""
         kinds: Counter[str] = Counter()
         for group in self.groups:
             if group.cause:
@@ -90,14 +90,14 @@ class StageMetrics:
 
     @property
     def client_limited(self) -> bool:
-        """Beside slow answers, a busy machine's brief lag changes nothing. Waiting for a slot always does."""
+        """Lag under a tenth of the median service time is ignored, unless requests had to wait for a slot."""
         slack = self.service.p50 / 10 if self.service and not self.stage.queued else 0
         return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > max(NOTICEABLE_MS, slack)))
 
     @property
     def agent_p95(self) -> float:
         """The p95 of service time, less all that a busy client may have added to it."""
-        return self.service.p95 - _TURNS * self.stage.stall_ms if self.service else 0
+        return self.service.p95 - _LOOP_ITERATIONS * self.stage.stall_ms if self.service else 0
 
     def count(self, status: str, suites: Collection[str] | None = None) -> int:
         return sum(group.attempts for group in self._of(suites) if group.status == status)
@@ -111,58 +111,56 @@ class StageMetrics:
         return {case: CaseScore(passed[case], attempts) for case, attempts in scored.items()}
 
     def accuracy(self, suites: Collection[str] | None = None) -> float | None:
-        tallies = Counter(self.cases(suites).values())
-        return intervals.accuracy(tallies) if tallies else None
+        scores = Counter(self.cases(suites).values())
+        return intervals.accuracy(scores) if scores else None
 
     def accuracy_interval(self) -> Interval | None:
-        tallies = Counter(self.cases().values())
-        return intervals.accuracy_interval(tallies) if tallies else None
+        scores = Counter(self.cases().values())
+        return intervals.accuracy_interval(scores) if scores else None
 
     def _of(self, suites: Collection[str] | None) -> Iterator[stored.StageGroup]:
         return (group for group in self.groups if suites is None or group.suite in suites)
 
 
 def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
-    def percentiles(timing: stored.Timing) -> Percentiles | None:
-        count, values = stored.timings(db, run, stage, timing)
-        sieve = PercentileCollector(count)
-        for value in values:
-            sieve.add(value)
-        return sieve.percentiles()
+    def timing(name: stored.Timing) -> Percentiles | None:
+        return percentiles.of_sorted(*stored.timings(db, run, stage, name))
 
     return StageMetrics(
         stage=stage,
         seconds=stored.seconds(db, run, stage),
         groups=stored.groups(db, run, stage),
-        latency=percentiles("latency"),
-        service=percentiles("service"),
-        first_token=percentiles("first_token"),
-        lag=percentiles("lag"),
+        latency=timing("latency"),
+        service=timing("service"),
+        first_token=timing("first_token"),
+        lag=timing("lag"),
     )
 
 
-# The gates and each format all want the figures of the run that has just ended, which can no longer change.
-_ended: dict[tuple[Path, str], Sequence[StageMetrics]] = {}
+# The gates and each format all need the metrics of the run that just ended, so they are cached.
+_cache: dict[tuple[Path, str], Sequence[StageMetrics]] = {}
 
 
 def measure_all(db: Database, run: Run) -> Sequence[StageMetrics]:
     """In the order that they ran, without the warm-up."""
-    if stages := _ended.get(key := (db.path, run.id)):
+    if stages := _cache.get(key := (db.path, run.id)):
         return stages
-    stages = _compared(db, run)
+    stages = _measure_and_compare(db, run)
     if run.finished_at:
-        _ended.clear()
-        _ended[key] = stages
+        _cache.clear()
+        _cache[key] = stages
     return stages
 
 
-def _compared(db: Database, run: Run) -> list[StageMetrics]:
+def _measure_and_compare(db: Database, run: Run) -> list[StageMetrics]:
     stages = [measure(db, run, stage) for stage in run.plan.require_load().stages if stage.number != WARM_UP]
     if not stages:
         return []
-    calm = baseline_stage(stages)
+    baseline = baseline_stage(stages)
     changes = {
-        each.stage: found for each in stages if each is not calm and (found := _change(calm.cases(), each.cases()))
+        each.stage: found
+        for each in stages
+        if each is not baseline and (found := _change(baseline.cases(), each.cases()))
     }
     adjusted = paired.holm([change.p_value for change in changes.values()])
     changes = {stage: change._replace(p_value=p) for (stage, change), p in zip(changes.items(), adjusted, strict=True)}
@@ -170,12 +168,13 @@ def _compared(db: Database, run: Run) -> list[StageMetrics]:
 
 
 def baseline_stage(stages: Sequence[StageMetrics]) -> StageMetrics:
+    """The stage with the lightest load."""
     return min(stages, key=lambda each: each.stage.level)
 
 
-def _change(calm: Mapping[int, CaseScore], busy: Mapping[int, CaseScore]) -> AccuracyChange | None:
+def _change(baseline: Mapping[int, CaseScore], loaded: Mapping[int, CaseScore]) -> AccuracyChange | None:
     """The Cochran-Mantel-Haenszel test. Each case is its own stratum, so the mix of cases cannot explain a fall."""
-    pairs = [(calm[case], busy[case]) for case in calm.keys() & busy.keys()]
+    pairs = [(baseline[case], loaded[case]) for case in baseline.keys() & loaded.keys()]
     if not pairs:
         return None
     excess = variance = 0.0
@@ -187,14 +186,14 @@ def _change(calm: Mapping[int, CaseScore], busy: Mapping[int, CaseScore]) -> Acc
     return AccuracyChange(fmean(after.rate - before.rate for before, after in pairs), p_value)
 
 
-def degradation(each: StageMetrics, calm: StageMetrics) -> list[str]:
-    """How the agent did worse here than in the calmest stage. Our own lag is left out of it."""
-    signs = {
-        "slower": calm.service and each.agent_p95 > 2 * calm.service.p95 + NOTICEABLE_MS,
+def degradation(each: StageMetrics, baseline: StageMetrics) -> list[str]:
+    """How the agent did worse here than in the baseline stage. Our own lag is left out of it."""
+    symptoms = {
+        "slower": baseline.service and each.agent_p95 > 2 * baseline.service.p95 + NOTICEABLE_MS,
         "less accurate": each.change and each.change.fell,
-        "more errors": each.sent and calm.sent and _error_interval(each)[0] > _error_interval(calm)[1],
+        "more errors": each.sent and baseline.sent and _error_interval(each)[0] > _error_interval(baseline)[1],
     }
-    return [sign for sign, shown in signs.items() if shown]
+    return [symptom for symptom, shown in symptoms.items() if shown]
 
 
 def _error_interval(each: StageMetrics) -> Interval:
@@ -202,6 +201,6 @@ def _error_interval(each: StageMetrics) -> Interval:
 
 
 def knee(stages: Sequence[StageMetrics]) -> tuple[StageMetrics, StageMetrics] | None:
-    """The last stage before the agent showed strain, and the first in which it did."""
+    """The last stage before the agent degraded, and the first in which it did."""
     rising = sorted(stages, key=lambda each: each.stage.level)
     return next(((rising[place], each) for place, each in enumerate(rising[1:]) if degradation(each, rising[0])), None)

@@ -1,4 +1,4 @@
-"""A load run's stages, and what its results say of each."""
+"""SQL queries that store the stages of a load run and read their results."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +22,7 @@ _STAGE = "FROM results WHERE run = ? AND stage = ?"  # a reply that awaits its j
 
 
 class StageGroup(NamedTuple):
-    """One case's results in one stage that ended alike."""
+    """The results of one case in one stage that have the same status, cause and reason."""
 
     case_id: int
     suite: str
@@ -51,7 +51,7 @@ def groups(db: Database, run: Run, stage: Stage) -> list[StageGroup]:
 
 
 def timings(db: Database, run: Run, stage: Stage, timing: Timing) -> tuple[int, Iterator[float]]:
-    """How many there are, and their milliseconds, smallest first."""
+    """Returns the number of timings, and their values in milliseconds in ascending order."""
     value, key = _TIMINGS[timing], (run.key, stage.number)
     [count] = db.execute(f"SELECT count({value}) {_STAGE}", key).fetchone()
     rows = db.execute(f"SELECT {value} {_STAGE} AND {value} IS NOT NULL ORDER BY 1", key) if count else ()
@@ -59,7 +59,7 @@ def timings(db: Database, run: Run, stage: Stage, timing: Timing) -> tuple[int, 
 
 
 def seconds(db: Database, run: Run, stage: Stage) -> float:
-    """The time over which a stage's rates are taken: its own length, and more where its work outlasted it."""
+    """The time that a stage's rates are divided by: its length, plus any time spent clearing a backlog."""
     key = (run.key, stage.number)
     query = f"SELECT coalesce(max({_DUE}) - min({_DUE}), 0) / 1000, total(duration_ms) / 1000 {_STAGE}"
     so_far, service = db.execute(query, key).fetchone()
@@ -67,36 +67,36 @@ def seconds(db: Database, run: Run, stage: Stage) -> float:
     if stage.concurrency:
         return max(length, float(service) / stage.concurrency)
     sent, answered = "duration_ms IS NOT NULL", "cause IS NOT 'target'"
-    return length + max(0, _stretch(db, key, _SENT, sent), _stretch(db, key, "finished_at", answered))
+    return length + max(0, _backlog_seconds(db, key, _SENT, sent), _backlog_seconds(db, key, "finished_at", answered))
 
 
-def _stretch(db: Database, key: tuple[int, int], moment: str, which: str) -> float:
-    """By how many seconds these moments are spread wider than those at which their requests fell due.
+def _backlog_seconds(db: Database, key: tuple[int, int], moment: str, condition: str) -> float:
+    """How many seconds longer the span of these timestamps is than the span of their due times.
 
     Only the middle 80% count. A backlog stretches them all, while a few slow answers are no sign of one.
     """
-    [count] = db.execute(f"SELECT count(*) {_STAGE} AND {which}", key).fetchone()
-    if count < 2 or not _trends(db, key, f"{moment} - ({_DUE})", which):
+    [count] = db.execute(f"SELECT count(*) {_STAGE} AND {condition}", key).fetchone()
+    if count < 2 or not _has_trend(db, key, f"{moment} - ({_DUE})", condition):
         return 0
     first, last = count // 10, count - 1 - count // 10
 
     def span(value: str) -> float:
-        query = f"SELECT max(at) - min(at) FROM (SELECT {value} AS at {_STAGE} AND {which} ORDER BY 1 LIMIT ?, ?)"
+        query = f"SELECT max(at) - min(at) FROM (SELECT {value} AS at {_STAGE} AND {condition} ORDER BY 1 LIMIT ?, ?)"
         return float(db.execute(query, (*key, first, last - first + 1)).fetchone()[0]) / 1000
 
     return float((span(moment) - span(_DUE)) * count / (last - first))
 
 
-def _trends(db: Database, key: tuple[int, int], delay: str, which: str) -> bool:
-    """Whether a delay changes over the stage, by three standard errors. Answers that only vary spread wider too."""
-    pairs = f"(SELECT {_DUE} AS x, {delay} AS y {_STAGE} AND {which})"
+def _has_trend(db: Database, key: tuple[int, int], delay: str, condition: str) -> bool:
+    """Whether a delay changes over the stage, by three standard errors. Random variation alone does not."""
+    pairs = f"(SELECT {_DUE} AS x, {delay} AS y {_STAGE} AND {condition})"
     count, *means = db.execute(f"SELECT count(*), avg(x), avg(y) FROM {pairs}", key).fetchone()
     query = f"SELECT total(x * x), total(y * y), total(x * y) FROM (SELECT x - ? AS x, y - ? AS y FROM {pairs})"
     xx, yy, xy = db.execute(query, (*means, *key)).fetchone()
     return bool(xy**2 * (count - 2) >= 9 * (xx * yy - xy**2))
 
 
-def first_fault(db: Database, run: Run) -> str | None:
+def first_error(db: Database, run: Run) -> str | None:
     query = """SELECT json_extract(mismatches, '$[0].message') FROM outcomes
         WHERE run = ? AND stage > 0 AND status = 'DEGRADED' ORDER BY finished_at LIMIT 1"""
     row = db.execute(query, (run.key,)).fetchone()

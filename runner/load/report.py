@@ -12,7 +12,7 @@ from runner.core.text import clip, count, one_line
 from runner.gates import highest_passing_stage
 from runner.load.json import as_json, charts
 from runner.load.metrics import StageMetrics, baseline_stage, degradation, knee, measure_all
-from runner.load.queries import first_fault
+from runner.load.queries import first_error
 from runner.render import chart
 from runner.render.layout import Table, aligned, escape, markdown_table, painter, write_lines
 from runner.render.numbers import duration, p_value, percent, percent_range, points, some
@@ -28,15 +28,15 @@ def _text(report: ReportData, stream: TextIO) -> None:
     colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
     verdict = paint(colour, paint("bold", report.verdict))
     write_lines(stream, ["", f"Run {report.run.id}", f"{verdict} (exit {decision.exit_code}): {report.outcome}"])
-    width = max((len(breach.gate) for breach in decision.breaches), default=0)
-    write_lines(stream, (f"  {breach.gate:{width}}  {one_line(breach.message)}" for breach in decision.breaches))
+    width = max((len(failed.gate) for failed in decision.breaches), default=0)
+    write_lines(stream, (f"  {failed.gate:{width}}  {one_line(failed.message)}" for failed in decision.breaches))
 
 
 def _markdown(report: ReportData, stream: TextIO) -> None:
     stages = measure_all(report.db, report.run)
     write_lines(stream, [f"## {report.verdict}: {report.outcome}", "", escape(title(report.run)), ""])
     write_lines(stream, [*markdown_table(table(stages)), ""])
-    write_lines(stream, (f"- **{breach.gate}**: {escape(breach.message)}" for breach in report.decision.breaches))
+    write_lines(stream, (f"- **{failed.gate}**: {escape(failed.message)}" for failed in report.decision.breaches))
     write_lines(stream, (f"- {escape(finding)}" for finding in findings(report.db, report.run, stages)))
 
 
@@ -81,20 +81,20 @@ def findings(db: Database, run: Run, stages: Sequence[StageMetrics]) -> Iterator
     load = run.plan.require_load()
     for each in stages:
         yield from (f"At {each.stage}, {remark}." for remark in _remarks(each, baseline_stage(stages), load))
-    if any(each.totals.degraded for each in stages) and (fault := first_fault(db, run)):
-        yield f"The first error was: {clip(fault, 300)}"
+    if any(each.totals.degraded for each in stages) and (error := first_error(db, run)):
+        yield f"The first error was: {clip(error, 300)}"
     if wrong := _most_often_wrong(stages):
         yield f"Most often wrong: {some(wrong)[1]}. To see why: evalrunner bundle {run.id}"
-    if bend := knee(stages):
-        signs = " and ".join(degradation(bend[1], baseline_stage(stages)))
-        yield f"The knee is between {bend[0].stage} and {bend[1].stage}: {signs}."
+    if knee_stages := knee(stages):
+        symptoms = " and ".join(degradation(knee_stages[1], baseline_stage(stages)))
+        yield f"The knee is between {knee_stages[0].stage} and {knee_stages[1].stage}: {symptoms}."
     elif len(stages) > 1 and baseline_stage(stages).cases():
-        yield "No knee: against the calmest stage, none was clearly slower, less accurate or more prone to errors."
+        yield "No knee: against the lightest stage, none was clearly slower, less accurate or more prone to errors."
     if load.search and (highest := highest_passing_stage(run.plan, stages)):
-        yield f"The highest rate that held is {highest}{_what_lies_above(highest, stages)}."
+        yield f"The highest rate that held is {highest}{_search_caveat(highest, stages)}."
 
 
-def _what_lies_above(highest: Stage, stages: Sequence[StageMetrics]) -> str:
+def _search_caveat(highest: Stage, stages: Sequence[StageMetrics]) -> str:
     above = [each for each in stages if each.stage.level > highest.level]
     if not above:
         return ", which is the highest tried"
@@ -112,9 +112,9 @@ def _most_often_wrong(stages: Sequence[StageMetrics]) -> list[str]:
     return [name for name, _ in wrong.most_common()]
 
 
-def _remarks(each: StageMetrics, calm: StageMetrics, load: LoadPlan) -> Iterator[str]:
+def _remarks(each: StageMetrics, baseline: StageMetrics, load: LoadPlan) -> Iterator[str]:
     if each.change and each.change.fell:
-        change = f"{points(each.change.difference)} points against {calm.stage}, {p_value(each.change.p_value)}"
+        change = f"{points(each.change.difference)} points against {baseline.stage}, {p_value(each.change.p_value)}"
         yield f"accuracy on the same cases fell ({change})"
     if each.errors:
         yield "the errors were " + ", ".join(f"{number:,} {kind}" for kind, number in each.errors.most_common())

@@ -1,4 +1,4 @@
-"""A load run: the same asking, scoring and storing as any run, fed by a schedule."""
+"""Runs the stages of a load test. Requests follow a schedule, and are scored and stored as in any run."""
 
 import gc
 import math
@@ -33,11 +33,11 @@ from runner.load.metrics import measure
 from runner.store import cases
 from runner.store.database import Database
 
-_FEWEST_ERRORS = 20  # before the error ceiling applies
-_BLIP = 5  # seconds, before it cuts a stage short
-# Late requests go out so many at a time, with replies read in between. All at once, each would open a new connection,
-# and the cost of that would make the next ones later still.
-_CATCH_UP = 8
+_MIN_ERRORS = 20  # before the error ceiling applies
+_GRACE_SECONDS = 5  # how long a stage runs before the error ceiling may cut it short
+# Late requests are sent in batches of this size, with replies read in between. If all were sent at once, each would
+# open a new connection, which would delay the next ones further.
+_CATCH_UP_BATCH = 8
 
 log = structlog.get_logger()
 
@@ -58,8 +58,8 @@ class _DueAttempt(Attempt):
         self.lag_ms = round((perf_counter() - self.due) * 1000, 3)
         return super().ask()
 
-    def outcome(self, **findings: Any) -> Outcome:
-        return super().outcome(stage=self.stage, lag_ms=self.lag_ms, **findings)
+    def outcome(self, **fields: Any) -> Outcome:
+        return super().outcome(stage=self.stage, lag_ms=self.lag_ms, **fields)
 
 
 async def run_stages(session: RunSession, resources: RunResources) -> None:
@@ -67,10 +67,10 @@ async def run_stages(session: RunSession, resources: RunResources) -> None:
     load = session.run.plan.require_load()
     load_cases = await session.store.call(_shuffled_cases, session.run, load.seed)
     repeats: Counter[int] = Counter()
-    held: dict[float, bool] = {}
+    passed: dict[float, bool] = {}
 
     async def run(stage: Stage, seconds: float) -> None:
-        await _prime(session, resources, load_cases)
+        await _run_references(session, resources, load_cases)
         if session.stop.status:
             return
         log.info("stage" if stage.number else "warming up", load=str(stage), seconds=seconds)
@@ -82,18 +82,20 @@ async def run_stages(session: RunSession, resources: RunResources) -> None:
         async with judging(session, resources):  # only now, so that judges take no CPU or quota from what is measured
             pass
         more_to_come = stage.number < len(load.rate or load.concurrency)
-        # To a search, so many errors only mean that the rate is too high.
+        # In a search, many errors only mean that the rate is too high.
         if not load.search and (stage_runner.gave_up or (stage_runner.over_ceiling and more_to_come)):
             why = f"over {load.stop_at_error_rate:.0%} of requests at {stage} ended in an error"
             session.stop.request("interrupted", why)
 
     number = 1
-    while not session.stop.status and (stage := next_stage(load, number, held)):
+    while not session.stop.status and (stage := next_stage(load, number, passed)):
         if number == 1 and load.warm_up:
             await run(stage.model_copy(update={"number": WARM_UP}), load.warm_up)
         await run(stage, load.duration)
         if load.search:
-            held[stage.level] = not check_stage(session.run.plan, await session.store.call(measure, session.run, stage))
+            passed[stage.level] = not check_stage(
+                session.run.plan, await session.store.call(measure, session.run, stage)
+            )
         number += 1
 
 
@@ -114,7 +116,7 @@ def _cycle_cases(load_cases: list[_LoadCase], repeats: Counter[int]) -> Iterator
         yield load_case, repeats[load_case.case_id]
 
 
-async def _prime(session: RunSession, resources: RunResources, load_cases: list[_LoadCase]) -> None:
+async def _run_references(session: RunSession, resources: RunResources, load_cases: list[_LoadCase]) -> None:
     """Run the reference queries beforehand, so that no request is late for waiting on one."""
     [pool] = resources.pools.values()
     assert isinstance(pool.executor, TargetExecutor)
@@ -124,7 +126,7 @@ async def _prime(session: RunSession, resources: RunResources, load_cases: list[
 
 
 class StageRunner:
-    """The sending of one stage. A request that finds no slot stays due, and so needs no queue."""
+    """Sends the requests of one stage. The schedule waits while no slot is free, so no queue is needed."""
 
     def __init__(
         self, session: RunSession, resources: RunResources, load: LoadPlan, stage: Stage, seconds: float
@@ -132,7 +134,7 @@ class StageRunner:
         [self._target] = session.run.plan.targets
         self._executor = resources.pools[self._target].executor
         self._timeout = resources.config.targets[self._target].timeout
-        self._sitting, self._load, self._stage, self._seconds = session, load, stage, seconds
+        self._session, self._load, self._stage, self._seconds = session, load, stage, seconds
         self._slots = anyio.Semaphore(stage.concurrency or load.max_in_flight, fast_acquire=True)
         self._started = perf_counter()
         self._sent = self._queued = self._errors = 0
@@ -141,18 +143,18 @@ class StageRunner:
 
     @property
     def over_ceiling(self) -> bool:
-        """Requests in flight count as sound, since quick failures come in before slow answers."""
-        return self._errors >= _FEWEST_ERRORS and self._errors > self._load.stop_at_error_rate * self._sent
+        """Requests in flight count as successes, since quick failures arrive before slow answers."""
+        return self._errors >= _MIN_ERRORS and self._errors > self._load.stop_at_error_rate * self._sent
 
     async def send(self, upcoming: Iterator[tuple[_LoadCase, int]]) -> Stage:
-        """Send all that falls due, wait for the replies, and return the stage as it went."""
-        tally, rate = self._sitting.progress[self._target], self._stage.rate
-        tally.planned = tally.answered + (request_count(rate, self._seconds) if rate else 0)
+        """Sends each request when it is due, waits for the replies, and returns the stage with its measurements."""
+        progress, rate = self._session.progress[self._target], self._stage.rate
+        progress.planned = progress.answered + (request_count(rate, self._seconds) if rate else 0)
         loop_lag = LoopLagMonitor()
         async with anyio.create_task_group() as watchers:
             watchers.start_soon(loop_lag.sample)
             async with anyio.create_task_group() as requests:
-                with self._sitting.stop.worker_scope() as self._worker_scope:
+                with self._session.stop.worker_scope() as self._worker_scope:
                     await (self._open_loop(rate, upcoming, requests) if rate else self._closed_loop(upcoming, requests))
                 self._sending = False
                 cut_short = self._worker_scope.scope.cancel_called
@@ -163,8 +165,8 @@ class StageRunner:
         )
 
     async def _open_loop(self, rate: float, upcoming: Iterator[tuple[_LoadCase, int]], requests: TaskGroup) -> None:
-        for place, offset in enumerate(arrivals(self._load.arrivals, rate, self._seconds, Random(self._load.seed))):
-            if place % _CATCH_UP == 0:
+        for index, offset in enumerate(arrivals(self._load.arrivals, rate, self._seconds, Random(self._load.seed))):
+            if index % _CATCH_UP_BATCH == 0:
                 await checkpoint()
             due = self._started + offset
             while (early := due - perf_counter()) > 0:  # noqa: ASYNC110 (timers count whole milliseconds)
@@ -178,7 +180,7 @@ class StageRunner:
             await self._slots.acquire()
             if (now := perf_counter()) - self._started >= self._seconds:
                 return
-            self._sitting.progress[self._target].planned += 1
+            self._session.progress[self._target].planned += 1
             requests.start_soon(self._request, self._attempt(*next(upcoming), now))
 
     def _attempt(self, load_case: _LoadCase, repeat: int, due: float) -> _DueAttempt:
@@ -186,10 +188,10 @@ class StageRunner:
 
     async def _request(self, attempt: _DueAttempt) -> None:
         try:
-            with self._sitting.stop.worker_scope() as worker_scope:
-                if not self._sitting.stop.status:
+            with self._session.stop.worker_scope() as worker_scope:
+                if not self._session.stop.status:
                     worker_scope.call_stats = attempt.call_stats
-                    await self._sitting.record(await self._result(attempt))
+                    await self._session.record(await self._result(attempt))
         finally:
             self._slots.release()
 
@@ -203,13 +205,13 @@ class StageRunner:
         self._sent += 1
         result = await self._executor.execute(attempt)
         if result.outcome.cause == "target":
-            self._note_error(result.outcome)
+            self._record_error(result.outcome)
         return result
 
-    def _note_error(self, outcome: Outcome) -> None:
+    def _record_error(self, outcome: Outcome) -> None:
         self._errors += 1
         if not outcome.calls:
-            self._sitting.stop.request("interrupted", f"the target was stopped: {outcome.mismatches[0].message}")
-        elif self._sending and self.over_ceiling and perf_counter() - self._started >= _BLIP:
+            self._session.stop.request("interrupted", f"the target was stopped: {outcome.mismatches[0].message}")
+        elif self._sending and self.over_ceiling and perf_counter() - self._started >= _GRACE_SECONDS:
             self.gave_up = True
             self._worker_scope.scope.cancel()

@@ -1,4 +1,4 @@
-"""junit.xml: FAIL is a failure, DEGRADED an error, and a quality gap's FAIL a skip, as an expected failure is."""
+"""Writes junit.xml. FAIL is a failure and DEGRADED an error. A FAIL in a quality-gap suite is a skip, like xfail."""
 
 from collections.abc import Iterable, Iterator
 from html import escape

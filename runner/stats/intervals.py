@@ -1,4 +1,4 @@
-"""How well a set of cases went, and how sure that is. The case is the unit, never the attempt.
+"""Accuracy and its confidence interval. The unit of sampling is the case, never the attempt.
 
 Every report needs these, so they are closed formulas that import nothing heavy.
 """
@@ -33,11 +33,11 @@ class CaseScore(NamedTuple):
         return 2 * self.passed < self.scored
 
 
-Tallies = Mapping[CaseScore, int]  # how many cases ended with each tally: small, however many cases there are
+ScoreCounts = Mapping[CaseScore, int]  # the number of cases with each score; small however many cases there are
 
 
 def wilson(successes: float, trials: float) -> Interval:
-    """Wilson's 95% interval for a share. It stays honest for few trials, and at 0% and 100%."""
+    """Wilson's 95% interval for a share. It stays accurate for few trials, and at 0% and 100%."""
     centre = successes + Z * Z / 2
     reach = Z * sqrt(successes * (trials - successes) / trials + Z * Z / 4)
     low = 0.0 if successes == 0 else (centre - reach) / (trials + Z * Z)
@@ -45,29 +45,29 @@ def wilson(successes: float, trials: float) -> Interval:
     return low, high
 
 
-def accuracy(tallies: Tallies) -> float:
-    return sum(tally.rate * cases for tally, cases in tallies.items()) / sum(tallies.values())
+def accuracy(scores: ScoreCounts) -> float:
+    return sum(score.rate * cases for score, cases in scores.items()) / sum(scores.values())
 
 
-def accuracy_interval(tallies: Tallies) -> Interval:
-    """Wilson's interval on the number of cases, counted for more only as far as repeats made their means vary less."""
-    n, mean = sum(tallies.values()), accuracy(tallies)
-    if not any(tally.flaky for tally in tallies):
-        return wilson(sum(cases for tally, cases in tallies.items() if tally.passed), n)
-    squares = sum((tally.rate - mean) ** 2 * cases for tally, cases in tallies.items())
+def accuracy_interval(scores: ScoreCounts) -> Interval:
+    """Wilson's interval, with a sample size that exceeds the number of cases only as far as repeats cut variance."""
+    n, mean = sum(scores.values()), accuracy(scores)
+    if not any(score.flaky for score in scores):
+        return wilson(sum(cases for score, cases in scores.items() if score.passed), n)
+    squares = sum((score.rate - mean) ** 2 * cases for score, cases in scores.items())
     effective = n * (n + _PRIOR_CASES) / (squares / (mean * (1 - mean)) + _PRIOR_CASES + 1)
-    attempts = sum(tally.scored * cases for tally, cases in tallies.items())
+    attempts = sum(score.scored * cases for score, cases in scores.items())
     trials = min(max(effective, n), attempts)
     return wilson(mean * trials, trials)
 
 
-def pass_hat_k(tallies: Tallies, k: int) -> float:
+def pass_hat_k(scores: ScoreCounts, k: int) -> float:
     """The chance that k attempts at a case all pass, over the cases that have at least k verdicts."""
-    enough = {tally: cases for tally, cases in tallies.items() if tally.scored >= k}
+    enough = {score: cases for score, cases in scores.items() if score.scored >= k}
     chances = (comb(passed, k) / comb(scored, k) * cases for (passed, scored), cases in enough.items())
     return sum(chances) / sum(enough.values())
 
 
-def pass_at_k(tallies: Tallies, k: int) -> float:
+def pass_at_k(scores: ScoreCounts, k: int) -> float:
     """The chance that at least one of k attempts passes, which is that they do not all fail."""
-    return 1 - pass_hat_k({CaseScore(scored - passed, scored): cases for (passed, scored), cases in tallies.items()}, k)
+    return 1 - pass_hat_k({CaseScore(scored - passed, scored): cases for (passed, scored), cases in scores.items()}, k)

@@ -10,7 +10,7 @@ Differences = Mapping[float, int]
 
 _Z_POWER = 0.8416212335729143  # of the normal distribution, for 80% power
 _GRID = 2520  # divisible by 1 to 10, so that the differences of up to ten repeats are whole numbers on it
-_MOST_ENUMERATED = 500  # with more differing cases than this, the normal curve is as good
+_MOST_ENUMERATED = 500  # with more differing cases than this, the normal approximation is used
 
 
 def mean(differences: Differences) -> float:
@@ -27,12 +27,12 @@ def interval(differences: Differences) -> Interval:
         return -1.0, 1.0
     from scipy.special import stdtrit
 
-    centre, reach = mean(differences), float(stdtrit(n - 1, 0.975)) * _standard_error(differences)
-    return max(-1.0, centre - reach), min(1.0, centre + reach)
+    centre, half_width = mean(differences), float(stdtrit(n - 1, 0.975)) * _standard_error(differences)
+    return max(-1.0, centre - half_width), min(1.0, centre + half_width)
 
 
 def detectable_gap(differences: Differences) -> float:
-    """The smallest true difference that these cases would call significant four times in five."""
+    """The smallest true difference that these cases would detect with 80% power."""
     return min(1.0, (Z + _Z_POWER) * _standard_error(differences))
 
 
@@ -70,9 +70,9 @@ def sign_flip(differences: Differences) -> float:
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's correction for testing several candidates at once, in the order given."""
     adjusted, highest = list(p_values), 0.0
-    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, (len(p_values) - rank) * p_values[place])
-        adjusted[place] = min(1.0, highest)
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, highest)
     return adjusted
 
 
@@ -81,7 +81,7 @@ def _all_or_nothing(differences: Differences) -> bool:
 
 
 def _standard_error(differences: Differences) -> float:
-    """Never less than Tango's interval implies where no case differs: a kind of case not yet seen could still flip."""
+    """Has a floor, from Tango's interval when no case differs, because cases not yet seen could still differ."""
     n, centre = sum(differences.values()), mean(differences)
     squares = sum((value - centre) ** 2 * cases for value, cases in differences.items())
     return max(sqrt(squares / max(n - 1, 1) / n), Z / (n + Z * Z))
@@ -89,15 +89,15 @@ def _standard_error(differences: Differences) -> float:
 
 def _tango_upper(broken: int, fixed: int, n: int) -> float:
     """The largest difference that Tango's score test accepts, found by bisection."""
-    accepted, refused = (fixed - broken) / n, 1.0
+    accepted, rejected = (fixed - broken) / n, 1.0
     for _ in range(50):
-        delta = (accepted + refused) / 2
+        delta = (accepted + rejected) / 2
         linear = (2 * n - fixed + broken) * delta - broken - fixed
         broken_share = (sqrt(max(0, linear**2 + 8 * n * broken * delta * (1 - delta))) - linear) / (4 * n)
         if (fixed - broken - n * delta) ** 2 <= Z * Z * n * (2 * broken_share + delta * (1 - delta)):
             accepted = delta
         else:
-            refused = delta
+            rejected = delta
     return accepted
 
 

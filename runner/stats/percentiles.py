@@ -1,5 +1,6 @@
 """Exact percentiles of values that arrive in order, without keeping them."""
 
+from collections.abc import Iterable
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -15,11 +16,11 @@ class Percentiles(NamedTuple):
 
 
 class PercentileCollector:
-    """Is given `count` values, smallest first, and keeps the few that percentiles are interpolated between."""
+    """Takes `count` values in ascending order, and keeps only the few that percentiles are interpolated between."""
 
     def __init__(self, count: int) -> None:
-        self._places = [share * (count - 1) for share in SHARES]
-        self._kept = {rank(place): 0.0 for place in self._places for rank in (floor, ceil)}
+        self._positions = [share * (count - 1) for share in SHARES]
+        self._kept = {rank(position): 0.0 for position in self._positions for rank in (floor, ceil)}
         self._seen = 0
 
     def add(self, value: float) -> None:
@@ -28,8 +29,15 @@ class PercentileCollector:
         self._seen += 1
 
     def percentiles(self) -> Percentiles | None:
-        return Percentiles(*map(self._at, self._places)) if self._seen else None
+        return Percentiles(*map(self._at, self._positions)) if self._seen else None
 
-    def _at(self, place: float) -> float:
-        below, above = self._kept[floor(place)], self._kept[ceil(place)]
-        return below + (above - below) * (place % 1)
+    def _at(self, position: float) -> float:
+        below, above = self._kept[floor(position)], self._kept[ceil(position)]
+        return below + (above - below) * (position % 1)
+
+
+def of_sorted(count: int, values: Iterable[float]) -> Percentiles | None:
+    collector = PercentileCollector(count)
+    for value in values:
+        collector.add(value)
+    return collector.percentiles()

@@ -1,4 +1,4 @@
-"""The figures of any slice of a run: a suite on a target, a whole target, or one of its failure classes."""
+"""The metrics of any slice of a run: a suite on a target, a whole target, or one of its failure classes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from runner.core.outcome import Totals
 from runner.stats import intervals
-from runner.stats.intervals import CaseScore, Interval, Tallies
+from runner.stats.intervals import CaseScore, Interval, ScoreCounts
 from runner.stats.percentiles import Percentiles
 from runner.store.aggregates import CaseGroup
 
@@ -17,17 +17,17 @@ _EVERY_K_UP_TO = 16  # beyond it, pass^k is given for the largest k alone
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Metrics:
-    """None is always unknown, never zero."""
+    """None always means unknown, never zero."""
 
     totals: Totals
     missing: int  # attempts that were planned and have no final result
-    tallies: Tallies  # of the scored cases
+    tallies: ScoreCounts  # of the scored cases
     mean_score: float | None
     rubrics_not_applied: int
 
     elapsed_ms: float
     waited_ms: float  # summed over the attempts; no part of latency
-    timed: int  # how many attempts the latency rests on
+    timed: int  # how many attempts the latency is computed from
     latency: Percentiles | None
 
     input_tokens: int | None
@@ -60,7 +60,7 @@ class Metrics:
 
     @property
     def flaky(self) -> int:
-        return sum(cases for tally, cases in self.tallies.items() if tally.flaky)
+        return sum(cases for score, cases in self.tallies.items() if score.flaky)
 
     @property
     def pass_hat_k(self) -> dict[int, float]:
@@ -71,7 +71,7 @@ class Metrics:
         return {k: intervals.pass_at_k(self.tallies, k) for k in self._ks()}
 
     def _ks(self) -> list[int]:
-        most = max((tally.scored for tally in self.tallies), default=0)
+        most = max((score.scored for score in self.tallies), default=0)
         return [k for k in range(1, most + 1) if k <= _EVERY_K_UP_TO or k == most]
 
     def as_json(self) -> dict[str, Any]:
@@ -121,38 +121,40 @@ def combine(groups: Sequence[CaseGroup], planned: int, latency: Percentiles | No
     for group in groups:
         if group.scored:
             tallies[CaseScore(group.passed, group.scored)] += group.cases
-    # The known part of a cost would pass for the whole.
-    cost = None if any(group.unpriced for group in groups) else _known(group.cost for group in groups)
-    judge_cost = None if any(group.judge_unpriced for group in groups) else _known(group.judge_cost for group in groups)
+    # If any reply has no price, the cost is unknown: a partial sum would be mistaken for the total.
+    cost = None if any(group.unpriced for group in groups) else _sum_known(group.cost for group in groups)
+    judge_cost = (
+        None if any(group.judge_unpriced for group in groups) else _sum_known(group.judge_cost for group in groups)
+    )
     return Metrics(
         totals=totals,
         missing=max(0, planned - totals.total),
         tallies=tallies,
-        mean_score=_per(_known(group.points for group in groups), sum(group.graded for group in groups)),
+        mean_score=_per(_sum_known(group.points for group in groups), sum(group.graded for group in groups)),
         rubrics_not_applied=sum(group.rubrics_not_applied for group in groups),
         elapsed_ms=_elapsed_ms(groups),
         waited_ms=sum(group.waited_ms for group in groups),
         timed=sum(group.timed for group in groups),
         latency=latency,
-        input_tokens=_known(group.input_tokens for group in groups),
-        output_tokens=_known(group.output_tokens for group in groups),
+        input_tokens=_sum_known(group.input_tokens for group in groups),
+        output_tokens=_sum_known(group.output_tokens for group in groups),
         cost=cost,
         cost_per_case=_per(cost, sum(group.paid_replies for group in groups)),
         cost_per_correct=_per(cost, sum(group.paid_passes for group in groups)),
-        judge_tokens=_known(group.judge_tokens for group in groups),
+        judge_tokens=_sum_known(group.judge_tokens for group in groups),
         judge_cost=judge_cost,
     )
 
 
 def _elapsed_ms(groups: Sequence[CaseGroup]) -> float:
-    """From the first start to the last end; but no more than the attempts took, which leaves out a long pause."""
+    """From the first start to the last end, capped at the attempts' total time so that a long pause is left out."""
     if not groups:
         return 0
     span = max(group.ended_at for group in groups) - min(group.began_at for group in groups)
     return min(span, sum(group.duration_ms + group.waited_ms for group in groups))
 
 
-def _known(values: Iterable[Number | None]) -> Number | None:
+def _sum_known(values: Iterable[Number | None]) -> Number | None:
     known = [value for value in values if value is not None]
     return sum(known) if known else None
 

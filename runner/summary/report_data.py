@@ -37,7 +37,7 @@ class ReportData:
 
     @property
     def outcome(self) -> str:
-        """What stands beside the verdict."""
+        """The short explanation that is printed next to the verdict."""
         if self.decision.breaches:
             return f"{count(len(self.decision.breaches), 'gate')} did not hold"
         gaps = sum(each.figures.totals.failed for each in self.summary.entries if each.suite.kind == "quality-gap")
@@ -58,14 +58,14 @@ class ReportData:
         return f"{alike[0].case} #{clip(','.join(str(line.repeat) for line in alike), 40)}"
 
     def is_shared_fault(self, each: SuiteSummary, line: AttemptLine) -> bool:
-        """Whether the reason that this attempt has no verdict is given once for many."""
+        """Whether this attempt has no verdict for a reason that the report states once for many attempts."""
         if line.status in ("PASS", "FAIL") or line.mismatches == "[]":
             return False
-        said = (each.target, line.status, jsonio.loads(line.mismatches)[0]["message"])
-        return any(said == (fault.target, fault.status, fault.message) for fault in self.summary.shared_faults)
+        key = (each.target, line.status, jsonio.loads(line.mismatches)[0]["message"])
+        return any(key == (fault.target, fault.status, fault.message) for fault in self.summary.shared_faults)
 
     def problems(self, each: SuiteSummary) -> Iterator[tuple[str, AttemptLine]]:
-        """What did not pass, by name, but for shared faults. Repeats in a row that went the same way come once."""
+        """The attempts that did not pass, except shared faults. Consecutive repeats with one result are merged."""
         if each.figures.totals.passed == each.figures.totals.total:
             return
         for _, alike in groupby(self.lines(each, passes=False), attrgetter("case", "status", "mismatches")):
@@ -79,14 +79,14 @@ def mismatches(line: AttemptLine) -> list[str]:
 
 
 def tally(totals: Totals, missing: int = 0) -> str:
-    """Saiku's line, and what it lacks: the attempts that have no result."""
+    """The totals line in Saiku's format, followed by the number of attempts that have no result."""
     counts = f"{totals.failed} failed, {totals.degraded} degraded, {totals.skipped} skipped"
     return f"{totals.passed}/{totals.total} passed, {counts}" + (f", {missing} missing" if missing else "")
 
 
-def explain(breach: FailedGate) -> str:
-    place = " on ".join(name for name in (breach.suite, breach.target) if name)
-    return f"{place}: {breach.message}" if place else breach.message
+def explain(failed: FailedGate) -> str:
+    place = " on ".join(name for name in (failed.suite, failed.target) if name)
+    return f"{place}: {failed.message}" if place else failed.message
 
 
 def decision_json(decision: GateResult) -> dict[str, Any]:

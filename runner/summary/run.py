@@ -1,4 +1,4 @@
-"""A run's figures by suite, target and failure class. Its size does not depend on the number of results."""
+"""A run's metrics by suite, target and failure class. Its size does not depend on the number of results."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -43,7 +43,7 @@ class SuiteSummary:
 
     @property
     def asked(self) -> int:
-        """How many attempts have a result, but for those at cases with `skip`, which no gate counts."""
+        """The number of results, without those of cases that have `skip`, which no gate counts."""
         return self.figures.totals.total - self.skips.get(CASE_SKIPPED, 0)
 
 
@@ -76,15 +76,15 @@ def summarize(db: Database, run: Run) -> Summary:
     }
     suites = {suite.name: suite for suite in run.plan.suites}
 
-    def summarize_entry(entry: entries.SuiteRun) -> SuiteSummary:
-        figures = slices[entry.target].suite(entry.suite, entry.case_count)
-        skips = stored.skips(db, run, entry) if figures.totals.skipped else {}
-        return SuiteSummary(suites[entry.suite], entry, figures, skips)
+    def summarize_suite(entry: entries.SuiteRun) -> SuiteSummary:
+        metrics = slices[entry.target].suite(entry.suite, entry.case_count)
+        skips = stored.skips(db, run, entry) if metrics.totals.skipped else {}
+        return SuiteSummary(suites[entry.suite], entry, metrics, skips)
 
     totals = totals_of(groups)
     return Summary(
         totals=totals,
-        entries=tuple(map(summarize_entry, entries.of(db, run))),
+        entries=tuple(map(summarize_suite, entries.of(db, run))),
         targets=tuple(each.target(name, dict(stored.case_counts(db, run, name))) for name, each in slices.items()),
         shared_faults=tuple(stored.unscored(db, run, MOST_SHARED_FAULTS) if totals.degraded or totals.skipped else ()),
         warnings=tuple(stored.warnings(db, run, MOST_WARNINGS)),
@@ -92,12 +92,12 @@ def summarize(db: Database, run: Run) -> Summary:
 
 
 def figures(summary: Summary) -> dict[tuple[str, str], dict[str, Any]]:
-    """What the store keeps for trends, by suite and target: the same figures as in report.json."""
+    """What the store keeps for trends, by suite and target: the same metrics as in report.json."""
     return {(each.suite.name, each.target): each.figures.as_json() for each in summary.entries}
 
 
 class _Slices:
-    """One target's results, cut by suite and by failure class. One sorted pass gives the percentiles of every cut."""
+    """One target's results, sliced by suite and by failure class. One sorted pass gives every percentile."""
 
     def __init__(
         self, groups: list[CaseGroup], durations: Iterable[tuple[float, str, str | None]], repeats: int
@@ -107,29 +107,29 @@ class _Slices:
         self._suites = _slice_by(groups, lambda group: group.suite)
         self._classes = _slice_by(groups, lambda group: group.failure_class)
         for duration, suite, failure_class in durations:
-            self._whole.sieve.add(duration)
-            self._suites[suite].sieve.add(duration)
-            self._classes[failure_class].sieve.add(duration)
+            self._whole.durations.add(duration)
+            self._suites[suite].durations.add(duration)
+            self._classes[failure_class].durations.add(duration)
 
     def suite(self, name: str, cases: int) -> Metrics:
-        return self._suites[name].figures(cases * self._repeats)
+        return self._suites[name].metrics(cases * self._repeats)
 
     def target(self, name: str, case_counts: dict[str | None, int]) -> TargetSummary:
-        classes = {each: self._classes[each].figures(cases * self._repeats) for each, cases in case_counts.items()}
-        return TargetSummary(name, self._whole.figures(sum(case_counts.values()) * self._repeats), classes)
+        classes = {each: self._classes[each].metrics(cases * self._repeats) for each, cases in case_counts.items()}
+        return TargetSummary(name, self._whole.metrics(sum(case_counts.values()) * self._repeats), classes)
 
 
 class _Slice:
     def __init__(self, groups: Iterable[CaseGroup] = ()) -> None:
         self._groups = list(groups)
-        self.sieve = PercentileCollector(sum(group.timed for group in self._groups))
+        self.durations = PercentileCollector(sum(group.timed for group in self._groups))
 
-    def figures(self, planned: int) -> Metrics:
-        return combine(self._groups, planned, self.sieve.percentiles())
+    def metrics(self, planned: int) -> Metrics:
+        return combine(self._groups, planned, self.durations.percentiles())
 
 
 def _repeats(run: Run) -> int:
-    """How many attempts each case is owed. A load run owes none: it asks for as long as its stages last."""
+    """The attempts planned for each case. A load run plans none, since it runs for a time and not a count."""
     return 0 if run.plan.load else run.plan.repeats
 
 
