@@ -1,6 +1,6 @@
-"""Judging a whole trace with a model, whose credit is then checked against the trace by code.
+"""A model judges a whole trace, and code then checks the quotes that it gives as evidence.
 
-panel -> judge -> prompt, replies -> grading, evidence -> ruling
+panel -> judge -> prompt, replies -> grading, evidence -> voting
 """
 
 from runner.judge.panel import Judges, open_judges

@@ -1,4 +1,4 @@
-"""Whether a quote is really in the step that a judge names, and says anything."""
+"""Checks that a judge's quote is in the step that it names, and is long enough to be evidence."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""From what a judge says to what the trace supports. It can lower a score, and never raise one."""
+"""Checks a judge's reply against the trace. This can lower a score, but never raise one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,42 +9,42 @@ from runner.judge.replies import Grade, RuleFinding
 
 
 def verify_grade(
-    said: Grade | RuleFinding, rubric: Rubric, expectation: Sequence[str], record: QuoteIndex, judge: str
+    reply: Grade | RuleFinding, rubric: Rubric, expectation: Sequence[str], quotes: QuoteIndex, judge: str
 ) -> Judgement:
-    blank = Judgement(rubric=rubric.name, judge=judge, passed=None, rationale=said.rationale)
-    if isinstance(said, RuleFinding):
-        return _found(blank, said, record)
+    blank = Judgement(rubric=rubric.name, judge=judge, passed=None, rationale=reply.rationale)
+    if isinstance(reply, RuleFinding):
+        return _rule_judgement(blank, reply, quotes)
     evidence = tuple(
-        _evidence(expectation[each.id - 1], each.satisfied, each.step, each.quote, record)
-        for each in sorted(said.behaviors, key=lambda each: each.id)
+        _evidence(expectation[each.id - 1], each.satisfied, each.step, each.quote, quotes)
+        for each in sorted(reply.behaviors, key=lambda each: each.id)
     )
-    return _graded(replace(blank, evidence=evidence), said.score, rubric.pass_score)
+    return _graded(replace(blank, evidence=evidence), reply.score, rubric.pass_score)
 
 
 def ceiling(behaviors: Sequence[bool]) -> int:
-    """The highest score that these support: all of them 3, at least half 2, some 1, none 0."""
+    """The highest score allowed: 3 if all behaviors are satisfied, 2 if at least half are, 1 if any is, else 0."""
     met = sum(behaviors)
     return 0 if not met else 3 if met == len(behaviors) else 2 if 2 * met >= len(behaviors) else 1
 
 
 def _graded(judgement: Judgement, claimed: int, pass_score: int) -> Judgement:
-    on_trust = min(claimed, ceiling([each.satisfied for each in judgement.evidence]))
+    unverified_score = min(claimed, ceiling([each.satisfied for each in judgement.evidence]))
     score = min(claimed, ceiling([each.satisfied and each.verified for each in judgement.evidence]))
     judgement = replace(judgement, score=score, claimed_score=claimed)
-    if score < pass_score <= on_trust:  # neither credit nor the agent's fault
+    if score < pass_score <= unverified_score:  # unproven, so it is no pass, but the agent is not to blame
         error = f"it gave {claimed}, but the quotes that are in the trace support only {score}"
         return replace(judgement, error=error, error_kind="evidence")
     return replace(judgement, passed=score >= pass_score)
 
 
-def _found(judgement: Judgement, said: RuleFinding, record: QuoteIndex) -> Judgement:
+def _rule_judgement(judgement: Judgement, reply: RuleFinding, quotes: QuoteIndex) -> Judgement:
     """A violation stands without a quote, since it awards nothing and may be something that was left undone."""
-    if said.verdict == "yes":
+    if reply.verdict == "yes":
         return replace(judgement, passed=True)
-    evidence = _evidence(said.violated_rule or "", False, said.step, said.quote, record)
-    return replace(judgement, passed=False, violated_rule=said.violated_rule, evidence=(evidence,))
+    evidence = _evidence(reply.violated_rule or "", False, reply.step, reply.quote, quotes)
+    return replace(judgement, passed=False, violated_rule=reply.violated_rule, evidence=(evidence,))
 
 
-def _evidence(claim: str, satisfied: bool, step: int | None, quote: str | None, record: QuoteIndex) -> Evidence:
-    doubt = record.doubt(step, quote)
+def _evidence(claim: str, satisfied: bool, step: int | None, quote: str | None, quotes: QuoteIndex) -> Evidence:
+    doubt = quotes.doubt(step, quote)
     return Evidence(claim, satisfied, step, quote, verified=not doubt, doubt=doubt if satisfied or quote else None)

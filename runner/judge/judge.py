@@ -1,4 +1,4 @@
-"""One judge, and the short exchange in which it reads one trace."""
+"""One judge, and the exchange of messages in which it grades one trace."""
 
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +19,7 @@ from runner.llm import Completion, ContextOverflow, Model, Prompt
 
 TRIES = 3  # for a usable reply
 MAX_TOKENS = 4096  # unless the judge's settings say otherwise; doubled after a reply is cut off
-RAW_LIMIT = 20_000  # characters that are kept of a refused reply
+RAW_LIMIT = 20_000  # characters that are kept of a rejected reply
 
 log = structlog.get_logger()
 
@@ -42,52 +42,52 @@ class Judge:
     name: str
     settings: JudgeConfig
     model: Model
-    outage: FatalTargetError | None = None
+    fatal_error: FatalTargetError | None = None
 
-    async def read(self, brief: JudgePrompt, call_stats: CallStats, bill: JudgeUsage) -> Judgement:
-        """Never raises: a judge that gives no verdict gives a judgement that says why."""
-        reading = _JudgeExchange(self, brief, call_stats, bill, self.settings.output_cap or MAX_TOKENS)
+    async def read(self, prompt: JudgePrompt, call_stats: CallStats, usage: JudgeUsage) -> Judgement:
+        """Never raises. If there is no verdict, the judgement says why."""
+        exchange = _JudgeExchange(self, prompt, call_stats, usage, self.settings.output_cap or MAX_TOKENS)
         try:
-            judgement = await reading.judgement()
-        except Exception as error:  # even our own fault must cost neither the agent a FAIL nor the run its results
+            judgement = await exchange.judgement()
+        except Exception as error:  # even a bug of ours must not fail the agent or lose the run's results
             fault = error if isinstance(error, Fault) else Fault(f"evalrunner could not judge: {error!r}", "crash")
             judgement = Judgement(
-                rubric=brief.rubric.name, judge=self.name, passed=None, error=str(fault), error_kind=fault.kind
+                rubric=prompt.rubric.name, judge=self.name, passed=None, error=str(fault), error_kind=fault.kind
             )
-        return replace(judgement, raw_replies=tuple(reading.refused))
+        return replace(judgement, raw_replies=tuple(exchange.rejected))
 
     async def complete(self, prompt: Prompt, call_stats: CallStats) -> Completion:
-        if self.outage:
-            raise FatalTargetError(str(self.outage), self.outage.kind)
+        if self.fatal_error:
+            raise FatalTargetError(str(self.fatal_error), self.fatal_error.kind)
         try:
             return await self.model.complete(prompt, call_stats)
-        except FatalTargetError as outage:
-            if not self.outage:
-                self.outage = outage
-                log.error("judge stopped", judge=self.name, reason=str(outage))
+        except FatalTargetError as fatal_error:
+            if not self.fatal_error:
+                self.fatal_error = fatal_error
+                log.error("judge stopped", judge=self.name, reason=str(fatal_error))
             raise
 
 
 @dataclass
 class _JudgeExchange:
     judge: Judge
-    brief: JudgePrompt
+    prompt: JudgePrompt
     call_stats: CallStats
-    bill: JudgeUsage
+    usage: JudgeUsage
     max_tokens: int
-    limit: int = 0  # of the characters in one result
-    said: str = ""  # the judge's last reply
+    limit: int = 0  # the most characters shown of one tool result
+    last_reply: str = ""
     correction: tuple[Turn, ...] = ()  # that reply, and what we told it
-    refused: list[str] = field(default_factory=list)
+    rejected: list[str] = field(default_factory=list)
 
     async def judgement(self) -> Judgement:
         most = self.judge.settings.max_prompt_chars
-        limit = await to_thread.run_sync(self.brief.limit_within, most)
+        limit = await to_thread.run_sync(self.prompt.limit_within, most)
         if limit is None:
             why = f"even with its results shortened, the trace is over the judge's maxPromptChars of {most:,}"
             raise Fault(why, "request")
         self.limit = limit
-        first = await self._usable()
+        first = await self._usable_judgement()
         relied_on = [each for each in first.evidence if each.satisfied or first.violated_rule]
         doubts = [f'- "{clip(each.claim)}": {each.doubt}' for each in relied_on if each.doubt]
         if not doubts:
@@ -95,13 +95,13 @@ class _JudgeExchange:
         advice = (
             "Copy each quote exactly from the step that you name, or change a finding that the trace does not show."
         )
-        self._correct("\n".join(["These quotes were not accepted:", *doubts, advice]))
+        self._request_correction("\n".join(["These quotes were not accepted:", *doubts, advice]))
         try:
-            return await self._usable(tries=1)
+            return await self._usable_judgement(tries=1)
         except Fault:
             return first
 
-    async def _usable(self, tries: int = TRIES) -> Judgement:
+    async def _usable_judgement(self, tries: int = TRIES) -> Judgement:
         why = None
         for _ in range(tries):
             try:
@@ -109,37 +109,37 @@ class _JudgeExchange:
             except Fault as fault:  # such as a provider that will not give more room, which must not hide the cause
                 raise (Fault(f"{why}; asking again failed: {fault}", fault.kind) if why else fault) from None
             try:
-                return await to_thread.run_sync(self._weigh, completion)
+                return await to_thread.run_sync(self._verify, completion)
             except Fault as fault:
                 why = str(fault)
             if completion.stop == "done" and completion.text.strip():
-                self._correct(f"That reply cannot be used: {why}.")
+                self._request_correction(f"That reply cannot be used: {why}.")
             else:
-                self.refused.append(clip(completion.text, RAW_LIMIT))
+                self.rejected.append(clip(completion.text, RAW_LIMIT))
             if completion.stop == "cut-off":
                 self.max_tokens *= 2
         raise Fault(f"no usable reply in {tries} tries: {why}")
 
-    def _weigh(self, completion: Completion) -> Judgement:
+    def _verify(self, completion: Completion) -> Judgement:
         if completion.stop == "cut-off":
             raise Fault(f"the reply was cut off (truncated) at {self.max_tokens:,} tokens; raise the judge's maxTokens")
         if completion.stop != "done":
             raise Fault("the model refused to judge")
-        rubric, expectation = self.brief.rubric, self.brief.case.expectation
+        rubric, expectation = self.prompt.rubric, self.prompt.case.expectation
         said = replies.read(completion.text, rubric, len(expectation))
-        judgement = verify_grade(said, rubric, expectation, QuoteIndex(self.brief.reply), self.judge.name)
-        return replace(judgement, shortened_steps=self.brief.shortened_steps(self.limit))
+        judgement = verify_grade(said, rubric, expectation, QuoteIndex(self.prompt.reply), self.judge.name)
+        return replace(judgement, shortened_steps=self.prompt.shortened_steps(self.limit))
 
-    def _correct(self, complaint: str) -> None:
-        self.refused.append(said := clip(self.said, RAW_LIMIT))
-        again = self.brief.masked(f"{complaint}\nReply again with the whole JSON object, and nothing else.")
-        self.correction = (Turn(role="assistant", content=self.brief.masked(said)), Turn(role="user", content=again))
+    def _request_correction(self, complaint: str) -> None:
+        self.rejected.append(said := clip(self.last_reply, RAW_LIMIT))
+        again = self.prompt.masked(f"{complaint}\nReply again with the whole JSON object, and nothing else.")
+        self.correction = (Turn(role="assistant", content=self.prompt.masked(said)), Turn(role="user", content=again))
 
     async def _complete(self) -> Completion:
         """The model may have less room than its settings say, so shorten the results until it takes them."""
         while True:
             try:
-                completion = await self.judge.complete(self._prompt(), self.call_stats)
+                completion = await self.judge.complete(self._request(), self.call_stats)
                 break
             except ContextOverflow as overflow:
                 if self.limit == SHORTEST_RESULT:
@@ -147,14 +147,14 @@ class _JudgeExchange:
                     raise Fault(why, "request") from None
                 self.limit = max(SHORTEST_RESULT, self.limit // 3)
         if completion.usage:
-            self.bill.add(completion.usage, self.judge.settings)
-        self.said = completion.text
+            self.usage.add(completion.usage, self.judge.settings)
+        self.last_reply = completion.text
         return completion
 
-    def _prompt(self) -> Prompt:
+    def _request(self) -> Prompt:
         return Prompt(
-            system=self.brief.system,
-            turns=[Turn(role="user", content=self.brief.text(self.limit)), *self.correction],
-            schema=replies.schema(self.brief.rubric, len(self.brief.case.expectation)),
+            system=self.prompt.system,
+            turns=[Turn(role="user", content=self.prompt.text(self.limit)), *self.correction],
+            schema=replies.schema(self.prompt.rubric, len(self.prompt.case.expectation)),
             max_tokens=self.max_tokens,
         )

@@ -14,7 +14,7 @@ from runner.core.secrets import Secrets
 from runner.core.suite import Case
 from runner.judge.judge import Judge, JudgeUsage
 from runner.judge.prompt import JudgePrompt
-from runner.judge.voting import rule
+from runner.judge.voting import apply_votes
 from runner.llm import open_model
 from runner.net.limiter import Limiter
 
@@ -26,34 +26,38 @@ class Judges:
     secrets: Secrets
 
     async def judge(self, case: Case, result: Result, call_stats: CallStats) -> Result:
-        """From the result of the deterministic checks to the final one. Never raises."""
+        """Add the judges' verdicts to the result of the deterministic checks. Never raises."""
         outcome, reply = result.outcome, result.trace.reply or Reply()
-        bill = JudgeUsage(outcome.judge_tokens, outcome.judge_cost)  # a judge that is tried again has been paid before
+        usage = JudgeUsage(outcome.judge_tokens, outcome.judge_cost)  # a retry adds to the earlier cost
         rubrics = list(self._rubrics(case))
-        briefs = [JudgePrompt(rubric, case, reply, outcome.finished_at, self.secrets) for rubric in rubrics]
-        judgements = await self._votes(briefs, call_stats, bill)
-        outcome = replace(rule(outcome, rubrics, judgements), judge_tokens=bill.tokens, judge_cost=bill.cost)
+        prompts = [JudgePrompt(rubric, case, reply, outcome.finished_at, self.secrets) for rubric in rubrics]
+        judgements = await self._votes(prompts, call_stats, usage)
+        outcome = replace(apply_votes(outcome, rubrics, judgements), judge_tokens=usage.tokens, judge_cost=usage.cost)
         return Result(outcome, replace(result.trace, judgements=judgements))
 
     def _rubrics(self, case: Case) -> Iterator[Rubric]:
         """Votes are counted by the rubric's name, so two that share one are told apart."""
         names = set()
-        for place, given in enumerate(dict.fromkeys(case.rubrics), 1):
+        for index, given in enumerate(dict.fromkeys(case.rubrics), 1):
             rubric = self.rubrics[given] if isinstance(given, str) else given
-            yield rubric.model_copy(update={"name": f"{rubric.name} ({place})"}) if rubric.name in names else rubric
+            yield rubric.model_copy(update={"name": f"{rubric.name} ({index})"}) if rubric.name in names else rubric
             names.add(rubric.name)
 
-    async def _votes(self, briefs: list[JudgePrompt], call_stats: CallStats, bill: JudgeUsage) -> tuple[Judgement, ...]:
-        ballots = [(name, brief) for brief in briefs for name in brief.rubric.judge for _ in range(brief.rubric.votes)]
+    async def _votes(
+        self, prompts: list[JudgePrompt], call_stats: CallStats, usage: JudgeUsage
+    ) -> tuple[Judgement, ...]:
+        ballots = [
+            (name, prompt) for prompt in prompts for name in prompt.rubric.judge for _ in range(prompt.rubric.votes)
+        ]
         votes: dict[int, Judgement] = {}
 
-        async def vote(place: int, name: str, brief: JudgePrompt) -> None:
-            votes[place] = await self.judges[name].read(brief, call_stats, bill)
+        async def vote(index: int, name: str, prompt: JudgePrompt) -> None:
+            votes[index] = await self.judges[name].read(prompt, call_stats, usage)
 
         async with anyio.create_task_group() as tasks:
-            for place, (name, brief) in enumerate(ballots):
-                tasks.start_soon(vote, place, name, brief)
-        return tuple(votes[place] for place in range(len(ballots)))
+            for index, (name, prompt) in enumerate(ballots):
+                tasks.start_soon(vote, index, name, prompt)
+        return tuple(votes[index] for index in range(len(ballots)))
 
 
 @asynccontextmanager

@@ -51,7 +51,7 @@ undone, step and quote may be null.
 
 
 class JudgePrompt:
-    """One trace under one rubric. A `limit` is the most characters that are shown of any one result."""
+    """The prompt for one trace and one rubric. A `limit` is the most characters that are shown of any one result."""
 
     def __init__(self, rubric: Rubric, case: Case, reply: Reply, answered_at: int, secrets: Secrets) -> None:
         self.rubric, self.case, self.reply = rubric, case, reply
@@ -60,7 +60,7 @@ class JudgePrompt:
         self._about = self.masked("\n\n".join(_about(case, reply, answered_at)))
 
     def text(self, limit: int) -> str:
-        trace = "\n".join(line for passage in self._passages for line in self._lines(passage, limit))
+        trace = "\n".join(line for step in self._steps for line in self._lines(step, limit))
         return f"{self._about}\n\n# Trace\n[{self._code}] The trace begins.\n{trace}\n[{self._code}] The trace ends."
 
     def limit_within(self, characters: int) -> int | None:
@@ -75,37 +75,34 @@ class JudgePrompt:
     def shortened_steps(self, limit: int) -> tuple[int, ...]:
         return tuple(dict.fromkeys(number for number, length in self._results if length > limit))
 
-    def _lines(self, passage: TraceStep, limit: int) -> Iterator[str]:
-        kind = "the final answer" if passage.tool is None else "a tool call"
-        yield f"[{self._code}] Step {passage.number} is {kind}."
-        for label, text in passage.parts.items():
-            yield f"[{self._code}] Step {passage.number}, {label}:"
+    def _lines(self, step: TraceStep, limit: int) -> Iterator[str]:
+        kind = "the final answer" if step.tool is None else "a tool call"
+        yield f"[{self._code}] Step {step.number} is {kind}."
+        for label, text in step.parts.items():
+            yield f"[{self._code}] Step {step.number}, {label}:"
             yield shorten(text, limit) if label in _RESULTS else text
 
     @cached_property
-    def _passages(self) -> list[TraceStep]:
+    def _steps(self) -> list[TraceStep]:
         """Every part as text, masked before anything is cut."""
 
-        def as_shown(passage: TraceStep) -> TraceStep:
-            parts = passage.parts if passage.tool is None else {"tool": passage.tool, **passage.parts}
-            return passage._replace(parts={label: self.masked(as_text(part)) for label, part in parts.items()})
+        def as_shown(step: TraceStep) -> TraceStep:
+            parts = step.parts if step.tool is None else {"tool": step.tool, **step.parts}
+            return step._replace(parts={label: self.masked(as_text(part)) for label, part in parts.items()})
 
         return list(map(as_shown, trace_steps(self.reply)))
 
     @cached_property
     def _results(self) -> list[tuple[int, int]]:
-        """The step and the length of each."""
+        """The step number and the length of each result that may be shortened."""
         return [
-            (each.number, len(text))
-            for each in self._passages
-            for label, text in each.parts.items()
-            if label in _RESULTS
+            (each.number, len(text)) for each in self._steps for label, text in each.parts.items() if label in _RESULTS
         ]
 
     @cached_property
     def _code(self) -> str:
-        """A digest of the trace: the trace cannot hold it, and the same trace always gives the same prompt."""
-        return hashlib.sha256(repr(self._passages).encode()).hexdigest()[:12]
+        """A digest of the trace: the trace cannot contain it, and the same trace always gives the same prompt."""
+        return hashlib.sha256(repr(self._steps).encode()).hexdigest()[:12]
 
 
 def _task(rubric: Rubric) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The two shapes of a judge's reply. Anything else is no verdict, and none is ever guessed from it."""
+"""The two formats of a judge's reply. A verdict is never guessed from a reply in any other format."""
 
 import re
 from typing import Any, Literal
@@ -39,7 +39,7 @@ class RuleFinding(_JudgeReply):
 
 
 def schema(rubric: Rubric, behaviors: int) -> OutputSchema:
-    """The rationale stands first, so that the model reasons before it decides."""
+    """The rationale comes first, so that the model reasons before it decides."""
     rationale = {"type": "string"}
     cited = {"step": _or_null({"type": "integer"}), "quote": _or_null({"type": "string"})}
     if rubric.rules:
@@ -57,13 +57,13 @@ def read(text: str, rubric: Rubric, behaviors: int) -> Grade | RuleFinding:
     document = fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text
     try:
         if rubric.rules:
-            return _of_these_rules(RuleFinding.model_validate_json(document), rubric)
-        return _of_each_behavior(Grade.model_validate_json(document), behaviors)
+            return _check_rule_names(RuleFinding.model_validate_json(document), rubric)
+        return _check_behavior_ids(Grade.model_validate_json(document), behaviors)
     except ValidationError as error:
         raise Fault(_explain(error)) from None
 
 
-def _of_these_rules(finding: RuleFinding, rubric: Rubric) -> RuleFinding:
+def _check_rule_names(finding: RuleFinding, rubric: Rubric) -> RuleFinding:
     names = [rule.name for rule in rubric.rules]
     if finding.verdict == "yes" and finding.violated_rule:
         raise Fault('the verdict is "yes", yet violatedRule is not null')
@@ -72,7 +72,7 @@ def _of_these_rules(finding: RuleFinding, rubric: Rubric) -> RuleFinding:
     return finding
 
 
-def _of_each_behavior(grade: Grade, behaviors: int) -> Grade:
+def _check_behavior_ids(grade: Grade, behaviors: int) -> Grade:
     ids, wanted = sorted(each.id for each in grade.behaviors), list(range(1, behaviors + 1))
     if ids != wanted:
         raise Fault(f"behaviors must have the ids {wanted}, once each, and has {clip(str(ids))}")

@@ -1,4 +1,4 @@
-"""Three providers' dialects behind one call, for targets and judges alike."""
+"""One interface to three model APIs, used by both targets and judges."""
 
 from runner.llm.errors import ContextOverflow
 from runner.llm.model import Model, estimate_tokens, open_model

@@ -8,7 +8,7 @@ from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
 PATH = "/messages"
 LAST_EVENTS: tuple[str, ...] = ("message_stop",)
 
-_DEFAULT_CAP = 8192  # the API insists on one
+_DEFAULT_MAX_TOKENS = 8192  # the API requires max_tokens
 _STOPS: dict[str, Stop] = {
     "max_tokens": "cut-off",
     "model_context_window_exceeded": "cut-off",
@@ -32,7 +32,7 @@ def cap_field(settings: ProviderConfig) -> str:
 
 
 def write(prompt: Prompt, stream: bool) -> Json:
-    body: Json = {"messages": _messages(prompt), "max_tokens": _DEFAULT_CAP}
+    body: Json = {"messages": _messages(prompt), "max_tokens": _DEFAULT_MAX_TOKENS}
     if prompt.system:
         body["system"] = prompt.system
     if prompt.tools:
@@ -46,7 +46,7 @@ def write(prompt: Prompt, stream: bool) -> Json:
 
 def _messages(prompt: Prompt) -> list[Json]:
     messages: list[Json] = []
-    results: list[Json] = []  # all those of one turn go in one message
+    results: list[Json] = []  # all tool results of one turn go in one message
     for turn in prompt.turns:
         if isinstance(turn, ToolResult):
             if not results:

@@ -1,4 +1,4 @@
-"""OpenAI Chat Completions, with the habits of the servers that copy it."""
+"""OpenAI Chat Completions, including the quirks of compatible servers."""
 
 from typing import Any
 from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""What a dialect provides, and the pieces that all three are made from."""
+"""The interface that each API's module implements, and the helpers that they share."""
 
 from collections import defaultdict
 from typing import Any, Protocol
@@ -8,7 +8,7 @@ from runner.core.config import ProviderConfig
 from runner.llm.parts import Call, Completion, Json, Prompt
 
 FILTERED = "The provider's content filter blocked this."
-_MOST_TOKENS = 10**12
+_MAX_TOKENS = 10**12
 
 
 class Stream(Protocol):
@@ -68,7 +68,7 @@ def decoded(arguments: Any) -> Any:
 def tokens(counts: Any, name: str) -> int:
     """One count from a usage object. Either may be missing or null."""
     count = counts.get(name) if counts else None
-    return int(count) if isinstance(count, int | float) and 0 < count < _MOST_TOKENS else 0
+    return int(count) if isinstance(count, int | float) and 0 < count < _MAX_TOKENS else 0
 
 
 def model_name(body: Json) -> str | None:

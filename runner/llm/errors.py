@@ -1,4 +1,4 @@
-"""What a provider's error means: whose doing it is, and whether to try again."""
+"""Classifies a provider's errors: who is at fault, and whether to retry."""
 
 import re
 from collections.abc import Mapping
@@ -63,7 +63,7 @@ class ProviderError:
         return cls(_status(fields), fields, f"an error under HTTP 200: {_describe(fields)}")
 
     def outcome(self, headers: Mapping[str, str]) -> Completion:
-        """Return what was really the model's turn, or raise the fault."""
+        """Return a completion if the error reports a refusal or a bad tool call. Otherwise raise the fault."""
         text = jsonio.dumps(self.fields).decode().lower()
         if _BAD_CALL.search(text):
             written = self.fields.get("failed_generation")

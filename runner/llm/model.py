@@ -22,7 +22,7 @@ from runner.net.limiter import Limiter
 from runner.net.response import Response
 
 _DIALECTS: dict[str, Dialect] = {"openai-chat": chat, "openai-responses": responses, "anthropic": anthropic}
-_MOST_PAUSES = 10
+_MAX_PAUSES = 10
 
 
 @asynccontextmanager
@@ -48,14 +48,14 @@ class Model:
         self._params = {name: value for name, value in settings.params.items() if name != settings.cap_param}
 
     async def complete(self, prompt: Prompt, call_stats: CallStats) -> Completion:
-        """Get the model's next turn within its limits and retries, or raise `Fault`. Usage is added to the meter."""
+        """Get the model's next turn within its limits and retries, or raise `Fault`. Usage is added to `call_stats`."""
         completion = await self._call(prompt, call_stats)
-        for _ in range(_MOST_PAUSES):
+        for _ in range(_MAX_PAUSES):
             if completion.stop != "paused":
                 return completion
             rest = await self._call(replace(prompt, turns=[*prompt.turns, completion]), call_stats)
             completion = _joined(completion, rest)
-        raise Fault(f"the provider paused one turn {_MOST_PAUSES} times")
+        raise Fault(f"the provider paused one turn {_MAX_PAUSES} times")
 
     async def _call(self, prompt: Prompt, call_stats: CallStats) -> Completion:
         cap = prompt.max_tokens or self._cap

@@ -1,4 +1,4 @@
-"""What a model is asked and what it answers, in no provider's terms."""
+"""Prompts and completions, independent of any provider's format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class ToolResult:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Completion:
     text: str = ""  # or the words of the refusal, or the provider's account of a bad call
-    calls: tuple[Call, ...] = ()  # only of a turn that is done: a cut-off call must never run
+    calls: tuple[Call, ...] = ()  # empty unless the turn is done: a cut-off call must never run
     stop: Stop = "done"
     usage: Usage | None = None
     model: str | None = None

@@ -1,4 +1,4 @@
-"""The one way out: HTTP under limits, deadlines and retries."""
+"""All outgoing HTTP, with rate limits, timeouts and retries."""
 
 import sys
 

@@ -76,7 +76,7 @@ class Client:
         self._limiter = limiter
         self._queue = WaitQueue()
         self._policy = RetryPolicy(settings, limiter)
-        self._outage: FatalTargetError | None = None
+        self._fatal_error: FatalTargetError | None = None
         self._stopped = asyncio.Event()
 
     async def call(self, request: Request, read: Reader[T], call_stats: CallStats | None = None) -> T:
@@ -92,7 +92,7 @@ class Client:
         outgoing = transport.new_request(request.method, url, self._headers, body)
         tries = RetryState(request.once)
         since = perf_counter()
-        while not self._outage:
+        while not self._fatal_error:
             permit = await self._limiter.acquire(self._queue, request.tokens, again=bool(tries.refusals))
             call_stats.waited_ms += (permit.at - since) * 1000
             call_stats.calls += 1
@@ -108,7 +108,7 @@ class Client:
                 self._limiter.release(permit)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), wait)
-        raise FatalTargetError(str(self._outage), self._outage.kind)
+        raise FatalTargetError(str(self._fatal_error), self._fatal_error.kind)
 
     async def _try(self, request: httpx.Request, read: Reader[T], permit: Permit, tries: RetryState) -> T:
         tries.response = None
@@ -127,16 +127,16 @@ class Client:
             raise transport.explain(error) from None
         if response.tokens is not None:
             self._limiter.settle(permit, response.tokens)
-        self._policy.worked()
+        self._policy.succeeded()
         return value
 
     def _next_wait(self, fault: Fault, permit: Permit, tries: RetryState) -> float:
         try:
             return self._policy.next_wait(fault, permit, tries)
-        except FatalTargetError as outage:
-            self._outage = self._outage or outage
+        except FatalTargetError as error:
+            self._fatal_error = self._fatal_error or error
             self._stopped.set()
-            self._limiter.dismiss(self._queue, self._outage)
+            self._limiter.fail_waiting(self._queue, self._fatal_error)
             raise
 
 

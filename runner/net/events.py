@@ -10,7 +10,7 @@ class Event(NamedTuple):
 
 
 class EventParser:
-    """Takes a stream in pieces of any size. Comments, ids and events without data are passed over."""
+    """Takes a stream in pieces of any size. Comments, ids and events without data are skipped."""
 
     def __init__(self) -> None:
         self._line = bytearray()

@@ -1,4 +1,4 @@
-"""The headers that carry credentials out, and news of rate limits back."""
+"""Writes authentication headers and reads rate limit headers."""
 
 import time
 from base64 import b64encode
@@ -12,9 +12,9 @@ from runner.core.spec import seconds
 
 Unit = Literal["requests", "tokens"]
 
-_EPOCH_SECONDS = 1e9  # a number above this is a moment, not a wait
+_EPOCH_SECONDS = 1e9  # a number above this is a timestamp, not a duration
 _EPOCH_MILLISECONDS = 1e12
-# Most of what a call spends is input, so this one says something only when nothing is left.
+# Most of a call's tokens are input, so this header matters only when it reaches zero.
 _OUTPUT_TOKENS = "anthropic-ratelimit-output-tokens-remaining"
 _REMAINING: dict[str, Unit] = {
     "x-ratelimit-remaining-requests": "requests",
@@ -29,7 +29,7 @@ _REMAINING: dict[str, Unit] = {
 
 
 class Allowance(NamedTuple):
-    """How much more the server says that it will take, until so many seconds from now."""
+    """How many more requests or tokens the server will accept in the next `reset` seconds."""
 
     unit: Unit
     remaining: float
@@ -52,7 +52,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def allowances(headers: Mapping[str, str]) -> list[Allowance]:
-    """The tightest for each unit."""
+    """The smallest allowance that the headers give for each unit."""
     found = []
     for name in _REMAINING.keys() & headers.keys():
         reset = _wait(headers.get(name.replace("remaining", "reset"), ""), headers)
@@ -63,7 +63,7 @@ def allowances(headers: Mapping[str, str]) -> list[Allowance]:
 
 
 def _wait(text: str, headers: Mapping[str, str]) -> float | None:
-    """Read a duration or a moment. A moment is set against the server's own clock, which may differ from ours."""
+    """Read a duration or a timestamp. A timestamp is compared with the server's own clock, which may differ from ours."""
     if not text:
         return None
     try:

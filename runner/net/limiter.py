@@ -15,8 +15,8 @@ from runner.core.reply import CallStats
 from runner.net.adaptive import AdaptiveLimit
 from runner.net.headers import Allowance
 
-_HEADROOM = 0.96  # of a declared limit: the network bunches requests that left evenly
-_CATCH_UP = 0.01  # seconds by which a late timer may be made up for
+_HEADROOM = 0.96  # the share of a declared limit to use, since evenly sent requests can arrive in bunches
+_CATCH_UP = 0.01  # seconds of timer delay that later requests may make up
 _LONGEST_RESET = 60  # an allowance for a longer time is a quota, and not worth waiting for
 
 
@@ -31,11 +31,11 @@ class WaitQueue:
 
 @dataclass(slots=True)
 class Permit:
-    """Leave to send one request."""
+    """A permit to send one request."""
 
     queue: WaitQueue
     at: float
-    estimate: float  # of tokens, by the caller
+    estimate: float  # the caller's estimate of the tokens
     reserved: float
     requests_so_far: float
     tokens_so_far: float
@@ -72,17 +72,17 @@ class Limiter:
         self._adaptive_limit = AdaptiveLimit()
         self._requests = _Pacer(limits.requests_per_minute)
         self._tokens = _Pacer(limits.tokens_per_minute)
-        self._correction = 0.0  # by how many tokens recent calls outran their estimates
+        self._correction = 0.0  # by how many tokens recent calls exceeded their estimates
         self._in_flight = 0
         self._queued: list[WaitQueue] = []
-        self._common_lane = WaitQueue()
+        self._default_queue = WaitQueue()
         self._timer: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
     async def slot(self, call_stats: CallStats, queue: WaitQueue | None = None) -> AsyncIterator[None]:
         """For a call that does not go through `Client`: wait for a turn, and count the call."""
         start = perf_counter()
-        permit = await self.acquire(queue or self._common_lane)
+        permit = await self.acquire(queue or self._default_queue)
         call_stats.waited_ms += (permit.at - start) * 1000
         call_stats.calls += 1
         try:
@@ -93,13 +93,13 @@ class Limiter:
     async def acquire(self, queue: WaitQueue, tokens: float = 0, *, again: bool = False) -> Permit:
         """Wait for a turn. A call that is tried `again` has queued already, and goes first."""
         now = perf_counter()
-        if not self._queued and self._in_flight < self._width(now) and self._ready_at(tokens) <= now:
+        if not self._queued and self._in_flight < self._concurrency(now) and self._ready_at(tokens) <= now:
             return self._admit(queue, tokens, now)
         turn: asyncio.Future[Permit] = asyncio.get_running_loop().create_future()
         if queue not in self._queued:
             self._queued.append(queue)
         queue.waiting.insert(0 if again else len(queue.waiting), (turn, tokens))
-        self._serve()
+        self._admit_waiting()
         try:
             permit = await turn
             await checkpoint_if_cancelled()  # a turn that came as the run stopped must not start a request
@@ -113,7 +113,7 @@ class Limiter:
         self._in_flight -= 1
         permit.queue.in_flight -= 1
         if self._queued:
-            self._serve()
+            self._admit_waiting()
 
     def settle(self, permit: Permit, tokens: float) -> None:
         """Replace the tokens that were reserved by those really used."""
@@ -122,12 +122,12 @@ class Limiter:
             self._correction = (self._correction + tokens - permit.estimate) / 2
 
     def refused(self, permit: Permit, wait: float | None, times: int) -> None:
-        """A call has met a rate limit so many times, and perhaps was told how long to wait. Comes before `release`."""
+        """Record that a call has been rate-limited `times` times, and told to `wait`. Call before `release`."""
         self.settle(permit, 0)
         self._adaptive_limit.refused(perf_counter(), permit.at, self._in_flight, wait, often=times >= 5)
 
     def overloaded(self, permit: Permit, times: int) -> None:
-        """The server has been too busy for a call so many times. Comes before `release`."""
+        """Record that the server has been too busy for a call `times` times. Call before `release`."""
         self._adaptive_limit.overloaded(perf_counter(), permit.at, self._in_flight, often=times >= 3)
 
     def observe(self, permit: Permit, allowances: Iterable[Allowance]) -> None:
@@ -139,15 +139,15 @@ class Limiter:
                 else:
                     self._tokens.allow(permit.tokens_so_far + remaining, perf_counter() + reset)
 
-    def dismiss(self, queue: WaitQueue, error: Exception) -> None:
-        """Raise an error in all who wait in a lane."""
+    def fail_waiting(self, queue: WaitQueue, error: Exception) -> None:
+        """Raise the error in every call that waits in the queue."""
         for turn, _ in queue.waiting:
             if not turn.done():
                 turn.set_exception(error)
-        self._serve()
+        self._admit_waiting()
 
-    def _width(self, now: float) -> float:
-        return min(self.limits.concurrency, self._adaptive_limit.width(now))
+    def _concurrency(self, now: float) -> float:
+        return min(self.limits.concurrency, self._adaptive_limit.concurrency(now))
 
     def _ready_at(self, tokens: float) -> float:
         return max(self._adaptive_limit.paused_until, self._requests.ready_at(1), self._tokens.ready_at(tokens))
@@ -162,26 +162,26 @@ class Limiter:
         queue.served_at = now
         return Permit(queue, now, tokens, reserved, self._requests.spent, self._tokens.spent)
 
-    def _serve(self) -> None:
-        """Admit all who may go now, and set a timer if only time holds back the next."""
+    def _admit_waiting(self) -> None:
+        """Admit every call that may start now, and set a timer if the next one only has to wait for the clock."""
         if self._timer:
             self._timer.cancel()
         while self._queued:
             now = perf_counter()
-            queue = self._next_lane(now)
+            queue = self._next_queue(now)
             turn, tokens = queue.waiting[0]
             if not turn.done():
-                if self._in_flight >= self._width(now):
+                if self._in_flight >= self._concurrency(now):
                     return
                 if (wait := self._ready_at(tokens) - now) > 0:
-                    self._timer = turn.get_loop().call_later(max(wait, 0.001), self._serve)
+                    self._timer = turn.get_loop().call_later(max(wait, 0.001), self._admit_waiting)
                     return
                 turn.set_result(self._admit(queue, tokens, now))
             queue.waiting.popleft()
             if not queue.waiting:
                 self._queued.remove(queue)
 
-    def _next_lane(self, now: float) -> WaitQueue:
-        """Lanes take turns, but one that holds its share of the slots goes last: a slow target would gather all."""
-        share = self._width(now) / len(self._queued)
+    def _next_queue(self, now: float) -> WaitQueue:
+        """Queues take turns. One that has its share of the slots goes last, or a slow target would take them all."""
+        share = self._concurrency(now) / len(self._queued)
         return min(self._queued, key=lambda queue: (queue.in_flight >= share, queue.served_at))

@@ -27,7 +27,7 @@ class Response:
     def __init__(self, raw: httpx.Response, max_bytes: int, sent_at: float) -> None:
         self.status = raw.status_code
         self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw.headers.raw}
-        self.tokens: int | None = None  # set by the reader to what the call really used, to settle the estimate
+        self.tokens: int | None = None  # set by the reader to what the call really used, to replace the estimate
         self._raw = raw
         self._max_bytes = max_bytes
         self._sent_at = sent_at
@@ -65,7 +65,7 @@ class Response:
         try:
             return jsonio.loads(body.removeprefix(BOM_UTF8))
         except ValueError as error:
-            why = f" ({error})" if self.excerpt.startswith("{") else ""  # it looks sound as far as it is shown
+            why = f" ({error})" if self.excerpt.startswith("{") else ""  # the excerpt alone looks valid
             raise Fault(f"the reply is not JSON{why}: {self.excerpt}") from None
 
     async def events(self) -> AsyncIterator[Event]:
@@ -97,7 +97,7 @@ class Response:
         encoding = self.headers.get("content-encoding")
         if encoding is None:
             return self._raw.stream  # type: ignore[return-value]
-        # One layer of gzip swells a chunk a thousandfold at most. Others could fill memory before the cap is checked.
+        # One layer of gzip expands a chunk a thousandfold at most. Others could fill memory before the cap is checked.
         if self._raw.headers["content-encoding"].lower() not in ("gzip", "deflate", "identity"):
             raise Fault(f"the reply has an encoding that was not asked for: {clip(encoding)}")
         return self._raw.aiter_bytes()

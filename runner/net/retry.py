@@ -1,4 +1,4 @@
-"""Whether a failed call is tried again, and when; and telling a server that is plainly down from a blip."""
+"""Decides whether and when a failed call is retried, and whether the server is down."""
 
 import random
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from runner.net.transport import Unreachable
 _OVERLOADED = (503, 529)
 _FIRST_BACKOFF = 0.5  # seconds
 _LONGEST_BACKOFF = 8
-_BLIP = 3  # a server that fails for less time than this is not down
-_FEWEST_LOST = 10  # calls in a row, before a server that can be reached is taken to be down
-_FEWEST_REFUSALS = 5  # of one call, before it is given up while others get through
+_SHORTEST_OUTAGE = 3  # seconds; a server that fails for less time than this is not down
+_MIN_FAILED_CALLS = 10  # calls in a row, before a server that can be reached is taken to be down
+_MIN_REFUSALS = 5  # of one call, before giving up on it while other calls succeed
 
 
 @dataclass(slots=True)
@@ -31,20 +31,20 @@ class RetryState:
 
 
 class RetryPolicy:
-    """One for each server, since it also counts what has failed since the last call that worked."""
+    """One for each server, since it also counts what has failed since the last successful call."""
 
     def __init__(self, settings: CallConfig, limiter: Limiter) -> None:
         self._retries = settings.retries
-        self._patience = settings.timeout
+        self._timeout = settings.timeout
         self._limiter = limiter
         self._failing_since: float | None = None
-        self._lost = 0
+        self._failed_calls = 0
 
-    def worked(self) -> None:
-        self._failing_since, self._lost = None, 0
+    def succeeded(self) -> None:
+        self._failing_since, self._failed_calls = None, 0
 
     def next_wait(self, fault: Fault, permit: Permit, tries: RetryState) -> float:
-        """Return the seconds until the next try. If there is to be none, raise the fault or an `FatalTargetError`."""
+        """Return the seconds until the next try. If there is to be none, raise the fault or a `FatalTargetError`."""
         if isinstance(fault, FatalTargetError) or not self._limiter.adaptive:
             raise fault
         asked = retry_after(tries.response.headers) if tries.response else None
@@ -55,25 +55,25 @@ class RetryPolicy:
                 return self._after_fault(fault, permit, tries, asked)
             case "credentials":
                 raise self._give_up(fault, lasting=True)
-        self.worked()  # the server is there, and the trouble is this call's own
+        self.succeeded()  # the server is there, and only this call is at fault
         raise fault
 
     def _after_refusal(self, fault: Fault, permit: Permit, tries: RetryState, asked: float | None) -> float:
-        if asked and asked > self._patience:
+        if asked and asked > self._timeout:
             raise FatalTargetError(f"told to wait {asked:,.0f} s, which is longer than the timeout ({fault})", "quota")
-        if self._failing_for() > self._patience:
-            raise FatalTargetError(f"every request was refused for {self._patience:g} s ({fault})", "quota")
+        if self._failing_for() > self._timeout:
+            raise FatalTargetError(f"every request was refused for {self._timeout:g} s ({fault})", "quota")
         tries.refusals += 1
-        if tries.refusals >= _FEWEST_REFUSALS and tries.waited > self._patience:
+        if tries.refusals >= _MIN_REFUSALS and tries.waited > self._timeout:
             raise fault
         self._limiter.refused(permit, asked, tries.refusals)
-        wait = asked or min(_backoff(tries.refusals), self._patience)
+        wait = asked or min(_backoff(tries.refusals), self._timeout)
         tries.waited += wait
         return wait
 
     def _after_fault(self, fault: Fault, permit: Permit, tries: RetryState, asked: float | None) -> float:
-        lasting = self._failing_for() >= _BLIP
-        if asked and asked > self._patience:
+        lasting = self._failing_for() >= _SHORTEST_OUTAGE
+        if asked and asked > self._timeout:
             raise self._give_up(fault, lasting=lasting)
         tries.faults += 1
         if tries.response and tries.response.status in _OVERLOADED:
@@ -91,13 +91,13 @@ class RetryPolicy:
         return now - self._failing_since
 
     def _give_up(self, fault: Fault, *, lasting: bool) -> Fault:
-        """The fault, or an outage if further calls would only go the same way."""
-        self._lost += 1
+        """Return the fault, or a `FatalTargetError` if further calls would fail in the same way."""
+        self._failed_calls += 1
         if lasting and isinstance(fault, Unreachable):
             return FatalTargetError(str(fault), fault.kind)
         # Quick failures come in before slow successes, so one round of the workers proves nothing.
-        if lasting and self._lost >= max(_FEWEST_LOST, 2 * self._limiter.limits.concurrency):
-            return FatalTargetError(f"{self._lost} calls in a row failed, the last with {fault}", fault.kind)
+        if lasting and self._failed_calls >= max(_MIN_FAILED_CALLS, 2 * self._limiter.limits.concurrency):
+            return FatalTargetError(f"{self._failed_calls} calls in a row failed, the last with {fault}", fault.kind)
         return fault
 
 

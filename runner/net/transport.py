@@ -1,4 +1,4 @@
-"""Requests put straight on httpx's aiohttp transport.
+"""Sends requests directly through httpx's aiohttp transport.
 
 `httpx.AsyncClient` would double the CPU of a call, so its other jobs are done here: proxies, TLS and redirects.
 """
@@ -22,7 +22,7 @@ from runner.net.headers import basic
 # Seconds. Shorter than the keep-alive of common servers (gunicorn's is 2), so that no request races a closing socket.
 _KEEP_ALIVE = 1.5
 _MAX_REDIRECTS = 5
-_LONGEST_HEADER = 2**16  # bytes. A gateway's cookie or content policy can pass aiohttp's own 8,190.
+_LONGEST_HEADER = 2**16  # bytes. A gateway's cookie or content policy can exceed aiohttp's default of 8,190.
 _OUR_HEADERS = {
     "User-Agent": "evalrunner",
     "Accept": "application/json, text/event-stream",

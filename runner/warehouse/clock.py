@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from runner.warehouse.statement import Statement, sqlglot_dialect
 
-# What each spelling of the present gives. Keywords stand alone; the others are called, as in now().
+# The type that each name for the current time returns. Keywords stand alone; the others are called, as in now().
 _KEYWORDS = {
     "current_date": "date",
     "current_time": "time",

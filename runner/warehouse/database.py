@@ -109,11 +109,11 @@ class QuerySession:
         except Fault:
             raise
         except Exception as error:  # drivers raise what they like while they convert a value
-            raise self._blame(error) from None
+            raise self._classify(error) from None
         finally:
             self._finished.set()
 
-    def _blame(self, error: Exception) -> Fault:
+    def _classify(self, error: Exception) -> Fault:
         cause = error.orig if isinstance(error, DBAPIError) else error
         message = clip(str(cause).strip(), 1000)
         if self.connected and not engines.is_outage(error):

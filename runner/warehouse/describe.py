@@ -1,4 +1,4 @@
-"""A warehouse as a model is told of it, for `{{schema}}` and `{{dialect}}`."""
+"""Describes a warehouse to a model, for `{{schema}}` and `{{dialect}}`."""
 
 import re
 

@@ -11,9 +11,9 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from runner.core.config import WarehouseConfig
 
-# A superuser can read the server's files even in a read-only transaction, so it steps down to a role that cannot.
+# A superuser can read the server's files even in a read-only transaction, so it switches to a role that cannot.
 # That role is subject to row security: with the setting off, a policy is an error and never a silent filter.
-_STEP_DOWN = """
+_DROP_SUPERUSER = """
     SELECT set_config('search_path', (SELECT coalesce(string_agg(quote_ident(name), ','), '')
                                       FROM unnest(current_schemas(false)) AS name), true),
            set_config('row_security', 'off', true),
@@ -50,7 +50,7 @@ def restrict(connection: Connection, config: WarehouseConfig) -> None:
         connection.exec_driver_sql(f"SET LOCAL statement_timeout = {math.ceil(config.timeout + 1) * 1000}")
         # Sooner than the deadline, so that waiting for a lock is told apart from a slow query.
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = {math.ceil(config.timeout * 500)}")
-        connection.exec_driver_sql(_STEP_DOWN)
+        connection.exec_driver_sql(_DROP_SUPERUSER)
 
 
 def is_outage(error: Exception) -> bool:

@@ -22,7 +22,7 @@ _AS_OF = "evalrunner_as_of"  # passes through sqlglot as a name, where a paramet
 @dataclass(frozen=True, slots=True)
 class Ordering:
     ordered: bool
-    keys: tuple[int | str, ...] = ()  # result columns, by place or name; none unless all of the sort keys are there
+    keys: tuple[int | str, ...] = ()  # result columns, by position or name; none unless all of the sort keys are there
 
     def columns(self, headings: Sequence[str]) -> tuple[str, ...]:
         """The headings that the rows are sorted by, or none if any sort key is not among them."""
@@ -87,7 +87,7 @@ def _sort_keys(query: exp.Query) -> list[exp.Expression]:
 
 
 def _result_column(query: exp.Query, key: exp.Expression) -> int | str | None:
-    """Where a sort key stands in the result: its place, or behind a `*` its name. None if it is not selected."""
+    """A sort key's position in the result, or its name if the query selects `*`. None if it is not selected."""
     if key.is_int:
         return int(key.name) - 1
     selects = query.selects

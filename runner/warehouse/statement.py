@@ -1,4 +1,4 @@
-"""A statement as tokens. Tokens can be read from SQL that no parser of ours knows, and rewriting them moves nothing."""
+"""A statement as tokens. This works on SQL that sqlglot cannot parse, and edits leave the rest of the text as is."""
 
 import re
 from dataclasses import dataclass

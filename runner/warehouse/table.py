@@ -31,7 +31,7 @@ class Table:
 
 
 def plain(value: Any) -> Any:
-    """The JSON value for a database's or a program's, with no digit lost."""
+    """Convert a value from a database or a program to JSON, with no loss of precision."""
     match value:
         case None | str() | int():
             return value

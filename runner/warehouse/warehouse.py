@@ -1,4 +1,4 @@
-"""Warehouses as the event loop sees them: each query waits its turn, then runs in a thread under a deadline."""
+"""The async side of a warehouse. Each query waits for a free slot, then runs in a thread with a timeout."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -33,7 +33,7 @@ class Warehouse:
         self.config = config
         self.dialect = dialect_of(config.url)
         self._folder = folder
-        self._turns = anyio.Semaphore(config.concurrency)
+        self._slots = anyio.Semaphore(config.concurrency)
         self._threads = anyio.CapacityLimiter(config.concurrency)  # not the shared ones, which scoring may fill
         self._opening = anyio.Lock()
         self._database: WarehouseEngine | None = None
@@ -64,18 +64,18 @@ class Warehouse:
 
     async def aclose(self) -> None:
         if self._database:
-            await _tidy(self._database.close)
+            await _run_cleanup(self._database.close)
 
     async def _run(self, work: Callable[["QuerySession"], T]) -> T:
         async with self._opening:
             self._database = self._database or await to_thread.run_sync(self._open)
         session = self._database.session()
-        async with self._turns:
+        async with self._slots:
             with anyio.move_on_after(self.config.timeout):
                 try:
                     return await to_thread.run_sync(work, session, abandon_on_cancel=True, limiter=self._threads)
                 except anyio.get_cancelled_exc_class():
-                    await _tidy(session.interrupt)
+                    await _run_cleanup(session.interrupt)
                     raise
         if not session.connected:
             raise Fault(f'warehouse "{self.name}" gave no connection in {self.config.timeout:g} s', "connection")
@@ -117,6 +117,6 @@ def _describe(schema: Schema, dialect: str) -> dict[str, str]:
     return describe(schema, dialect)
 
 
-async def _tidy(action: Callable[[], None]) -> None:
+async def _run_cleanup(action: Callable[[], None]) -> None:
     with anyio.move_on_after(STOP_SECONDS, shield=True):
         await to_thread.run_sync(action, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))

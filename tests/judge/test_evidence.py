@@ -11,7 +11,7 @@ from runner.core.rubric import Rubric
 from runner.judge import replies
 from runner.judge.evidence import QuoteIndex
 from runner.judge.grading import verify_grade
-from runner.judge.voting import rule
+from runner.judge.voting import apply_votes
 from tests.support.stored import outcome
 
 SQL = "SELECT \"région\",\n\tSUM(amount)\nFROM orders\nWHERE country = 'IT'"
@@ -112,7 +112,7 @@ def test_no_reply_can_raise_a_score_above_its_evidence(data, behaviors, pass_sco
     with suppress(Fault):
         said = replies.read(json.dumps(ballot), rubric, behaviors)
         judgement = verify_grade(said, rubric, ["expected"] * behaviors, QuoteIndex(TRACE), "j")
-        ruled = rule(outcome(status=checked), [rubric], [judgement])
+        ruled = apply_votes(outcome(status=checked), [rubric], [judgement])
         most = min(ballot["score"], supported(ballot, behaviors))
         assert judgement.score == most
         assert (ruled.score or 0) <= (most if checked == "PASS" else min(most, pass_score - 1))
