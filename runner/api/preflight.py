@@ -16,7 +16,7 @@ from runner.warehouse.warehouse import READ_ONLY_DIALECTS, dialect_of
 
 
 def check_config(file: ConfigFile, targets: Sequence[str], diagnostics: Diagnostics) -> None:
-    """A variable, module or recording may well exist only where the run happens, so its absence is a warning."""
+    """A variable, module or recording may exist only where the run happens, so a missing one is only a warning."""
     diagnostics = diagnostics.about(file.label)
     if not file.targets:
         diagnostics.warn("MISSING_FIELD", 1, 'there is nothing under "targets", so no run can use this config')
@@ -50,7 +50,7 @@ def _check_guards(file: ConfigFile, target: str, diagnostics: Diagnostics) -> No
 
 def _check_entry(file: ConfigFile, section: str, name: str, diagnostics: Diagnostics) -> None:
     wanted = {kind: [name] if kind == section else [] for kind in ("targets", "judges", "warehouses")}
-    for unset_ok in (False, True):  # the first names what is unset, and the second checks the values around it
+    for unset_ok in (False, True):  # first report the unset variables, then check the other values
         try:
             config = file.resolve(
                 targets=wanted["targets"], judges=wanted["judges"], warehouses=wanted["warehouses"], unset_ok=unset_ok

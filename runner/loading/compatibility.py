@@ -21,12 +21,12 @@ def check_fit(
         need_cube, _ = _affected(need_cube, cases.asked)
     if need_cube and suite.cube is None:
         report = cube.diagnostics.error if chosen or len(need_cube) == len(types) else cube.diagnostics.warn
-        where = f"{types[need_cube[0]].capitalize()} ({_some(need_cube)})"
+        where = f"{types[need_cube[0]].capitalize()} ({_name_list(need_cube)})"
         report("MISSING_FIELD", cube.line, f'"cube" is required to run this suite against {where}')
 
     unable, line = _affected([name for name, each in classes.items() if not each.RUNS_QUERIES], cases.reference_queries)
     if unable or (not types and () in cases.reference_queries):
-        where = _some(unable) or "any other"
+        where = _name_list(unable) or "any other"
         message = f'only a Saiku or Omni target can run a "referenceQuery"; such cases are skipped on {where}'
         cases.diagnostics.warn("UNSUPPORTED", line or cases.reference_queries[()], message)
 
@@ -34,7 +34,7 @@ def check_fit(
     unable, line = _affected(unable, cases.refusals_and_charts)
     if unable:
         cause = f"{types[unable[0]].capitalize()} reports no refusal, view change or chart"
-        message = f"{cause}, so a case that expects one fails on {_some(unable)}; use an expectation"
+        message = f"{cause}, so a case that expects one fails on {_name_list(unable)}; use an expectation"
         cases.diagnostics.warn("UNSUPPORTED", line, message)
 
     if config and not config.no_judge:
@@ -50,5 +50,5 @@ def _affected(targets: Sequence[str], uses: Uses) -> tuple[list[str], int]:
     return list(dict.fromkeys(name for name, _ in found)), min((line for _, line in found), default=0)
 
 
-def _some(names: Sequence[str]) -> str:
+def _name_list(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -40,13 +40,13 @@ def _reply(name: str, result: object) -> Reply:
 
 
 def _checked(reply: Reply) -> Reply:
-    """Nothing enforces a dataclass's types, so its fields are read as a dict's are."""
+    """Nothing enforces a dataclass's types, so check its fields as if they came from a dict."""
     fields = _as_dict(reply)
     if isinstance(reply.steps, list | tuple):
         fields["steps"] = [_as_dict(step) if isinstance(step, Step) else step for step in reply.steps]
     if isinstance(reply.usage, Usage):
         fields["usage"] = _as_dict(reply.usage)
-    if reply.failure:  # which is something to score, even alone
+    if reply.failure:  # a failure can be scored even if the reply has nothing else
         fields["intent"] = reply.intent or reply.actual_intent
     return replace(
         to_reply(plain(fields)),

@@ -39,7 +39,7 @@ def to_reply(data: object) -> Reply:
     for name, value in data.items():
         if value is not None and name in _READERS:
             try:
-                fields[name] = _READERS[name](_keyed(value, data.get("columns")) if name == "rows" else value)
+                fields[name] = _READERS[name](_rows_as_objects(value, data.get("columns")) if name == "rows" else value)
             except ValueError as error:
                 raise Fault(f'"{name}" should be {error}, not {clip(jsonio.dumps(value).decode(), 60)}') from None
     reply = Reply(**fields, steps_unknown="steps" not in fields)
@@ -58,7 +58,7 @@ def milliseconds(name: str, value: Any) -> float | None:
     return None if value is None else float(value)
 
 
-# Each reader raises ValueError with what it wanted.
+# Each reader raises ValueError with a description of the value that it expected.
 
 
 def _text(value: object) -> str:
@@ -75,8 +75,8 @@ def _refusal(value: object) -> str | None:
     return None if value is False else _text(value) or None
 
 
-def _keyed(rows: object, columns: object) -> object:
-    """Rows that came as arrays, keyed by their headings."""
+def _rows_as_objects(rows: object, columns: object) -> object:
+    """Turn rows that came as arrays into objects keyed by their headings."""
     if not (isinstance(rows, list | tuple) and rows and all(isinstance(row, list | tuple) for row in rows)):
         return rows
     if not isinstance(columns, list | tuple) or not all(isinstance(name, str | int) for name in columns):

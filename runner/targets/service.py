@@ -14,7 +14,7 @@ from runner.net.response import Response
 
 
 class ServiceModel(BaseModel):
-    """The fields that we read of a service's JSON. It may have any others."""
+    """The fields that we read from a service's JSON. Other fields are allowed."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="allow", defer_build=True)
 
@@ -45,7 +45,7 @@ async def parse_error(response: Response, shape: type[W]) -> W:
 
 
 class Login:
-    """One call that tries the credentials before any other is made. Whatever stops it would stop them all."""
+    """Checks the credentials with one call before any other is made. If that fails, the target is stopped."""
 
     def __init__(self, client: Client, path: str, read: Reader[None]) -> None:
         self._call = partial(client.call, Request("GET", path), read)

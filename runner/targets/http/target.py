@@ -51,7 +51,7 @@ class HttpTarget:
         return reply if first_token_ms is None else replace(reply, first_token_ms=first_token_ms)
 
     async def _gather(self, response: Response) -> tuple[dict[str, Any], float | None]:
-        """Fold events into one reply: pieces of the answer and steps add up, and otherwise the last value stands."""
+        """Merge events into one reply. Steps and pieces of the answer add up; any other field keeps its last value."""
         fields: dict[str, Any] = {}
         pieces, steps, first_token_ms = [], [], None
         async for event in response.events():

@@ -15,15 +15,15 @@ from runner.core.text import clip, count
 from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
 from runner.targets.model import ModelConfig
 from runner.targets.model.catalog import SchemaCatalog, not_in_schema
-from runner.targets.model.conversation import opening, system_text, to_reply
+from runner.targets.model.conversation import first_turns, system_text, to_reply
 from runner.targets.model.prompt_texts import PromptTexts
-from runner.targets.model.tools import ENDINGS, FinalAnswer, ToolRunner, define
+from runner.targets.model.tools import FINAL_TOOLS, FinalAnswer, ToolRunner, tool_definitions
 from runner.warehouse import SqlError, Warehouse
 
 log = structlog.get_logger()
 
 _SHORTENED = "… [shortened to fit the context window]"
-_KEPT = 500  # characters of a result that is shortened
+_KEPT_CHARS = 500  # what remains of a shortened result
 
 
 async def open_analyst(settings: ModelConfig, model: Model, warehouse: Warehouse, texts: PromptTexts) -> "Analyst":
@@ -33,13 +33,13 @@ async def open_analyst(settings: ModelConfig, model: Model, warehouse: Warehouse
         raise FatalTargetError(str(fault), fault.kind) from None
     facts = [f"The SQL dialect is {warehouse.dialect}. The tables are: {catalog.overview()}.", catalog.description]
     system = "\n\n".join(filter(None, [texts.system, *facts]))
-    return Analyst(settings, model, warehouse, catalog, Prompt((), system, define(texts.tools)))
+    return Analyst(settings, model, warehouse, catalog, Prompt((), system, tool_definitions(texts.tools)))
 
 
 async def _catalog(warehouse: Warehouse, texts: PromptTexts) -> SchemaCatalog:
-    """Either way the warehouse is reached now, before any tokens are spent."""
+    """Connect to the warehouse even if there is a semantic model, so that an outage shows before tokens are spent."""
     if texts.semantic_model:
-        with suppress(SqlError):  # a database that will not list its columns has shown that it is there
+        with suppress(SqlError):  # a database that will not list its columns is at least reachable
             # Only a warning, since a database need not list all that can be queried.
             if unknown := not_in_schema(texts.semantic_model, await warehouse.schema()):
                 names = clip(", ".join(unknown), 400)
@@ -65,7 +65,7 @@ class Analyst:
         # Without asOf only the date is given: a prompt that changed every second could not be cached.
         today = f"{self._prompt.system}\n\nToday is {datetime.now(UTC):%A %Y-%m-%d} (UTC)."
         system = system_text(self._prompt.system if ask.as_of else today, ask)
-        prompt = replace(self._prompt, system=system, turns=opening(ask))
+        prompt = replace(self._prompt, system=system, turns=first_turns(ask))
         tool_runner = ToolRunner(self._settings, self._warehouse, self._catalog, ask.as_of)
         return await AgentLoop(self._settings, self._model, prompt, tool_runner).run(ask.call_stats)
 
@@ -89,7 +89,7 @@ class AgentLoop:
         return replace(reply, usage=call_stats.usage, first_token_ms=first_token_ms)
 
     async def _next_turn(self, call_stats: CallStats) -> Completion:
-        """How much of a result the model sees was our choice, so an overflow is first met by showing less."""
+        """We chose how much of each result the model sees, so on a context overflow shorten them and try again."""
         while True:
             try:
                 return await self._model.complete(replace(self._prompt, turns=self._turns), call_stats)
@@ -107,13 +107,13 @@ class AgentLoop:
             )
         self._turns.append(last)
         has_failed = False
-        for call in sorted(last.calls, key=lambda call: call.name in ENDINGS):
-            if call.name not in ENDINGS and self._is_spent:
+        for call in sorted(last.calls, key=lambda call: call.name in FINAL_TOOLS):
+            if call.name not in FINAL_TOOLS and self._has_no_steps_left:
                 return self._out_of_steps(last)
             done = await self._tool_runner.use(call)
             if isinstance(done, Step):
                 has_failed |= done.error is not None
-                if self._is_spent:
+                if self._has_no_steps_left:
                     return self._out_of_steps(last)
                 self._record(call, done)
             elif has_failed:
@@ -123,7 +123,7 @@ class AgentLoop:
         return None
 
     @property
-    def _is_spent(self) -> bool:
+    def _has_no_steps_left(self) -> bool:
         return len(self._steps) >= self._settings.max_steps
 
     def _record(self, call: Call, step: Step) -> None:
@@ -135,8 +135,8 @@ class AgentLoop:
             self._turns.append(ToolResult(call, text))
 
     def _note_rejection(self, last: Completion) -> Reply | None:
-        """A provider that rejects a call gives no turn to reply to, but the model gets its chance all the same."""
-        if self._is_spent:
+        """A rejected call leaves no turn to reply to, so tell the model in a user message and let it try again."""
+        if self._has_no_steps_left:
             return self._out_of_steps(last)
         self._steps.append(Step("invalid_call", error=last.text))
         self._turns.append(Turn(role="user", content=f"Your tool call was not valid. Try again.\n{last.text}"))
@@ -157,9 +157,9 @@ class AgentLoop:
 
 
 def _shorten(turns: list[Message]) -> bool:
-    """Cut the older half of the long results, and say whether there were any. Every step stays."""
+    """Shorten the older half of the long results, and return whether there were any. The trace keeps them whole."""
     results = ((place, turn) for place, turn in enumerate(turns) if isinstance(turn, ToolResult))
-    long = [(place, result) for place, result in results if len(result.text) > _KEPT + len(_SHORTENED)]
+    long = [(place, result) for place, result in results if len(result.text) > _KEPT_CHARS + len(_SHORTENED)]
     for place, result in long[: (len(long) + 1) // 2]:
-        turns[place] = replace(result, text=result.text[:_KEPT] + _SHORTENED)
+        turns[place] = replace(result, text=result.text[:_KEPT_CHARS] + _SHORTENED)
     return bool(long)

@@ -9,11 +9,11 @@ from typing import Any, Self
 from runner.core.semantic import SemanticField, SemanticModel, SemanticTable
 from runner.warehouse.table import Schema
 
-_MOST_NAMES = 100  # of tables, in the prompt
-_MOST_TABLES = 5  # in the result of a search
-_MOST_FIELDS = 30  # of each
+_MAX_NAMES = 100  # table names in the prompt
+_MAX_TABLES = 5  # in the result of a search
+_MAX_FIELDS = 30  # for each of those tables
 _WORD = re.compile(r"[^\W_]+")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class SchemaCatalog:
@@ -38,8 +38,8 @@ class SchemaCatalog:
         return list(self._tables)
 
     def overview(self) -> str:
-        more = len(self._tables) - _MOST_NAMES
-        return ", ".join(self.names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+        more = len(self._tables) - _MAX_NAMES
+        return ", ".join(self.names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
     def describe(self, name: str) -> dict[str, Any] | None:
         table = self._tables.get(name) or next((t for n, t in self._tables.items() if n.lower() == name.lower()), None)
@@ -49,15 +49,15 @@ class SchemaCatalog:
         """The best tables first. A word counts for more where it is rare, and where it is in the table's name."""
         words = _words(query)
         scores: Counter[str] = Counter()
-        for word in sorted(words & self._by_word.keys()):  # in one order, so that ties always fall alike
+        for word in sorted(words & self._by_word.keys()):  # sorted, so that ties always break the same way
             weight = math.ceil(100 * math.log(1 + len(self._tables) / len(self._by_word[word])))
             for name in self._by_word[word]:
                 scores[name] += weight * (2 if word in _words(name) else 1)
-        return [_summary(self._tables[name], words) for name, _ in scores.most_common(_MOST_TABLES)]
+        return [_summary(self._tables[name], words) for name, _ in scores.most_common(_MAX_TABLES)]
 
 
 def not_in_schema(model: SemanticModel, schema: Schema) -> list[str]:
-    """The tables and columns that would mislead the analyst, whose failures would then not be its own."""
+    """The tables and columns that the database lacks. They would make the analyst fail through no fault of its own."""
     columns: defaultdict[str, set[str]] = defaultdict(set)
     for name, types in schema.items():
         columns[_bare(name)].update(map(_bare, types))
@@ -75,9 +75,9 @@ def _bare(name: str) -> str:
 
 
 def _summary(table: SemanticTable, words: set[str]) -> dict[str, Any]:
-    more = len(table.fields) - _MOST_FIELDS
+    more = len(table.fields) - _MAX_FIELDS
     if more > 0:
-        best = heapq.nlargest(_MOST_FIELDS, table.fields, key=lambda field: len(words & _words_of(field)))
+        best = heapq.nlargest(_MAX_FIELDS, table.fields, key=lambda field: len(words & _words_of(field)))
         table = table.model_copy(update={"fields": tuple(best)})
     return table.model_dump(mode="json", exclude_defaults=True) | ({"fieldsNotShown": more} if more > 0 else {})
 
@@ -87,6 +87,6 @@ def _words_of(item: SemanticTable | SemanticField) -> set[str]:
 
 
 def _words(text: str) -> set[str]:
-    """Roughly singular, so that `categories` finds `productCategory`."""
-    words = _WORD.findall(_HUMP.sub(" ", text).casefold())
+    """The words of a text, made roughly singular so that `categories` finds `productCategory`."""
+    words = _WORD.findall(_CAMEL_BOUNDARY.sub(" ", text).casefold())
     return {word[:-3] + "y" if word.endswith("ies") else word.rstrip("es") or word for word in words}

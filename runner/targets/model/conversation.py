@@ -9,7 +9,7 @@ from runner.llm import Completion, Message
 from runner.targets.model import ModelConfig
 
 
-def opening(ask: Ask) -> list[Message]:
+def first_turns(ask: Ask) -> list[Message]:
     on_screen = f"This data is on screen:\n\n{ask.cellset_digest}\n\n" if ask.cellset_digest else ""
     return [*ask.history, Turn(role="user", content=on_screen + ask.question)]
 
@@ -39,7 +39,7 @@ def to_reply(last: Completion, steps: tuple[Step, ...], settings: ModelConfig) -
 
 
 def _failure(last: Completion, cap: int | None) -> str | None:
-    """A limit that the config sets is part of the agent under test. One that nobody chose allows no verdict."""
+    """Hitting a limit that the config sets is a FAIL. Hitting a default limit is a fault, since nobody chose it."""
     if last.stop == "bad-call":
         return f"the provider rejected the model's tool call: {clip(last.text)}"
     if last.stop != "cut-off":

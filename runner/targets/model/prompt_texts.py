@@ -1,4 +1,4 @@
-"""What a model is told: the user's words, inline or from files, and else ours."""
+"""A model target's prompts: the user's, inline or from files, or else the defaults."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,9 +75,9 @@ def _text(source: str | TextFile, folder: Path) -> str:
     try:
         if text := path.read_text(encoding="utf-8-sig").strip():
             return text
-        trouble = "it is empty"
+        reason = "it is empty"
     except OSError as error:
-        trouble = str(error.strerror)
+        reason = str(error.strerror)
     except ValueError:
-        trouble = "save it as UTF-8 text"
-    raise InvalidFiles([Problem("UNREADABLE_FILE", str(path), 1, f"cannot use this file as a prompt: {trouble}")])
+        reason = "save it as UTF-8 text"
+    raise InvalidFiles([Problem("UNREADABLE_FILE", str(path), 1, f"cannot use this file as a prompt: {reason}")])

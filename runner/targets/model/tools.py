@@ -1,4 +1,4 @@
-"""The analyst's tools, and what it has made with them while answering one question."""
+"""The analyst's tools, and the results that they give while answering one question."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,8 +13,8 @@ from runner.targets.model.catalog import SchemaCatalog
 from runner.warehouse import SqlError, Table, Warehouse
 
 _CHARTS = ("bar", "line", "area", "pie", "scatter", "map", "heatmap", "table")
-_MOST_CELL = 300  # characters of a value that the model is shown
-_MOST_PREVIEW = 16_000  # and of all the rows
+_MAX_CELL_CHARS = 300  # for one value that the model is shown
+_MAX_PREVIEW_CHARS = 16_000  # for all the rows that it is shown
 
 _TEXT = {"type": "string"}
 _CHARTED = {"type": "integer", "description": "The number of the result; by default the latest."}
@@ -30,10 +30,10 @@ _PARAMETERS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # the require
     "answer": ({"text": _TEXT, "result": _ANSWERING}, {}),
     "refuse": ({"reason": _TEXT}, {}),
 }
-ENDINGS = ("answer", "refuse")
+FINAL_TOOLS = ("answer", "refuse")
 
 
-def define(descriptions: dict[str, str]) -> list[Tool]:
+def tool_definitions(descriptions: dict[str, str]) -> list[Tool]:
     return [
         Tool(name, descriptions[name], {"type": "object", "properties": needed | optional, "required": list(needed)})
         for name, (needed, optional) in _PARAMETERS.items()
@@ -71,9 +71,9 @@ class ToolRunner:
         return self._charted or (self._results[-1] if self._results else None)
 
     async def use(self, call: Call) -> Step | FinalAnswer:
-        """Only a warehouse that is out of order raises. What the model got wrong is the step's error."""
+        """A mistake by the model becomes the step's error. Only a warehouse that is down raises."""
         try:
-            if call.name in ENDINGS:
+            if call.name in FINAL_TOOLS:
                 return self._end(call)
             return Step(call.name, call.arguments, await self._output(call))
         except (ToolUsageError, SqlError) as error:
@@ -151,7 +151,7 @@ def _preview(table: Table, most: int) -> list[list[Any]]:
     for row in table.rows[:most]:
         cells = [_cell(value) for value in row.values()]
         size += len(jsonio.dumps(cells))
-        if rows and size > _MOST_PREVIEW:
+        if rows and size > _MAX_PREVIEW_CHARS:
             break
         rows.append(cells)
     return rows
@@ -159,4 +159,4 @@ def _preview(table: Table, most: int) -> list[list[Any]]:
 
 def _cell(value: Any) -> Any:
     text = jsonio.dumps(value).decode() if isinstance(value, list | dict) else value
-    return clip(text, _MOST_CELL) if isinstance(text, str) and len(text) > _MOST_CELL else value
+    return clip(text, _MAX_CELL_CHARS) if isinstance(text, str) and len(text) > _MAX_CELL_CHARS else value

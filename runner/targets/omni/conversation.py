@@ -12,14 +12,15 @@ from runner.targets.omni.trace import JobError, JobResult
 class OmniConversation:
     """Omni takes no history, so each earlier question is asked as a job of the same conversation.
 
-    Its place is stored as `TURN:JOB`, with no JOB while a create is in doubt, and a resumed run goes on from there.
+    Progress is stored as `TURN:JOB`, and a resumed run continues from there. JOB is empty while it is unknown
+    whether Omni created the job.
     """
 
     def __init__(self, jobs: JobClient, ask: Ask) -> None:
         self._jobs = jobs
         self._ask = ask
         self._prompts = [*(turn.content for turn in ask.history if turn.role == "user"), ask.question]
-        self._place = (ask.job and ask.job.id) or ""
+        self._checkpoint = (ask.job and ask.job.id) or ""
 
     async def finish(self) -> tuple[JobStatus, JobResult]:
         turn, job, status = await self._rejoin() or await self._begin(0, None)
@@ -30,9 +31,9 @@ class OmniConversation:
         return status, result
 
     async def _rejoin(self) -> tuple[int, str, JobStatus] | None:
-        if not self._place:
+        if not self._checkpoint:
             return None
-        turn, _, job = self._place.partition(":")
+        turn, _, job = self._checkpoint.partition(":")
         if not job:
             raise Fault(f"the run stopped while this job was being created; {IN_DOUBT}", "connection")
         status = await self._jobs.wait(job, self._ask.call_stats)
@@ -40,17 +41,17 @@ class OmniConversation:
 
     async def _begin(self, turn: int, conversation: str | None) -> tuple[int, str, JobStatus]:
         async def in_doubt(doubt: bool) -> None:
-            await self._store(f"{turn}:" if doubt else self._place)
+            await self._store(f"{turn}:" if doubt else self._checkpoint)
 
         job = await self._jobs.create(self._prompts[turn], conversation, self._ask.call_stats, in_doubt)
-        self._place = f"{turn}:{job}"
-        await self._store(self._place)
+        self._checkpoint = f"{turn}:{job}"
+        await self._store(self._checkpoint)
         return turn, job, await self._jobs.wait(job, self._ask.call_stats)
 
-    async def _store(self, place: str) -> None:
+    async def _store(self, checkpoint: str) -> None:
         if self._ask.job:
             with anyio.CancelScope(shield=True):
-                await self._ask.job.remember(place)
+                await self._ask.job.remember(checkpoint)
 
     async def _result(self, job: str, status: JobStatus) -> JobResult:
         if status.state != "COMPLETE":

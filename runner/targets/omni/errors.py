@@ -1,4 +1,4 @@
-"""Where Omni's statuses do not mean what they usually do."""
+"""The HTTP statuses that mean something unusual when Omni sends them."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ async def read_whoami(response: Response) -> None:
     await response.body()
     if response.status in (400, 403):  # 400 is a key that does not fit in the header
         raise _refused(response)
-    if response.status != 404:  # the published spec lacks this route, so nothing rests on its being there
+    if response.status != 404:  # the published spec lacks this route, so it may be absent
         await check(response)
 
 

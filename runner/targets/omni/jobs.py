@@ -43,14 +43,14 @@ class JobStatus(ServiceModel):
 
     @property
     def duration_ms(self) -> float | None:
-        """By Omni's clock, which is free of our polling."""
+        """Measured by Omni's clock, so it does not include our polling delay."""
         if self.created_at and self.completed_at:
             return (self.completed_at.timestamp() - self.created_at.timestamp()) * 1000
         return None
 
 
 class JobClient:
-    """The jobs of one target, which share its requests."""
+    """Runs the jobs of one target, which share its request limit."""
 
     def __init__(self, client: Client, settings: OmniConfig, limits: Limits) -> None:
         self._client = client
@@ -61,7 +61,7 @@ class JobClient:
     async def create(
         self, prompt: str, conversation: str | None, call_stats: CallStats, in_doubt: Callable[[bool], Awaitable[None]]
     ) -> str:
-        """Omni has no idempotency key. `in_doubt` is told whenever a job may exist whose id we do not have."""
+        """Omni has no idempotency key. `in_doubt(True)` is called whenever a job may exist whose id we lack."""
 
         async def read(response: Response) -> CreatedJob:
             if 400 <= response.status < 500:

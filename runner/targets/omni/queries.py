@@ -15,7 +15,7 @@ from runner.targets.omni import OmniConfig
 from runner.targets.omni.errors import check
 from runner.targets.service import ServiceModel, parse_error
 
-MAX_ROWS = 50_000  # a query that names no limit would be cut at 1,000 without a word
+MAX_ROWS = 50_000  # a query that names no limit would be cut at 1,000 silently
 _VERSION = 9
 
 

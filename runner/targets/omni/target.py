@@ -51,7 +51,7 @@ class OmniTarget:
         return await self._queries.reference(query)
 
     async def _with_all_rows(self, reply: Reply, shown: QueryResult) -> Reply:
-        """Run the agent's own query again. Where that fails, the rows stay marked as a part, and get no verdict."""
+        """Run the agent's query again for all rows. If that fails, they stay truncated and get no verdict."""
         with suppress(Fault):
             rows = await self._queries.rows(shown.query or {})
             if len(rows) == shown.total_row_count:

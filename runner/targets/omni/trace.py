@@ -121,7 +121,9 @@ class JobResult(ServiceModel):
     actions: list[Action] = Field(default_factory=list)
     message: str | None = None
     result_summary: str | None = None
-    metrics: JobMetrics | Any = Field(default=None, union_mode="left_to_right")  # undocumented, so any shape is let by
+    metrics: JobMetrics | Any = Field(
+        default=None, union_mode="left_to_right"
+    )  # undocumented, so any shape is accepted
 
     @property
     def usage(self) -> Usage | None:
@@ -129,7 +131,7 @@ class JobResult(ServiceModel):
 
     @property
     def last_query(self) -> QueryResult | None:
-        """The last that worked, whose rows are the answer's."""
+        """The last query that worked. Its rows are the rows of the reply."""
         queries = (action.query for action in reversed(self.actions) if not action.is_error)
         return next((query for query in queries if query and query.status != "error"), None)
 

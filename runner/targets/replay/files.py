@@ -11,7 +11,7 @@ from runner.loading.storage import open_text
 
 
 def objects_in(path: Path, encoding: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each with its place, for messages. Raise `EvalError` if the file cannot be read."""
+    """Yield each object with its location, for messages. Raise `EvalError` if the file cannot be read."""
     advice = "name its `encoding` beside `file`, or save it as UTF-8, as `evalrunner export --out` does"
     with open_text(path, encoding, "MALFORMED_JSON", advice) as stream:
         for line, document in _documents(stream, path):

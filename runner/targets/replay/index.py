@@ -41,7 +41,7 @@ class RecordingIndex:
         self._db.close()
 
     def read(self, own_name: str, check_cancelled: Callable[[], None]) -> None:
-        """Raise `EvalError` with the place of the first recording that cannot be read."""
+        """Raise `EvalError` with the location of the first recording that cannot be read."""
         settings, path = self._settings, self._path
         by_heading = settings.columns or path.name.lower().endswith(TABLES)
         for place, record in predictions_in(path, settings) if by_heading else objects_in(path, settings.encoding):
@@ -58,10 +58,10 @@ class RecordingIndex:
         self._target = self._choose_target(own_name)
 
     def reply(self, ask: Ask) -> Reply:
-        """Raise `Fault` if there is no recording of this very attempt. One is never used in place of another."""
-        question = _plain(ask.question)
-        for named, name in ((1, _composed(ask.case)), (0, question)):
-            for suite in (_composed(ask.suite), ""):
+        """Raise `Fault` if there is no recording of this exact attempt. Another is never used in its place."""
+        question = _normalized(ask.question)
+        for named, name in ((1, _nfc(ask.case)), (0, question)):
+            for suite in (_nfc(ask.suite), ""):
                 key = (self._target, suite, named, name)
                 if last := self._last_repeat(key):
                     return self._reply(key, ask, last)
@@ -73,7 +73,7 @@ class RecordingIndex:
         if found is None:
             raise Fault(f"{self._settings.file} has no repeat {ask.repeat} of this case; its last is {last}", "request")
         question, fault, fields = found
-        if question and question != _plain(ask.question):
+        if question and question != _normalized(ask.question):
             raise Fault(f'the recording answers another question: "{clip(question)}"', "request")
         if fault:
             raise Fault(fault)
@@ -88,12 +88,12 @@ class RecordingIndex:
                 self._add(recording, place)
 
     def _add(self, recording: Recording, place: str) -> None:
-        question = _plain(recording.question)
+        question = _normalized(recording.question)
         key = (
             recording.target,
-            _composed(recording.suite),
+            _nfc(recording.suite),
             bool(recording.case),
-            _composed(recording.case) or question,
+            _nfc(recording.case) or question,
         )
         repeat = recording.repeat or self._last_repeat(key) + 1
         row = (*key, repeat, question, place, recording.fault, jsonio.dumps(recording.fields))
@@ -132,9 +132,9 @@ def _reading(place: str) -> Iterator[None]:
         raise EvalError(f"{place}: a field has the wrong shape ({error})") from None
 
 
-def _plain(question: str) -> str:
-    return " ".join(_composed(question).split())
+def _normalized(question: str) -> str:
+    return " ".join(_nfc(question).split())
 
 
-def _composed(text: str) -> str:
+def _nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)

@@ -14,7 +14,7 @@ def question_of(messages: Sequence[Message]) -> str:
 
 
 def last_turn(messages: Sequence[Message], question: str) -> Sequence[Message]:
-    """What came after the question, since earlier turns are the case's history. All of it, if it was never put."""
+    """The messages after the question, or all of them if it is absent. Earlier turns are the case's history."""
     asked = [place for place, message in enumerate(_checked(messages)) if question and _user_text(message) == question]
     return messages[asked[-1] + 1 :] if asked else messages
 

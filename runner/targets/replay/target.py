@@ -14,16 +14,16 @@ from runner.targets.replay.index import RecordingIndex
 
 @asynccontextmanager
 async def open_target(settings: ReplayConfig, context: TargetContext) -> AsyncIterator["ReplayTarget"]:
-    with closing(RecordingIndex(settings, context.folder / settings.file)) as library:
-        await to_thread.run_sync(library.read, context.name, from_thread.check_cancelled)
-        yield ReplayTarget(library)
+    with closing(RecordingIndex(settings, context.folder / settings.file)) as index:
+        await to_thread.run_sync(index.read, context.name, from_thread.check_cancelled)
+        yield ReplayTarget(index)
 
 
 class ReplayTarget:
-    def __init__(self, library: RecordingIndex) -> None:
-        self._library = library
-        self._turn = anyio.CapacityLimiter(1)
+    def __init__(self, index: RecordingIndex) -> None:
+        self._index = index
+        self._one_thread = anyio.CapacityLimiter(1)
 
     async def ask(self, ask: Ask) -> Reply:
         ask.call_stats.calls += 1
-        return await to_thread.run_sync(self._library.reply, ask, limiter=self._turn)
+        return await to_thread.run_sync(self._index.reply, ask, limiter=self._one_thread)

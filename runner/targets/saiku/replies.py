@@ -74,7 +74,7 @@ async def read_health(response: Response) -> None:
 
 
 async def read_answer(response: Response) -> Reply:
-    """Saiku names no intent, so it is told by which part of the answer is there."""
+    """Saiku names no intent, so infer it from which part of the answer is present."""
     await _check(response)
     answer = await parse(response, SaikuAnswer)
     model, reason = answer.model, answer.reason or ""

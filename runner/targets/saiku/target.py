@@ -25,7 +25,7 @@ _API = "/rest/saiku/api/ai"
 async def open_target(settings: SaikuConfig, context: TargetContext) -> AsyncIterator["SaikuTarget"]:
     url = settings.url.rstrip("/").removesuffix("/rest")
     headers = basic(settings.username, settings.password)
-    # Saiku counts only asks against its limit for a minute, so nothing else should wait for that.
+    # Only asks count against Saiku's rate limit, so other requests need not wait for it.
     unpaced = replace(context, limiter=Limiter(Limits(concurrency=context.limiter.limits.concurrency)))
     async with context.connect(settings, url, headers) as asks, unpaced.connect(settings, url, headers) as queries:
         yield SaikuTarget(asks, queries)
@@ -35,7 +35,7 @@ class SaikuTarget:
     def __init__(self, asks: Client, queries: Client) -> None:
         self._asks = asks
         self._queries = queries
-        self._login = Login(queries, f"{_API}/ask/health", read_health)  # five bad ones would lock the address out
+        self._login = Login(queries, f"{_API}/ask/health", read_health)  # five bad logins lock the address out
 
     async def ask(self, ask: Ask) -> Reply:
         if ask.cube is None:
