@@ -19,7 +19,7 @@ class LabelOffset(NamedTuple):
     down: int
 
 
-_SPOTS = [LabelOffset(side * _GAP, line * _LINE) for line in (0, -1, 1, -2, 2, -3, 3, -4, 4) for side in (1, -1)]
+_OFFSETS = [LabelOffset(side * _GAP, line * _LINE) for line in (0, -1, 1, -2, 2, -3, 3, -4, 4) for side in (1, -1)]
 
 
 class _Box(NamedTuple):
@@ -43,11 +43,13 @@ def label_offsets(marks: Sequence[tuple[float, float, str]]) -> list[LabelOffset
     taken = [_box(x, y, LabelOffset(-_MARK, 0), 2 * _MARK) for x, y, _ in marks]
 
     def take(x: float, y: float, width: float) -> LabelOffset | None:
-        for spot in _SPOTS:
-            box = _box(x, y, spot if spot.across > 0 else LabelOffset(spot.across - round(width), spot.down), width)
+        for offset in _OFFSETS:
+            box = _box(
+                x, y, offset if offset.across > 0 else LabelOffset(offset.across - round(width), offset.down), width
+            )
             if box.fits and all(map(box.clears, taken)):
                 taken.append(box)
-                return spot
+                return offset
         return None
 
     return [take(x, y, _LETTER * len(name)) for x, y, name in marks]

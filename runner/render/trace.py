@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from textwrap import indent
 from typing import Any, NamedTuple
 
-from runner.core.outcome import Trace
+from runner.core.outcome import CASE_SKIPPED, Result
 from runner.core.text import clip, count, one_line
 from runner.core.transcript import TraceStep, as_text, shorten, trace_steps
 from runner.render.layout import Paint, aligned, escape, fenced, plain
@@ -19,17 +19,26 @@ class Section(NamedTuple):
     text: str
 
 
-def steps(trace: Trace, limit: int | None = LIMIT) -> Iterator[Section]:
+def steps(result: Result, limit: int | None = LIMIT) -> Iterator[Section]:
     """A section for each step, the final answer last. With no `limit`, nothing is shortened."""
-    if trace.reply is None:
-        yield Section("Trace", "The trace has been pruned." if trace.pruned else "The target gave no reply.")
+    if result.trace.reply is None:
+        yield Section("Trace", no_reply_reason(result))
         return
-    for passage in trace_steps(trace.reply):
-        yield Section(title(passage), readable(passage.parts, limit) if passage.parts else "(nothing)")
+    for step in trace_steps(result.trace.reply):
+        yield Section(title(step), readable(step.parts, limit) if step.parts else "(nothing)")
 
 
-def title(passage: TraceStep) -> str:
-    return f"Step {passage.number}: {'final answer' if passage.tool is None else clip(passage.tool, 80)}"
+def no_reply_reason(result: Result) -> str:
+    """Why a result has no reply to show. It blames the target only if the target was at fault."""
+    if result.outcome.reason == CASE_SKIPPED:
+        return "The case was skipped, so the target was not asked."
+    if result.trace.pruned:
+        return "The trace has been pruned."
+    return "The target gave no reply." if result.outcome.cause == "target" else "No reply was recorded."
+
+
+def title(step: TraceStep) -> str:
+    return f"Step {step.number}: {'final answer' if step.tool is None else clip(step.tool, 80)}"
 
 
 def readable(value: Any, limit: int | None = LIMIT, depth: int = 3) -> str:
@@ -37,11 +46,11 @@ def readable(value: Any, limit: int | None = LIMIT, depth: int = 3) -> str:
     if isinstance(value, list | tuple) and (table := _table(value, limit)):
         return table
     if isinstance(value, dict) and value and depth and len(value) <= _most_rows(limit, len(value)):
-        return "\n".join(_entry(key, readable(item, limit, depth - 1)) for key, item in value.items())
+        return "\n".join(_field(key, readable(item, limit, depth - 1)) for key, item in value.items())
     return as_text(value) if limit is None else shorten(as_text(value), limit)
 
 
-def _entry(key: Any, text: str) -> str:
+def _field(key: Any, text: str) -> str:
     name = one_line(clip(str(key), 80))
     return f"{name}:\n{indent(text.rstrip(), '  ')}" if "\n" in text.rstrip() else f"{name}: {text.rstrip()}"
 

@@ -20,7 +20,7 @@ def write(report: ReportData, stream: TextIO) -> None:
     stream.write(f"Run `{report.run.id}`: {totals}. Exit {report.decision.exit_code}: {report.outcome}.\n")
     # Each section has a share of the whole, so that none can crowd out another.
     sections = (
-        ("Gates that did not hold", 0.15, _breaches(report)),
+        ("Gates that did not hold", 0.15, _failed_gates(report)),
         ("By target", 0.2, markdown_table(overview.by_target(report))),
         ("By suite", 0.2, markdown_table(overview.by_suite(report))),
         ("Remarks", 0.1, map(_remark, overview.remarks(report))),
@@ -31,8 +31,8 @@ def write(report: ReportData, stream: TextIO) -> None:
             write_lines(stream, ["", f"### {title}", "", *shown])
 
 
-def _breaches(report: ReportData) -> Iterator[str]:
-    return (f"- **{breach.gate}**: {escape(explain(breach))}" for breach in report.decision.breaches)
+def _failed_gates(report: ReportData) -> Iterator[str]:
+    return (f"- **{failed.gate}**: {escape(explain(failed))}" for failed in report.decision.breaches)
 
 
 def _remark(remark: overview.Remark) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from runner.core.outcome import Result
+from runner.core.outcome import Result, Trace
 from runner.core.rubric import Evidence, Judgement
 from runner.core.run import Run
 from runner.core.suite import Case
@@ -14,7 +14,6 @@ from runner.core.transcript import as_text, final_step_shows, shorten, trace_ste
 from runner.render import trace
 from runner.render.trace import Section, readable
 from runner.reports.outcome_json import outcome_json
-from runner.reports.references import titled_references
 from runner.store import cases, labels
 from runner.store.database import Database
 from runner.store.labels import Label
@@ -39,7 +38,7 @@ class ResultDetail:
 
     def sections(self) -> Iterator[Section]:
         case, outcome, found = self.case, self.result.outcome, self.result.trace
-        yield from self._filled(
+        yield from self._nonempty_sections(
             ("Conversation so far", "\n".join(f"{turn.role}: {turn.content}" for turn in case.history)),
             ("Question", case.question),
             ("As of", case.as_of and case.as_of.isoformat(" ")),
@@ -47,12 +46,12 @@ class ResultDetail:
             ("Notes", case.notes),
             ("Mismatches", "\n".join(f"{each.path}: {each.message}" for each in outcome.mismatches)),
             ("Warnings", "\n".join(outcome.warnings)),
-            *((_heading(each), "\n".join(_findings(each)) or "(no reasons given)") for each in found.judgements),
+            *((_heading(each), "\n".join(_judgement_lines(each)) or "(no reasons given)") for each in found.judgements),
             ("A person's label", self.label and f"{self.label.verdict} {self.label.note or ''}"),
         )
-        yield from trace.steps(found, self.limit)
+        yield from trace.steps(self.result, self.limit)
         sql = agent_sql(self.result)
-        yield from self._filled(
+        yield from self._nonempty_sections(
             ("Answer", outcome.answer if found.pruned else None),
             ("The agent's SQL", None if sql and found.reply and final_step_shows(found.reply, sql) else sql),
             *titled_references(case, found),
@@ -90,7 +89,7 @@ class ResultDetail:
         reference = self.result.trace.reference_rows
         return self.case.expected_rows if reference is None else reference
 
-    def _filled(self, *titled: tuple[str, Any]) -> Iterator[Section]:
+    def _nonempty_sections(self, *titled: tuple[str, Any]) -> Iterator[Section]:
         return (Section(title, readable(value, self.limit)) for title, value in titled if value not in (None, ""))
 
     def _bounded(self, value: Any) -> Any:
@@ -104,6 +103,18 @@ def agent_sql(result: Result) -> str | None:
     return reply.sql if reply and reply.sql else result.outcome.sql
 
 
+def titled_references(case: Case, trace: Trace) -> list[tuple[str, str]]:
+    """Among several, the one whose rows are shown as the expected rows is marked."""
+    count = len(case.references)
+    if count == 1:
+        return [("Reference SQL", case.references[0])]
+    shown = None if trace.reference_rows is None else trace.reference_index
+    return [
+        (f"Reference SQL {index + 1} of {count}{', which gave the expected rows' if index == shown else ''}", sql)
+        for index, sql in enumerate(case.references)
+    ]
+
+
 def _heading(judgement: Judgement) -> str:
     verdict = {True: "pass", False: "fail", None: "no verdict"}[judgement.passed]
     if judgement.violated_rule:
@@ -115,10 +126,10 @@ def _heading(judgement: Judgement) -> str:
     return f"Judge {judgement.judge} on rubric {judgement.rubric}: {verdict}"
 
 
-def _findings(judgement: Judgement) -> Iterator[str]:
+def _judgement_lines(judgement: Judgement) -> Iterator[str]:
     yield from filter(None, (judgement.error, judgement.rationale))
     for each in judgement.evidence:
-        yield f"[{_mark(each, judgement)}] {each.claim}"
+        yield f"[{_evidence_status(each, judgement)}] {each.claim}"
         if each.quote:
             yield f'  step {each.step}: "{each.quote}"'
         if each.doubt:
@@ -129,7 +140,7 @@ def _findings(judgement: Judgement) -> Iterator[str]:
         yield from (f"Raw reply: {raw}" for raw in dict.fromkeys(judgement.raw_replies))
 
 
-def _mark(evidence: Evidence, judgement: Judgement) -> str:
+def _evidence_status(evidence: Evidence, judgement: Judgement) -> str:
     if evidence.satisfied:
         return "satisfied" if evidence.verified else "credit withheld"
     return "violated" if judgement.violated_rule else "not satisfied"

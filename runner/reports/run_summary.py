@@ -11,10 +11,10 @@ from runner.store.database import Database
 from runner.summary.report_data import ReportData
 from runner.summary.run import summarize
 
-Synopsis = dict[str, Any]
+RunSummary = dict[str, Any]
 
 
-def of(report: ReportData) -> Synopsis:
+def of(report: ReportData) -> RunSummary:
     return {
         **run_json(report),
         "verdict": report.verdict,
@@ -43,9 +43,9 @@ def keep(report: ReportData) -> None:
     run_summaries.put(report.db, report.run, of(report))
 
 
-def read(db: Database, run: Run) -> Synopsis:
+def read(db: Database, run: Run) -> RunSummary:
     """As it was kept when the run ended. A run that is still going, or was killed, is summed up as it stands."""
-    if kept := run_summaries.get(db, run):
-        return kept
+    if stored := run_summaries.get(db, run):
+        return stored
     summary = summarize(db, run)
     return of(ReportData(db, run, summary, run.decision or decide(db, run, summary)))

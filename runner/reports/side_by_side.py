@@ -25,7 +25,7 @@ _NOTHING = Section("", "")
 class SideColumn(NamedTuple):
     side: Side
     question: str
-    shown: Result
+    result: Result
     attempts: int
     passed: int
 
@@ -57,14 +57,14 @@ def _rows(base: SideColumn, candidate: SideColumn) -> Iterator[tuple[Section, Se
     yield Section("Base", base.side.name), Section("Candidate", candidate.side.name)
     yield Section("Question", base.question), Section("Question", candidate.question)
     yield _verdict(base), _verdict(candidate)
-    yield from zip_longest(trace.steps(base.shown.trace), trace.steps(candidate.shown.trace), fillvalue=_NOTHING)
+    yield from zip_longest(trace.steps(base.result), trace.steps(candidate.result), fillvalue=_NOTHING)
 
 
 def _verdict(column: SideColumn) -> Section:
-    outcome = column.shown.outcome
+    outcome = column.result.outcome
     repeats = f", repeat {outcome.repeat}; {column.passed}/{column.attempts} passed" if column.attempts > 1 else ""
     mismatches = (one_line(f"{each.path}: {each.message}") for each in outcome.mismatches)
-    rationales = (f"{each.rubric}: {each.rationale}" for each in column.shown.trace.judgements if each.rationale)
+    rationales = (f"{each.rubric}: {each.rationale}" for each in column.result.trace.judgements if each.rationale)
     title = f"{outcome.status} ({numbers.duration(outcome.duration_ms)}{repeats})"
     return Section(title, "\n".join((*mismatches, *rationales)))
 
@@ -96,7 +96,7 @@ def _cell(section: Section) -> str:
 
 
 def _json(column: SideColumn) -> dict[str, Any]:
-    outcome = column.shown.outcome
+    outcome = column.result.outcome
     return {
         "runId": column.side.run_id,
         "target": outcome.target,
@@ -107,5 +107,5 @@ def _json(column: SideColumn) -> dict[str, Any]:
         "status": outcome.status,
         "mismatches": outcome.mismatches,
         "sql": outcome.sql,
-        "steps": [section._asdict() for section in trace.steps(column.shown.trace, limit=None)],
+        "steps": [section._asdict() for section in trace.steps(column.result, limit=None)],
     }

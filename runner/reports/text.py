@@ -13,7 +13,7 @@ from runner.summary.report_data import ReportData, explain, mismatches, tally
 from runner.summary.run import SuiteSummary
 
 LONG_SUITE = 25  # with more attempts than this, a suite shows only what did not pass, and this many of those
-MOST_BREACHES = 20
+MOST_FAILED_GATES = 20
 _LONGEST_MESSAGE = 500
 _COLOURS = {"PASS": "green", "FAIL": "red", "DEGRADED": "yellow", "SKIPPED": "yellow"}
 
@@ -87,8 +87,8 @@ def verdict(report: ReportData, paint: Paint) -> Iterator[str]:
         yield f"To finish it: evalrunner resume {run.id}"
     colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
     yield f"{paint(colour, paint('bold', report.verdict))} (exit {decision.exit_code}): {report.outcome}"
-    shown = decision.breaches[:MOST_BREACHES]
-    width = max((len(breach.gate) for breach in shown), default=0)
-    yield from (f"  {breach.gate:{width}}  {one_line(explain(breach))}" for breach in shown)
+    shown = decision.breaches[:MOST_FAILED_GATES]
+    width = max((len(failed.gate) for failed in shown), default=0)
+    yield from (f"  {breach.gate:{width}}  {one_line(explain(failed))}" for failed in shown)
     if more := len(decision.breaches) - len(shown):
         yield f"  ... and {more:,} more; report.json lists them all"

@@ -10,7 +10,7 @@ from runner.screening.result import ModelRank, Screening, WeightBasis
 from runner.screening.tracker import Capability, Normalization, TrackedModel, Tracker, Weights, shares
 
 DRAWS = 2000
-SWAY = 2  # in each draw, every weight is multiplied by between 1/SWAY and SWAY
+MAX_WEIGHT_FACTOR = 2  # in each draw, every weight is multiplied by between 1/2 and 2
 _DIGITS = 12  # composites that differ by less are tied
 
 
@@ -20,12 +20,12 @@ def screen(tracker: Tracker, sources: dict[str, str]) -> Screening:
     eligible = [model for model in tracker.models if not failures[model.name]]
     scored = [name for name in weights if any(name in model.scores for model in eligible)]
     counted = [name for name in scored if weights[name]]
-    standings = {model.name: _standing(model, failures[model.name], tracker, counted) for model in tracker.models}
-    ranked = _rank(tracker, [model for model in eligible if not standings[model.name].reasons], standings, scored)
+    ranks = {model.name: _unranked(model, failures[model.name], tracker, counted) for model in tracker.models}
+    ranked = _rank(tracker, [model for model in eligible if not ranks[model.name].reasons], ranks, scored)
     size = min(tracker.shortlist, len(ranked))
-    stability, chances = _sway(ranked, size) if ranked else (None, [])
+    stability, chances = _stability(ranked, size) if ranked else (None, [])
     ranked = [
-        each.model_copy(update={"rank": rank, "shortlist_share": chance, "reasons": _behind(rank, size)})
+        each.model_copy(update={"rank": rank, "shortlist_share": chance, "reasons": _shortlist_reasons(rank, size)})
         for rank, (each, chance) in enumerate(zip(ranked, chances, strict=True), 1)
     ]
     return Screening(
@@ -36,7 +36,7 @@ def screen(tracker: Tracker, sources: dict[str, str]) -> Screening:
         weights=weights,
         basis=WeightBasis(kind="fit", models=tracker.fit.models) if tracker.fit else WeightBasis(),
         unscored=tuple(name for name in weights if eligible and name not in scored),
-        models=(*ranked, *(each for each in standings.values() if each.reasons)),
+        models=(*ranked, *(each for each in ranks.values() if each.reasons)),
         shortlist=tuple(each.name for each in ranked[:size]),
         stability=stability,
         notes=tuple(_notes(tracker, ranked, size)),
@@ -61,7 +61,7 @@ def normalize(scores: dict[str, float], capability: Capability, method: Normaliz
     return places if capability.higher_is_better else {name: 1 - each for name, each in places.items()}
 
 
-def _standing(model: TrackedModel, failures: dict[str, str], tracker: Tracker, counted: Sequence[str]) -> ModelRank:
+def _unranked(model: TrackedModel, failures: dict[str, str], tracker: Tracker, counted: Sequence[str]) -> ModelRank:
     """As yet without a rank. It has `reasons` if it is to get none."""
     reasons, lacking = list(failures.values()), [name for name in counted if name not in model.scores]
     if not reasons and len(lacking) == len(counted):
@@ -82,7 +82,7 @@ def _standing(model: TrackedModel, failures: dict[str, str], tracker: Tracker, c
 
 
 def _rank(
-    tracker: Tracker, models: list[TrackedModel], standings: dict[str, ModelRank], scored: list[str]
+    tracker: Tracker, models: list[TrackedModel], ranks: dict[str, ModelRank], scored: list[str]
 ) -> list[ModelRank]:
     """A missing score counts as the worst. Any kinder guess would reward a model for lacking a bad one."""
     if not models:
@@ -103,25 +103,25 @@ def _rank(
         composite = math.fsum(contributions.values())
         unknown = math.fsum(weight for name, weight in weights.items() if name not in normalized)
         figures = {"composite": round(composite, _DIGITS), "composite_at_most": round(composite + unknown, _DIGITS)}
-        return standings[model.name].model_copy(
+        return ranks[model.name].model_copy(
             update={"normalized": normalized, "contributions": contributions, **figures}
         )
 
     return sorted(map(weigh, models), key=lambda each: (-(each.composite or 0), -each.weight_covered, each.name))
 
 
-def _sway(ranked: Sequence[ModelRank], size: int) -> tuple[float, list[float]]:
+def _stability(ranked: Sequence[ModelRank], size: int) -> tuple[float, list[float]]:
     """How often the shortlist stays the same, and each model is on it. The seed is fixed, so the figures are too."""
     parts = np.array([[part for _, part in sorted((each.contributions or {}).items())] for each in ranked])
     same, times = 0, np.zeros(len(ranked))
-    for factors in float(SWAY) ** np.random.default_rng(0).uniform(-1, 1, (DRAWS, parts.shape[1])):
+    for factors in float(MAX_WEIGHT_FACTOR) ** np.random.default_rng(0).uniform(-1, 1, (DRAWS, parts.shape[1])):
         chosen = np.argsort(-(parts @ factors).round(_DIGITS), kind="stable")[:size]
         times[chosen] += 1
         same += int(chosen.max() < size)
     return same / DRAWS, list((times / DRAWS).tolist())
 
 
-def _behind(rank: int, size: int) -> tuple[str, ...]:
+def _shortlist_reasons(rank: int, size: int) -> tuple[str, ...]:
     return (f"ranked {rank}, and the shortlist holds {size}",) if rank > size else ()
 
 

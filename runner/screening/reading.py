@@ -7,7 +7,7 @@ from runner.core.errors import InvalidFiles, Problem
 from runner.loading.coerce import build
 from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode, in_order
 from runner.loading.yamlfile import read_yaml
-from runner.screening.score_table import ScoreTable, amount
+from runner.screening.score_table import ScoreTable, parse_score
 from runner.screening.sources import read_sources
 from runner.screening.tracker import Tracker
 
@@ -23,22 +23,22 @@ class TrackerFile:
 
 def read_tracker(path: Path) -> TrackerFile:
     diagnostics = Diagnostics(str(path))
-    tracker, top = read_stated(path, diagnostics)
-    ledger = ScoreTable(tracker, path.parent)
+    tracker, top = read_without_sources(path, diagnostics)
+    collected = ScoreTable(tracker, path.parent)
     for model, node in zip(tracker.models, top.get("models") or (), strict=True):
         for name, score in model.scores.items():
-            ledger.check(name, score, diagnostics, node["scores"].lines[name])
-    read_sources(ledger, top, diagnostics)
-    models = ledger.models()
+            collected.check(name, score, diagnostics, node["scores"].lines[name])
+    read_sources(collected, top, diagnostics)
+    models = collected.models()
     if not models and not diagnostics.problems:
         diagnostics.error("MISSING_FIELD", top.line_of("models"), '"models" is required, unless a source lists them')
     _raise_any(diagnostics)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     filled = tracker.model_copy(update={"models": models})
-    return TrackerFile(path, text, filled, ledger.digests, tuple(in_order(diagnostics.warnings)))
+    return TrackerFile(path, text, filled, collected.digests, tuple(in_order(diagnostics.warnings)))
 
 
-def read_stated(path: Path, diagnostics: Diagnostics) -> tuple[Tracker, MappingNode]:
+def read_without_sources(path: Path, diagnostics: Diagnostics) -> tuple[Tracker, MappingNode]:
     """The file alone, without its sources."""
     top = read_yaml(path, diagnostics)
     tracker = None
@@ -76,7 +76,7 @@ def _long_scores(scores: MappingNode, diagnostics: Diagnostics) -> MappingNode:
         line = scores.lines[name]
         if not isinstance(score, str | None):
             long.put(name, score, line)
-        elif (value := amount(score, name, diagnostics, line)) is not None:
+        elif (value := parse_score(score, name, diagnostics, line)) is not None:
             long.put(name, _wrapped("value", value, line), line)
     return long
 

@@ -26,7 +26,7 @@ def lines(found: Screening) -> Iterator[str]:
         aligned(capabilities(found), names=4),
         aligned(ranking(found), names=2) if found.shortlist else [],
         method(found),
-        _listed("Out:", [f"{name}: {why}" for name, why in out(found)]),
+        _listed("Out:", [f"{name}: {why}" for name, why in unranked(found)]),
         shortlist(found),
     ]
     if isinstance(found, ScreeningRound):
@@ -90,7 +90,7 @@ def method(found: Screening) -> Iterator[str]:
         yield f"No eligible model has a score for {', '.join(found.unscored)}, so the others share that weight."
 
 
-def out(found: Screening) -> list[tuple[str, str]]:
+def unranked(found: Screening) -> list[tuple[str, str]]:
     """The models that are not ranked, and why."""
 
     def why(model: ModelRank) -> str:

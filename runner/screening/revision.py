@@ -44,7 +44,7 @@ def revise(
         weights: Array = start + share * (_fit(x, y, start, free) - start)
         return weights
 
-    chance = _chance(x[:, free], y)
+    chance = _permutation_p_value(x[:, free], y)
     held_out = [float(x[i] @ shrunk(np.delete(x, i, 0), np.delete(y, i))) for i in range(n)]
     found = {"p_value": chance, "leave_one_out": _gain((x @ start).tolist(), held_out, accuracies)}
     # Scaled to a fixed sum, coefficients of pure noise look as decisive as any, and more models do not mend that.
@@ -66,27 +66,27 @@ def _is_informative(name: str, normalized: Sequence[dict[str, float]]) -> bool:
 
 def _fit(x: Array, y: Array, prior: Array, free: NDArray[np.bool_]) -> Array:
     """The free capabilities share among them the weight that they had."""
-    coefficients, _ = _regress(x[:, free], y, lean=prior[free])
+    coefficients, _ = _regress(x[:, free], y, prior=prior[free])
     weights = prior.copy()
     if coefficients.sum() > 1e-9:
         weights[free] = prior[free].sum() * coefficients / coefficients.sum()
     return weights
 
 
-def _regress(x: Array, y: Array, lean: Array | None = None) -> tuple[Array, float]:
+def _regress(x: Array, y: Array, prior: Array | None = None) -> tuple[Array, float]:
     """Non-negative least squares with an intercept: the coefficients, and the size of what they leave unexplained.
 
-    Capabilities that move in step fit equally well in any mix. A slight penalty picks the mix nearest to `lean`.
+    Capabilities that move in step fit equally well in any mix. A slight penalty picks the mix nearest to `prior`.
     """
     x, y = x - x.mean(axis=0), y - y.mean()
-    if lean is not None:
-        aside = np.eye(len(lean)) - np.outer(lean, lean) / (lean @ lean)
-        x, y = np.vstack([x, 1e-4 * aside]), np.concatenate([y, np.zeros(len(lean))])
+    if prior is not None:
+        aside = np.eye(len(prior)) - np.outer(prior, prior) / (prior @ prior)
+        x, y = np.vstack([x, 1e-4 * aside]), np.concatenate([y, np.zeros(len(prior))])
     coefficients, residual = nnls(x, y, maxiter=100 * x.shape[1])
     return coefficients, float(residual)
 
 
-def _chance(x: Array, y: Array) -> float:
+def _permutation_p_value(x: Array, y: Array) -> float:
     """How often the accuracies fit as well when they are dealt to the models at random."""
     random, residual = np.random.default_rng(0), _regress(x, y)[1]
     as_good = sum(_regress(x, random.permutation(y))[1] <= residual + 1e-9 for _ in range(SHUFFLES))

@@ -12,7 +12,7 @@ import yaml
 
 from runner.core.errors import EvalError, InvalidFiles
 from runner.loading.nodes import Diagnostics
-from runner.screening.reading import TrackerFile, read_stated
+from runner.screening.reading import TrackerFile, read_without_sources
 from runner.screening.result import ScreeningRound
 from runner.screening.tracker import FitRecord, Tracker, Weights
 
@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 def write_weights(file: TrackerFile, found: ScreeningRound) -> None:
     """The file is replaced whole or not at all, and only once the new text has been read back as what was meant."""
     path = file.path.resolve()
-    tracker, _ = read_stated(path, Diagnostics(str(file.path)))
+    tracker, _ = read_without_sources(path, Diagnostics(str(file.path)))
     if path.read_text(encoding="utf-8-sig", errors="replace") != file.text:
         raise EvalError(f"{file.path} has changed since it was read, so no weights were written")
     fitted = FitRecord(
@@ -37,21 +37,21 @@ def write_weights(file: TrackerFile, found: ScreeningRound) -> None:
     capabilities = {
         name: each.model_copy(update={"weight": fitted.weights[name]}) for name, each in tracker.capabilities.items()
     }
-    meant = tracker.model_copy(update={"capabilities": capabilities, "fitted": fitted})
+    expected = tracker.model_copy(update={"capabilities": capabilities, "fitted": fitted})
     with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        draft = Path(folder, path.name)
+        temporary = Path(folder, path.name)
         try:
-            draft.write_bytes(_edited(path.read_bytes().decode(), tracker, fitted).encode())
-            sound = read_stated(draft, Diagnostics(""))[0] == meant
+            temporary.write_bytes(_edited(path.read_bytes().decode(), tracker, fitted).encode())
+            is_valid = read_without_sources(temporary, Diagnostics(""))[0] == expected
         except (InvalidFiles, KeyError, UnicodeDecodeError):
-            sound = False
-        if not sound:
+            is_valid = False
+        if not is_valid:
             raise EvalError(
                 f"{file.path} is unchanged: to be rewritten it must be UTF-8, "
                 "and each capability must state its own weight, with no anchor or alias"
             )
-        shutil.copymode(path, draft)
-        draft.replace(path)
+        shutil.copymode(path, temporary)
+        temporary.replace(path)
 
 
 def _as_stated(revised: Weights, tracker: Tracker) -> Weights:

@@ -15,7 +15,7 @@ _FIGURE = re.compile(r"[$€£]?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s
 _LARGEST = 1e15
 
 
-def amount(cell: object, name: str, diagnostics: Diagnostics, line: int) -> float | None:
+def parse_score(cell: object, name: str, diagnostics: Diagnostics, line: int) -> float | None:
     """A score as a number, without its sign of percent or currency. None if it is blank, or wrong."""
     text = "" if cell is None else str(cell).strip()
     if (found := _FIGURE.fullmatch(text)) and abs(float(found[1])) <= _LARGEST:
@@ -35,7 +35,7 @@ class ScoreTable:
         self._own = {(model.name, name) for model in tracker.models for name in model.scores}
         self._scores: defaultdict[str, dict[str, Score]] = defaultdict(dict)
         self._facts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        self._places: dict[tuple[str, str], str] = {}
+        self._locations: dict[tuple[str, str], str] = {}
 
     def file(self, name: str) -> Path:
         """Raise OSError if it cannot be read."""
@@ -65,9 +65,9 @@ class ScoreTable:
         if (model, name) in self._own:
             return  # the tracker's own figure stands
         self.check(name, score, diagnostics, line)
-        if first := self._places.get((model, name)):
+        if first := self._locations.get((model, name)):
             diagnostics.error("DUPLICATE_NAME", line, f'"{model}" already has a score for "{name}", from {first}')
-        self._places.setdefault((model, name), f"{diagnostics.file}:{line}")
+        self._locations.setdefault((model, name), f"{diagnostics.file}:{line}")
         self._scores[model][name] = score
 
     def add_facts(self, model: str, facts: ModelFacts) -> None:

@@ -20,7 +20,7 @@ from runner.loading.nodes import Diagnostics, MappingNode
 from runner.loading.table import TableFile, TableRecord, folded
 from runner.render.numbers import some
 from runner.screening.aliases import Aliases
-from runner.screening.score_table import ScoreTable, amount
+from runner.screening.score_table import ScoreTable, parse_score
 from runner.screening.tracker import ModelFacts, Score, ScoreSource
 
 _NOTES = ("benchmark", "version", "source", "date")  # the columns of a CSV that describe a score
@@ -29,19 +29,19 @@ _SUMMARIES = ("total", "grandtotal", "sum", "average", "mean", "median")  # rows
 _PRICES = {"input": (1, 0), "output": (0, 1), "blended": (0.75, 0.25)}
 
 
-def read_sources(ledger: ScoreTable, top: MappingNode, diagnostics: Diagnostics) -> None:
-    tracker, aliases = ledger.tracker, Aliases(diagnostics)
+def read_sources(collected: ScoreTable, top: MappingNode, diagnostics: Diagnostics) -> None:
+    tracker, aliases = collected.tracker, Aliases(diagnostics)
     if tracker.aliases:
         with _reading(diagnostics, top.lines["aliases"]):
             columns = [source.names or source.type for source in tracker.sources]
-            aliases = Aliases.read(ledger.file(tracker.aliases), columns, diagnostics)
-        ledger.names = ledger.names or dict.fromkeys(aliases.rows)
-    open_list = not ledger.names
+            aliases = Aliases.read(collected.file(tracker.aliases), columns, diagnostics)
+        collected.names = collected.names or dict.fromkeys(aliases.rows)
+    open_list = not collected.names
     # A CSV may be what lists the models, so the catalogues come after it.
     pairs = zip(tracker.sources, top.get("sources") or (), strict=True)
     for source, node in sorted(pairs, key=lambda pair: pair[0].type != "csv"):
         with _reading(diagnostics, node.lines["file"]):
-            reader = _Reader(source, node, ledger.file(source.file), ledger, aliases, diagnostics)
+            reader = _Reader(source, node, collected.file(source.file), collected, aliases, diagnostics)
             if source.names and source.names not in aliases.columns:
                 diagnostics.error("INVALID_VALUE", node.lines["names"], f'no alias table has a column "{source.names}"')
             elif source.type == "csv":
@@ -67,26 +67,26 @@ class _Reader:
     source: ScoreSource
     node: MappingNode
     path: Path
-    ledger: ScoreTable
+    collected: ScoreTable
     aliases: Aliases
-    tracker_findings: Diagnostics
+    tracker_diagnostics: Diagnostics
 
     @property
     def diagnostics(self) -> Diagnostics:
-        return self.tracker_findings.about(self.path)
+        return self.tracker_diagnostics.about(self.path)
 
     def csv(self, *, open_list: bool) -> None:
         """A row for each score, or else a row for each model and a column for each capability."""
-        spellings = {folded(name): name for name in self.ledger.tracker.capabilities}
+        spellings = {folded(name): name for name in self.collected.tracker.capabilities}
         for name in self.source.capabilities or ():
-            self.ledger.capability(name, None, self.tracker_findings, self.node.lines["capabilities"])
+            self.collected.capability(name, None, self.tracker_diagnostics, self.node.lines["capabilities"])
         table = TableFile(self.path, ["model"], ["capability", "score", *_NOTES, *spellings.values()])
         long = not {"capability", "score"}.isdisjoint(table.columns)
         if long:
             table = TableFile(self.path, ["model", "capability", "score"], _NOTES)
         rows = self._by_model(table)
         if open_list:
-            self.ledger.names |= dict.fromkeys(name for name in rows if folded(name) not in _SUMMARIES)
+            self.collected.names |= dict.fromkeys(name for name in rows if folded(name) not in _SUMMARIES)
         columns = ["score"] if long else [column for column in table.columns if self._holds_scores(table, column)]
         matched = self._match(rows)
         for model, listed in matched.items():
@@ -95,7 +95,7 @@ class _Reader:
                     heading, line = (record.cells["capability"], record.line) if long else (column, table.line)
                     name = spellings.get(folded(heading), heading)
                     wanted = name in (self.source.capabilities or [name])
-                    if wanted and self.ledger.capability(name, None, self.diagnostics, line):
+                    if wanted and self.collected.capability(name, None, self.diagnostics, line):
                         self._csv_score(model, name, table, record, column)
         taken = set(matched.values())
         if others := [name for name in rows if name not in taken]:
@@ -104,14 +104,14 @@ class _Reader:
 
     def _holds_scores(self, table: TableFile, column: str) -> bool:
         """A column of words is remarks. One of figures under another heading may be a misspelt capability."""
-        if column in self.ledger.tracker.capabilities:
+        if column in self.collected.tracker.capabilities:
             return True
         cells = (record.cells[column] for record in table)
         return column not in ("model", *_NOTES) and any(re.fullmatch(r"\W*\d[\d\W]*", cell) for cell in cells)
 
     def _csv_score(self, model: str, name: str, table: TableFile, record: TableRecord, column: str) -> None:
-        capability, cells = self.ledger.tracker.capabilities[name], record.cells
-        if (value := amount(table.value(record, column), name, self.diagnostics, record.line)) is None:
+        capability, cells = self.collected.tracker.capabilities[name], record.cells
+        if (value := parse_score(table.value(record, column), name, self.diagnostics, record.line)) is None:
             return
         if folded(benchmark := cells.get("benchmark") or capability.benchmark) != folded(capability.benchmark):
             message = f'"{name}" is measured by {capability.benchmark}, and this is "{clip(benchmark, 60)}"'
@@ -123,7 +123,7 @@ class _Reader:
         score = Score(
             value=value, version=version, source=cells.get("source") or self.source.file, date=cells.get("date") or None
         )
-        self.ledger.add_score(model, name, score, self.diagnostics, record.line)
+        self.collected.add_score(model, name, score, self.diagnostics, record.line)
 
     def livebench(self) -> None:
         """A category's score is the mean of its tasks, and is missing if any of them is."""
@@ -133,7 +133,7 @@ class _Reader:
             dated = re.search(r"\d{4}_\d\d_\d\d", Path(file).name)
             if dated and dated[0].replace("_", "") not in re.sub(r"\D", "", self.source.version or ""):
                 message = f"{file} is not of version {self.source.version}; versions are never mixed"
-                self.tracker_findings.error("VERSION_MISMATCH", self.node.lines["version"], message)
+                self.tracker_diagnostics.error("VERSION_MISMATCH", self.node.lines["version"], message)
         figures = {column: [column] for column in table.columns if column != "model"} | categories
         wanted, rows = self._wanted(figures), self._by_model(table)
         for model, listed in self._match(rows).items():
@@ -141,7 +141,7 @@ class _Reader:
                 for name, figure in wanted.items():
                     cells = [table.value(record, task) for task in figures[figure]]
                     values = [
-                        v for cell in cells if (v := amount(cell, name, self.diagnostics, record.line)) is not None
+                        v for cell in cells if (v := parse_score(cell, name, self.diagnostics, record.line)) is not None
                     ]
                     if len(values) == len(cells):
                         self._add(model, name, fmean(values), record.line)
@@ -149,7 +149,7 @@ class _Reader:
     def _categories(self) -> dict[str, list[str]]:
         if not self.source.categories:
             return {}
-        path = self.ledger.file(self.source.categories)
+        path = self.collected.file(self.source.categories)
         categories, text = _json(path)
         for name, tasks in categories.items():
             if not (isinstance(tasks, list) and tasks and all(isinstance(task, str) for task in tasks)):
@@ -159,17 +159,17 @@ class _Reader:
 
     def litellm(self) -> None:
         catalogue, text = _json(self.path)
-        wanted, as_of = self._wanted(_PRICES), self.ledger.tracker.as_of
+        wanted, as_of = self._wanted(_PRICES), self.collected.tracker.as_of
         for model, listed in self._match(catalogue).items():
             entry, line = catalogue[listed], _line_of(listed, text)
             try:
-                self.ledger.add_facts(model, _facts(entry, as_of.date() if as_of else date.today()))
+                self.collected.add_facts(model, _facts(entry, as_of.date() if as_of else date.today()))
             except (ValidationError, ValueError, TypeError, AttributeError):
                 self.diagnostics.error("INVALID_VALUE", line, f'"{listed}" is not an entry as LiteLLM writes them')
                 continue
             for name, figure in wanted.items():
                 parts = [
-                    (share, amount(entry.get(f"{kind}_cost_per_token"), name, self.diagnostics, line))
+                    (share, parse_score(entry.get(f"{kind}_cost_per_token"), name, self.diagnostics, line))
                     for kind, share in zip(("input", "output"), _PRICES[figure], strict=True)
                     if share
                 ]
@@ -184,8 +184,8 @@ class _Reader:
             line = self.node["scores"].lines[name]
             if figure not in figures:
                 message = f'{self.source.file} has no figure "{figure}"{hint(figure, figures)}'
-                self.tracker_findings.error("INVALID_VALUE", line, message)
-            elif self.ledger.capability(name, self.source.version, self.tracker_findings, line):
+                self.tracker_diagnostics.error("INVALID_VALUE", line, message)
+            elif self.collected.capability(name, self.source.version, self.tracker_diagnostics, line):
                 wanted[name] = figure
         return wanted
 
@@ -200,15 +200,15 @@ class _Reader:
 
     def _match(self, listed: Collection[str]) -> dict[str, str]:
         file = self.source.file
-        matched = self.aliases.match(self.ledger.names, self.source.names or self.source.type, listed, file)
+        matched = self.aliases.match(self.collected.names, self.source.names or self.source.type, listed, file)
         if not matched:
             message = f"{file} has none of the models; names match exactly, or through the alias table"
-            self.tracker_findings.warn("UNKNOWN_MODEL", self.node.lines["file"], message)
+            self.tracker_diagnostics.warn("UNKNOWN_MODEL", self.node.lines["file"], message)
         return matched
 
     def _add(self, model: str, name: str, value: float, line: int) -> None:
         score = Score(value=value, version=self.source.version, source=self.source.file)
-        self.ledger.add_score(model, name, score, self.diagnostics, line)
+        self.collected.add_score(model, name, score, self.diagnostics, line)
 
 
 def _facts(entry: Any, today: date) -> ModelFacts:

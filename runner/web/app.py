@@ -18,13 +18,13 @@ from runner.web.state import AppState
 _FOR_PROGRAMS = ("/api/", "/saiku/", "/rest/", "/metrics", "/health")
 
 
-def application(site: AppState, access: Access) -> ASGIApp:
+def application(state: AppState, access: Access) -> ASGIApp:
     health = [Route(path, _health) for path in HEALTH_PATHS]
     app = Starlette(
         routes=[*health, *runs.routes, *results.routes, *saiku.routes, *metrics.routes, *pages.routes],
         exception_handlers=dict.fromkeys((EvalError, HTTPException, Exception), _explain),
     )
-    app.state.site = site
+    app.state.evalrunner = state
     return Guard(app, access)
 
 

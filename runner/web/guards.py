@@ -113,8 +113,8 @@ class Guard:
         try:
             self.access.check(request)
             unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
-        except HTTPError as refusal:
-            response = JSONResponse({"error": str(refusal)}, refusal.status, refusal.headers)
+        except HTTPError as error:
+            response = JSONResponse({"error": str(error)}, error.status, error.headers)
             await response(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass

@@ -12,15 +12,15 @@ from runner.engine.session import GRACE
 from runner.web.errors import HTTPError
 from runner.web.messages import RunRequest, RunStarted
 
-TURN_TIMEOUT = 3  # a run that shows as ended keeps its place while it writes its reports
+SLOT_TIMEOUT = 3  # a run that shows as ended keeps its place while it writes its reports
 START_TIMEOUT = 600  # seconds in which to read the suites and store their cases
 STOP_TIMEOUT = GRACE + 7  # after which a worker is killed, which the store is built to survive
-_LONGEST_RECEIPT = 2**26  # bytes
+_MAX_REPLY_SIZE = 2**26  # bytes
 
 
 @dataclass(frozen=True)
 class Launch:
-    receipt: RunStarted
+    started: RunStarted
     _task: asyncio.Task[None]
 
     async def ended(self) -> None:
@@ -28,57 +28,59 @@ class Launch:
 
 
 class Launcher:
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, max_runs: int) -> None:
+        self._max_runs = max_runs
         self._tasks: set[asyncio.Task[None]] = set()
         self._processes: set[Process] = set()
         self._closed = False
 
-    async def launch(self, order: RunRequest) -> Launch:
+    async def launch(self, request: RunRequest) -> Launch:
         """Return when the run has begun. It goes on whatever becomes of the request that asked for it."""
-        if len(self._tasks) >= self._most:
-            await asyncio.wait(self._tasks, timeout=TURN_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
+        if len(self._tasks) >= self._max_runs:
+            await asyncio.wait(self._tasks, timeout=SLOT_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         if self._closed:
             raise HTTPError(503, "the server is stopping")
-        if len(self._tasks) >= self._most:
-            message = f"this server has {count(self._most, 'run')} under way, which is its limit; wait, or cancel one"
+        if len(self._tasks) >= self._max_runs:
+            message = (
+                f"this server has {count(self._max_runs, 'run')} under way, which is its limit; wait, or cancel one"
+            )
             raise HTTPError(429, message, {"Retry-After": "10"})
         begun: asyncio.Future[RunStarted] = asyncio.get_running_loop().create_future()
-        task = asyncio.create_task(self._tend(order, begun))
+        task = asyncio.create_task(self._supervise(request, begun))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         either: list[asyncio.Future[Any]] = [begun, task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not begun.done() or not begun.result().run_id:
             await task  # so that its place is free by the time that the caller hears of it
-        receipt = begun.result() if begun.done() else RunStarted(error="the run did not begin; see the server's log")
-        if receipt.error:
-            raise HTTPError(503, receipt.error)
-        return Launch(receipt, task)
+        started = begun.result() if begun.done() else RunStarted(error="the run did not begin; see the server's log")
+        if started.error:
+            raise HTTPError(503, started.error)
+        return Launch(started, task)
 
     async def close(self) -> None:
         """Leave every run under way interrupted, and so resumable."""
         self._closed = True
         for process in self._processes:
-            _dismiss(process)
+            _request_stop(process)
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=STOP_TIMEOUT)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _tend(self, order: RunRequest, begun: asyncio.Future[RunStarted]) -> None:
+    async def _supervise(self, request: RunRequest, begun: asyncio.Future[RunStarted]) -> None:
         # -P keeps the user's folder off the import path. A session of its own keeps a terminal's Ctrl-C from it.
         command = (sys.executable, "-P", "-m", "runner.web.worker")
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, limit=_LONGEST_RECEIPT, start_new_session=True
+            *command, stdin=PIPE, stdout=PIPE, limit=_MAX_REPLY_SIZE, start_new_session=True
         )
         assert process.stdin and process.stdout
         self._processes.add(process)
         try:
-            process.stdin.write(order.model_dump_json().encode() + b"\n")
+            process.stdin.write(request.model_dump_json().encode() + b"\n")
             if self._closed:
-                _dismiss(process)
+                _request_stop(process)
             if line := await asyncio.wait_for(process.stdout.readline(), START_TIMEOUT):
                 begun.set_result(RunStarted.model_validate_json(line))
             await process.wait()
@@ -88,10 +90,10 @@ class Launcher:
             self._processes.discard(process)
             with suppress(ProcessLookupError):
                 process.kill()
-            _dismiss(process)
+            _request_stop(process)
             await process.wait()
 
 
-def _dismiss(process: Process) -> None:
+def _request_stop(process: Process) -> None:
     assert process.stdin
     process.stdin.close()

@@ -13,7 +13,7 @@ class RunRequest(Spec):
     config: Path
     roots: tuple[Path, ...]  # the paths that `serve` was given
     files: tuple[Path, ...]  # the suites below them that are wanted
-    narrowed: bool  # whether those are only some of them
+    is_subset: bool  # whether those are only some of them
     targets: tuple[str, ...]
     skip_broken: bool  # leave out a broken suite, as Saiku does, and run the others
     json_logs: bool

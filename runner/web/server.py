@@ -34,9 +34,9 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, site: AppState, access: Access) -> None:
+    def __init__(self, state: AppState, access: Access) -> None:
         config = uvicorn.Config(
-            application(site, access),
+            application(state, access),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -46,10 +46,10 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=CLOSING_TIMEOUT,
         )
         super().__init__(config)
-        self._site = site
+        self._state = state
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again after a clean stop
             signal.signal(number, self.handle_exit)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._site.close()  # first, since a request may be waiting for a run
+        await self._state.close()  # first, since a request may be waiting for a run
         await super().shutdown(sockets)

@@ -1,4 +1,4 @@
-"""What a route works with, at `request.app.state.site`: the store, the project's files, and the runs under way."""
+"""What a route works with: the store, the project's files, and the runs under way."""
 
 import sqlite3
 from collections.abc import Callable, Sequence
@@ -48,22 +48,22 @@ class AppState:
     async def start(self, targets: Sequence[str] = (), suites: Sequence[str] = ()) -> str:
         """Begin a run and return its id. No target means the default ones, and no suite means all."""
         launch = await self.launch(targets, suites, skip_broken=False)
-        assert launch.receipt.run_id
-        return launch.receipt.run_id
+        assert launch.started.run_id
+        return launch.started.run_id
 
     async def launch(self, targets: Sequence[str], suites: Sequence[str], *, skip_broken: bool) -> Launch:
         chosen, files = await to_thread.run_sync(self._project.select, targets, suites)
-        order = RunRequest(
+        request = RunRequest(
             db=self.db_path,
             config=self.config_path,
             roots=self._project.paths,
             files=tuple(files),
-            narrowed=bool(suites),
+            is_subset=bool(suites),
             targets=chosen,
             skip_broken=skip_broken,
             json_logs=self._json_logs,
         )
-        return await self._launcher.launch(order)
+        return await self._launcher.launch(request)
 
     async def close(self) -> None:
         await self._launcher.close()
@@ -89,5 +89,5 @@ class AppState:
 
 
 def state_of(request: Request) -> AppState:
-    site: AppState = request.app.state.site
-    return site
+    state: AppState = request.app.state.evalrunner
+    return state

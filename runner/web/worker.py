@@ -30,52 +30,52 @@ log = structlog.get_logger()
 
 
 def main() -> None:
-    order = RunRequest.model_validate_json(sys.stdin.readline())
+    request = RunRequest.model_validate_json(sys.stdin.readline())
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a python target may print
 
-    def answer(receipt: RunStarted) -> None:
+    def answer(started: RunStarted) -> None:
         if not channel.closed:
             with suppress(BrokenPipeError), channel:
-                print(receipt.model_dump_json(), file=channel)
+                print(started.model_dump_json(), file=channel)
 
     try:
-        process.run(lambda: _work(order, answer), json_logs=order.json_logs)
+        process.run(lambda: _work(request, answer), json_logs=request.json_logs)
     except (EvalError, OSError) as error:
         log.error(str(error))
         answer(RunStarted(error=str(error)))
 
 
-async def _work(order: RunRequest, answer: Callable[[RunStarted], None]) -> None:
+async def _work(request: RunRequest, answer: Callable[[RunStarted], None]) -> None:
     stop = _stop_with_the_server()
-    rubrics = rubric_files(order.roots, order.config.parent)
+    rubrics = rubric_files(request.roots, request.config.parent)
 
     async def run(paths: list[Path], skipped: dict[Path, Problem]) -> None:
         hooks = RunHooks(stop, lambda session: answer(RunStarted(run_id=session.run.id, skipped=skipped)))
-        options = Options(paths=paths, config=order.config, targets=order.targets, db=order.db)
+        options = Options(paths=paths, config=request.config, targets=request.targets, db=request.db)
         ended = (await running.run(options, hooks)).run
         log.info(ended.status, run=ended.id)
 
     try:
-        await run([*order.files, *rubrics] if order.narrowed else list(order.roots), {})
+        await run([*request.files, *rubrics] if request.is_subset else list(request.roots), {})
     except InvalidFiles:
-        if not order.skip_broken or not (broken := _broken(order, rubrics)):
+        if not request.skip_broken or not (broken := _broken(request, rubrics)):
             raise
         for problem in broken.values():
             log.warning(f"skipping a suite: {problem}")
-        if sound := [path for path in order.files if path not in broken]:
-            await run([*sound, *rubrics], broken)
+        if valid := [path for path in request.files if path not in broken]:
+            await run([*valid, *rubrics], broken)
         else:
             answer(RunStarted(skipped=broken))
 
 
-def _broken(order: RunRequest, rubrics: list[Path]) -> dict[Path, Problem]:
+def _broken(request: RunRequest, rubrics: list[Path]) -> dict[Path, Problem]:
     """The first problem of each file that has one. Of two suites with one name, the second is broken."""
-    config = read_config(order.config)
+    config = read_config(request.config)
     broken: dict[Path, Problem] = {}
     owners: dict[str, Path] = {}
-    for path in order.files:
-        with read_suites([path, *rubrics], config, order.targets) as catalog:
+    for path in request.files:
+        with read_suites([path, *rubrics], config, request.targets) as catalog:
             if catalog.problems:
                 broken[path] = catalog.problems[0]
             elif (owner := owners.setdefault(catalog.suites[0].name, path)) != path:

@@ -7,8 +7,8 @@ from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
 from runner.core.suite import Case, Suite
-from runner.reports.html.result_view import BRIEF, ResultView
-from runner.reports.html.rows import paired
+from runner.reports.html.result_view import REPORT_LIMITS, ResultView
+from runner.reports.html.rows import row_diff_view
 from runner.reports.html.templating import environment, stylesheet
 from runner.reports.html.values import show
 from tests.support.dashboard import judged_case, judged_result
@@ -47,7 +47,7 @@ def test_the_report_is_ascii_and_shows_control_characters(db):
 
 def test_repeats_that_fail_alike_share_a_trace_and_a_fault_names_its_cause(db):
     page = rendered(db, store_run(db, attempts("FFF JJJ PPP")), "html")
-    assert page.count('<details class="filed">') == 2
+    assert page.count('<details class="collapsed-result">') == 2
     assert "No verdict: the judge broke" in page
 
 
@@ -55,7 +55,7 @@ def test_rows_are_paired_as_scoring_pairs_them():
     case = CASE.model_copy(update={"order_matters": False})
     expected = [{"region": "EMEA", "revenue": 10}, {"region": "APAC", "revenue": 20}]
     actual = [{"Revenue": 20.0, "Region": "APAC", "n": 1}, {"Revenue": 11, "Region": "EMEA", "n": 1}]
-    pairs = paired(case, expected, actual, 50)
+    pairs = row_diff_view(case, expected, actual, 50)
     assert (pairs.actual_columns, pairs.differing) == (["Region", "Revenue", "n"], 1)
     assert [marks(line.actual) for line in pairs.lines] == [
         [("EMEA", ""), ("11", "wrong"), ("1", "")],
@@ -65,33 +65,33 @@ def test_rows_are_paired_as_scoring_pairs_them():
 
 def test_a_wrong_row_is_shown_however_far_down_and_a_missing_column_is_marked():
     expected = [{"n": n} for n in range(500)]
-    pairs = paired(CASE, expected, expected[:-1], 5)
+    pairs = row_diff_view(CASE, expected, expected[:-1], 5)
     assert [(line.number, line.actual is None) for line in pairs.lines][-2:] == [(3, False), (499, True)]
-    [line] = paired(CASE, [{"n": 1}], [{"m": 1}], 5).lines
+    [line] = row_diff_view(CASE, [{"n": 1}], [{"m": 1}], 5).lines
     assert marks(line.actual) == [("(absent)", "wrong"), ("1", "")]
 
 
 def test_part_of_a_result_is_not_paired():
     result = judged_result(False)
     partial = replace(result, trace=Trace(replace(result.trace.reply, rows_truncated=True)))
-    assert ResultView(judged_case(), result).pairs
-    assert ResultView(judged_case(), partial).pairs is None
+    assert ResultView(judged_case(), result).row_diff
+    assert ResultView(judged_case(), partial).row_diff is None
 
 
 def test_a_long_trace_keeps_its_ends_and_what_the_judge_cites():
     evidence = (Evidence("c", True, 50, "found it", True), Evidence("c", True, 1, "found it", False))
     judgement = Judgement(rubric="r", judge="j", passed=False, evidence=evidence)
     trace = Trace(Reply(steps=(Step("t", "we found\n it"),) * 99), judgements=(judgement,))
-    file = ResultView(CASE, Result(outcome(), trace), BRIEF)
-    assert [step.number for step in file.steps] == [*range(1, 11), 50, *range(91, 101)]
-    [quoted] = [step for step in file.steps if step.quoted]
+    view = ResultView(CASE, Result(outcome(), trace), REPORT_LIMITS)
+    assert [step.number for step in view.steps] == [*range(1, 11), 50, *range(91, 101)]
+    [quoted] = [step for step in view.steps if step.quoted]
     assert (quoted.skipped_before, quoted.parts[0][1].spans[1]) == (39, ("found\n it", "quoted"))
-    assert [link for _, link in file.linked("Step 50, not step 51") if link] == ["#step-50"]
+    assert [link for _, link in view.linked("Step 50, not step 51") if link] == ["#step-50"]
 
 
 def test_the_usual_shapes_of_a_query_result_become_tables():
     table = show([{"a": 1, "b": "x"}], 1000)
-    assert table.kind == "grid"
+    assert table.kind == "table"
     assert show('[{"a": 1, "b": "x"}]', 1000) == table
     assert show({"columns": ["a", "b"], "rows": [[1, "x"]]}, 1000).parts == [("rows", table)]
 
@@ -104,6 +104,6 @@ def test_any_value_is_drawn_as_text(value, quotes):
 
 @given(*[st.lists(st.dictionaries(st.sampled_from(["a", "A", "b", "<x>"]), scalars), max_size=3)] * 2)
 def test_any_rows_are_drawn_as_text(expected, actual):
-    drawn = TEMPLATES.get_template("values.html").module.paired(paired(CASE, expected, actual, 50))
+    drawn = TEMPLATES.get_template("values.html").module.row_diff(row_diff_view(CASE, expected, actual, 50))
     assert "<x>" not in drawn
     assert drawn.count('<th scope="row"') >= max(len(expected), len(actual))

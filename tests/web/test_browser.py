@@ -216,7 +216,7 @@ def test_markup_from_suites_agents_and_judges_stays_text(tmp_path, page):
     page.asked.clear()
     page.goto(report.as_uri())
     shows(*whole)
-    page.locator(".filed > summary").click()
+    page.locator(".collapsed-result > summary").click()
     page.get_by_role("link", name="step 2", exact=True).click()
     expect(page.locator(":target mark")).to_have_text("day >= '2025-04-01'")
     assert page.asked == [report.as_uri()]

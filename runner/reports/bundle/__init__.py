@@ -8,7 +8,14 @@ from typing import TextIO
 
 from runner.core.errors import EvalError
 from runner.core.run import Run
-from runner.reports.bundle.contents import BundleContents, BundleOptions, FailureGroup, group_of, selected, survey
+from runner.reports.bundle.contents import (
+    BundleContents,
+    BundleOptions,
+    FailureGroup,
+    count_failures,
+    group_of,
+    selected,
+)
 from runner.reports.bundle.styles import STYLES, BundleFormat
 from runner.reports.result_detail import ResultDetail
 from runner.store import failures
@@ -26,7 +33,7 @@ def write(db: Database, run: Run, stream: TextIO, options: BundleOptions | None 
     """Only one trace is in memory at a time. For a run that may be writing, call it within `db.snapshot()`."""
     options = options or BundleOptions()
     bundle = _Bundle(db, run, options, STYLES[options.format])
-    contents = survey(db, run, options)
+    contents = count_failures(db, run, options)
     if options.max_size is None:
         chosen = selected(db, run, options)
     else:
@@ -54,31 +61,33 @@ class _Bundle:
     def fit(self, whole: BundleContents, size: int) -> tuple[BundleContents, list[Failure]]:
         """What fits in `size` bytes. The groups take turns, so that a big one cannot crowd out the others."""
         contents = replace(whole, shown={})
-        if 2 * self._frame(contents) > size and contents.prompts:
+        if 2 * self._fixed_size(contents) > size and contents.prompts:
             contents = replace(contents, prompts={}, prompts_left_out=True)
-        room = size - self._frame(contents)
-        if room < 0:
-            raise EvalError(f"--max-size is too small: the bundle takes {size - room:,} bytes with no failure in it")
+        remaining = size - self._fixed_size(contents)
+        if remaining < 0:
+            raise EvalError(
+                f"--max-size is too small: the bundle takes {size - remaining:,} bytes with no failure in it"
+            )
         shown: dict[FailureGroup, int] = {}
         chosen, misses = [], 0
-        for _, place, failure in heapq.nsmallest(room // _SMALLEST_ENTRY, self._in_turns()):
+        for _, place, failure in heapq.nsmallest(remaining // _SMALLEST_ENTRY, self._round_robin()):
             group = group_of(failure)
             cost = _bytes(self.style.separator + self.entry(failure))
             cost += 0 if group in shown else _bytes(self.style.heading(group)) + _DIGITS
-            if cost <= room:
-                room, misses, shown[group] = room - cost, 0, shown.get(group, 0) + 1
+            if cost <= remaining:
+                remaining, misses, shown[group] = remaining - cost, 0, shown.get(group, 0) + 1
                 chosen.append((place, failure))
             elif (misses := misses + 1) == _MISSES:
                 break
         return replace(contents, shown=shown), [failure for _, failure in sorted(chosen)]
 
-    def _in_turns(self) -> Iterator[tuple[int, int, Failure]]:
+    def _round_robin(self) -> Iterator[tuple[int, int, Failure]]:
         """Each failure with its place in its group, and in the bundle."""
         placed = enumerate(selected(self.db, self.run, self.options))
         for _, members in groupby(placed, lambda each: group_of(each[1])):
             yield from ((turn, place, failure) for turn, (place, failure) in enumerate(members))
 
-    def _frame(self, contents: BundleContents) -> int:
+    def _fixed_size(self, contents: BundleContents) -> int:
         return _bytes(self.style.head(contents) + self.style.tail)
 
 

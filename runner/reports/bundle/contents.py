@@ -74,7 +74,7 @@ def selected(db: Database, run: Run, options: BundleOptions) -> Iterator[Failure
             yield failure
 
 
-def survey(db: Database, run: Run, options: BundleOptions) -> BundleContents:
+def count_failures(db: Database, run: Run, options: BundleOptions) -> BundleContents:
     """The contents of a bundle that has no limit to its size. It reads no trace."""
     _require(run, "suite", options.suites, [suite.name for suite in run.plan.suites])
     _require(run, "target", options.targets, run.plan.targets)

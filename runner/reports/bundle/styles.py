@@ -83,12 +83,12 @@ def _markdown_heading(group: FailureGroup) -> str:
     return _text([f"## {name}" + (f", violated rule {code(group.violated_rule)}" if group.violated_rule else ""), ""])
 
 
-def _markdown_entry(dossier: ResultDetail, attempts: int) -> str:
-    outcome = dossier.result.outcome
+def _markdown_entry(detail: ResultDetail, attempts: int) -> str:
+    outcome = detail.result.outcome
     repeat = f" This is repeat {outcome.repeat}." if outcome.repeat > 1 or attempts > 1 else ""
     alike = f" {attempts:,} attempts failed." if attempts > 1 else ""
     heading = f"### {code(f'{outcome.suite}/{outcome.case}')} on {code(outcome.target)}"
-    return _text([heading, "", f"{dossier.standing}.{alike}{repeat}", "", *trace.markdown(dossier.sections())])
+    return _text([heading, "", f"{detail.standing}.{alike}{repeat}", "", *trace.markdown(detail.sections())])
 
 
 def _json_head(contents: BundleContents) -> str:
@@ -118,8 +118,8 @@ def _json_head(contents: BundleContents) -> str:
     return jsonio.dumps(head).decode().removesuffix("}") + ',"failures":[\n'
 
 
-def _json_entry(dossier: ResultDetail, attempts: int) -> str:
-    return jsonio.dumps(dossier.as_json() | {"failedAttempts": attempts}).decode()
+def _json_entry(detail: ResultDetail, attempts: int) -> str:
+    return jsonio.dumps(detail.as_json() | {"failedAttempts": attempts}).decode()
 
 
 STYLES = {

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from runner.core.outcome import Status
 from runner.reports import run_summary
 from runner.reports.html.overview import overview
-from runner.reports.html.result_view import BRIEF, ResultView
+from runner.reports.html.result_view import REPORT_LIMITS, ResultView
 from runner.reports.html.templating import environment, stylesheet
 from runner.store import browsing, cases, results
 from runner.store.browsing import Cursor, ListedResult, ResultFilter
@@ -30,7 +30,7 @@ def write(report: ReportData, stream: TextIO) -> None:
         run=report.run,
         style=Markup(stylesheet()),
         listed=listed,
-        traces=list(_traces(report, listed, templates.get_template("filed.html"))),
+        traces=list(_traces(report, listed, templates.get_template("collapsed_result.html"))),
     )
     # As ASCII, it reads the same whatever encoding a console or a shell's redirection gives it.
     stream.write(page.encode("ascii", "xmlcharrefreplace").decode() + "\n")
@@ -43,20 +43,22 @@ def _worst_first(report: ReportData) -> Iterator[ListedResult]:
     for status, counter in counters.items():
         for each in entries:
             if getattr(each.figures.totals, counter):
-                narrowing = ResultFilter(status=status, suite=each.suite.name, target=each.target)
-                found = browsing.page(report.db, report.run, narrowing, Cursor(), MOST_LISTED)
+                result_filter = ResultFilter(status=status, suite=each.suite.name, target=each.target)
+                found = browsing.page(report.db, report.run, result_filter, Cursor(), MOST_LISTED)
                 yield from (one for one in found if not one.outcome.confirming)
 
 
 def _traces(report: ReportData, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
     """Repeats in a row that went the same way have one trace between them."""
-    troubled = (each for each in listed if each.outcome.status in ("FAIL", "DEGRADED"))
-    alike = groupby(troubled, lambda each: (each.outcome.case_id, each.outcome.target, each.outcome.mismatches))
+    problems = (each for each in listed if each.outcome.status in ("FAIL", "DEGRADED"))
+    alike = groupby(problems, lambda each: (each.outcome.case_id, each.outcome.target, each.outcome.mismatches))
     left = MOST_TRACE_BYTES
     for number, first in enumerate(islice((next(group) for _, group in alike), MOST_TRACES), 1):
         case = cases.get(report.db, report.run, first.outcome.case_id)
-        file = ResultView(case, results.result(report.db, report.run, first.outcome), BRIEF, f"trace-{number}-step")
-        text = template.render(file=file, run=report.run)
+        view = ResultView(
+            case, results.result(report.db, report.run, first.outcome), REPORT_LIMITS, f"trace-{number}-step"
+        )
+        text = template.render(view=view, run=report.run)
         if (size := len(text.encode("ascii", "xmlcharrefreplace"))) <= left:
             left -= size
             yield Markup(text)

@@ -5,21 +5,23 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from runner.reports.html.result_view import StepView
-from runner.reports.html.values import CellView, FieldsView, Shown, TableView, TextSpan, TextView
+from runner.reports.html.values import CellView, FieldsView, TableView, TextSpan, TextView, ValueView
 
 _WORD = re.compile(r"\s+|\S+")
 
 
-def against(step: StepView, other: StepView) -> StepView:
+def mark_changes(step: StepView, other: StepView) -> StepView:
     return step._replace(parts=_parts(step.parts, other.parts))
 
 
-def _parts(parts: Sequence[tuple[str, Shown]], others: Sequence[tuple[str, Shown]]) -> list[tuple[str, Shown]]:
+def _parts(
+    parts: Sequence[tuple[str, ValueView]], others: Sequence[tuple[str, ValueView]]
+) -> list[tuple[str, ValueView]]:
     by_name = dict(others)
     return [(name, _marked(part, by_name.get(name))) for name, part in parts]
 
 
-def _marked(shown: Shown, other: Shown | None) -> Shown:
+def _marked(shown: ValueView, other: ValueView | None) -> ValueView:
     if shown == other:
         return shown
     if isinstance(shown, TextView) and isinstance(other, TextView):

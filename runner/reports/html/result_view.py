@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from runner.core.outcome import Outcome, Result, Trace
 from runner.core.suite import Case, Row
 from runner.core.transcript import TraceStep, shorten, trace_steps
-from runner.reports.html.rows import RowDiffView, paired
-from runner.reports.html.values import Shown, show, show_sql
-from runner.reports.references import titled_references
-from runner.reports.result_detail import agent_sql
+from runner.render.trace import no_reply_reason
+from runner.reports.html.rows import RowDiffView, row_diff_view
+from runner.reports.html.values import ValueView, show, show_sql
+from runner.reports.result_detail import agent_sql, titled_references
 
 _STEP = re.compile(r"\b(step \d{1,6})\b", re.IGNORECASE)
 _SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "notes", "expectation", "rubric"}
@@ -27,15 +27,15 @@ class ViewLimits(NamedTuple):
     steps: int
 
 
-BRIEF = ViewLimits(2000, 20, 20)
-USUAL = ViewLimits(4000, 50, 60)
-WHOLE = ViewLimits(1_000_000, 10_000, 2000)
+REPORT_LIMITS = ViewLimits(2000, 20, 20)
+PAGE_LIMITS = ViewLimits(4000, 50, 60)
+FULL_LIMITS = ViewLimits(1_000_000, 10_000, 2000)
 
 
 class StepView(NamedTuple):
     number: int
     tool: str | None  # None for the final answer
-    parts: list[tuple[str, Shown]]
+    parts: list[tuple[str, ValueView]]
     quoted: bool
     failed: bool
     skipped_before: int  # steps left out just before this one
@@ -45,7 +45,7 @@ class StepView(NamedTuple):
 class ResultView:
     case: Case
     result: Result
-    room: ViewLimits = USUAL
+    limits: ViewLimits = PAGE_LIMITS
     anchor: str = "step"  # starts the id of each step, so that several results can share a page
 
     @property
@@ -56,16 +56,20 @@ class ResultView:
     def trace(self) -> Trace:
         return self.result.trace
 
-    def text(self, text: str) -> str:
-        return shorten(text, self.room.characters)
+    @property
+    def no_reply_reason(self) -> str:
+        return no_reply_reason(self.result)
 
-    def value(self, value: Any) -> Shown:
-        return show(value, self.room.characters)
+    def text(self, text: str) -> str:
+        return shorten(text, self.limits.characters)
+
+    def value(self, value: Any) -> ValueView:
+        return show(value, self.limits.characters)
 
     @property
-    def sql(self) -> Shown | None:
+    def sql(self) -> ValueView | None:
         sql = agent_sql(self.result)
-        return show_sql(sql, self.room.characters) if sql else None
+        return show_sql(sql, self.limits.characters) if sql else None
 
     @property
     def checks(self) -> dict[str, Any]:
@@ -83,18 +87,20 @@ class ResultView:
         return None if self.case.expected_rows is None else list(self.case.expected_rows)
 
     @cached_property
-    def pairs(self) -> RowDiffView | None:
+    def row_diff(self) -> RowDiffView | None:
         """None too for part of a result, whose other rows would look missing."""
         reply, expected = self.trace.reply, self.expected_rows
         if reply is None or reply.rows is None or reply.rows_truncated or expected is None:
             return None
-        return paired(self.case.per_reference()[self.trace.reference_index], expected, reply.rows, self.room.rows)
+        return row_diff_view(
+            self.case.per_reference()[self.trace.reference_index], expected, reply.rows, self.limits.rows
+        )
 
     @cached_property
     def steps(self) -> list[StepView]:
         """Of a long trace, the first steps, the last ones and those that a judge cites."""
         every = list(trace_steps(self.trace.reply)) if self.trace.reply else []
-        half = self.room.steps // 2
+        half = self.limits.steps // 2
         cited = {each.step for judgement in self.trace.judgements for each in judgement.evidence}
         kept = [each for each in every if not half < each.number <= len(every) - half or each.number in cited]
         earlier = [0, *(each.number for each in kept)]
@@ -108,8 +114,8 @@ class ResultView:
         for number, piece in enumerate(_STEP.split(self.text(rationale))):
             yield piece, self.link(int(piece.split()[1])) if number % 2 else None
 
-    def _step(self, passage: TraceStep, skipped_before: int) -> StepView:
+    def _step(self, step: TraceStep, skipped_before: int) -> StepView:
         evidence = (each for judgement in self.trace.judgements for each in judgement.evidence)
-        quotes = [each.quote for each in evidence if each.step == passage.number and each.quote and each.verified]
-        parts = [(name, show(part, self.room.characters, quotes)) for name, part in passage.parts.items()]
-        return StepView(passage.number, passage.tool, parts, bool(quotes), "error" in passage.parts, skipped_before)
+        quotes = [each.quote for each in evidence if each.step == step.number and each.quote and each.verified]
+        parts = [(name, show(part, self.limits.characters, quotes)) for name, part in step.parts.items()]
+        return StepView(step.number, step.tool, parts, bool(quotes), "error" in step.parts, skipped_before)

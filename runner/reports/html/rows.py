@@ -27,7 +27,7 @@ class RowDiffView(NamedTuple):
     more_columns: int
 
 
-def paired(case: Case, expected: Sequence[Row], actual: Sequence[Row], most_rows: int) -> RowDiffView | None:
+def row_diff_view(case: Case, expected: Sequence[Row], actual: Sequence[Row], most_rows: int) -> RowDiffView | None:
     """The rows that differ come before any others are given room. None where there are too many to pair."""
     if sum(map(len, chain(expected, actual))) > MOST_CELLS:
         return None

@@ -16,7 +16,7 @@ _HERE = Path(__file__).parent
 
 def environment(*folders: Path) -> Environment:
     """The shared templates, and those in `folders`. Whatever they are given is escaped."""
-    made = Environment(
+    templates = Environment(
         loader=FileSystemLoader([*folders, _HERE / "templates"]),
         autoescape=True,
         finalize=_finalize,
@@ -25,7 +25,7 @@ def environment(*folders: Path) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.filters.update(
+    templates.filters.update(
         percent=numbers.percent,
         interval=numbers.percent_range,
         points=numbers.points,
@@ -38,7 +38,7 @@ def environment(*folders: Path) -> Environment:
         svg=lambda drawn: Markup(drawn.svg('width="100%" height="100%"')),
         swatch=lambda style: Markup(chart.swatch(style)),
     )
-    return made
+    return templates
 
 
 @cache

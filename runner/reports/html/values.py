@@ -40,27 +40,28 @@ class TableView(NamedTuple):
     columns: list[str]
     rows: list[list[CellView]]
     more_rows: int
-    kind: Literal["grid"] = "grid"
+    kind: Literal["table"] = "table"
 
 
 class FieldsView(NamedTuple):
-    parts: "list[tuple[str, Shown]]"
+    parts: "list[tuple[str, ValueView]]"
     kind: Literal["fields"] = "fields"
 
 
-Shown = TextView | TableView | FieldsView
+ValueView = TextView | TableView | FieldsView
 
 
-def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> Shown:
+def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> ValueView:
     """`quotes` are what a judge cited, and are marked where they stand word for word."""
     value = _parsed(value)
-    if isinstance(value, list | tuple) and (grid := _grid(value, limit, quotes)):
-        return grid
+    if isinstance(value, list | tuple) and (table := _table(value, limit, quotes)):
+        return table
     if isinstance(value, dict) and depth and 0 < len(value) <= _MOST_FIELDS:
         return _fields(value, limit, quotes, depth)
     text = shorten(as_text(value), limit)
     is_sql = isinstance(value, str) and bool(_SQL.match(text[:2000]))
-    return TextView(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_sql or _nested(value) else "prose")
+    is_code = is_sql or isinstance(value, dict | list | tuple)
+    return TextView(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_code else "prose")
 
 
 def show_sql(sql: str, limit: int) -> TextView:
@@ -70,10 +71,6 @@ def show_sql(sql: str, limit: int) -> TextView:
 
 def cell(value: Any, limit: int = WIDEST_CELL) -> CellView:
     return CellView(shorten(as_text(value), limit), isinstance(value, int | float) and not isinstance(value, bool))
-
-
-def _nested(value: Any) -> bool:
-    return isinstance(value, dict | list | tuple)
 
 
 def _parsed(value: Any) -> Any:
@@ -107,7 +104,7 @@ def _is_columnar(value: dict[str, Any]) -> bool:
     )
 
 
-def _grid(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> TableView | None:
+def _table(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> TableView | None:
     """None unless a table would show the rows faithfully."""
     if not all(isinstance(row, dict) for row in rows):
         return None

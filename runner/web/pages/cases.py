@@ -7,7 +7,7 @@ from starlette.routing import Route
 
 from runner.core.outcome import Outcome
 from runner.core.run import Run
-from runner.reports.html.result_view import USUAL, WHOLE, ResultView
+from runner.reports.html.result_view import FULL_LIMITS, PAGE_LIMITS, ResultView
 from runner.store import browsing, cases, labels, results
 from runner.store.browsing import Cursor, ResultFilter
 from runner.store.database import Database
@@ -22,12 +22,12 @@ MOST_NOTE = 10_000  # characters
 _MOST_REPEATS = 45
 
 
-def one(db: Database, request: Request) -> str:
+def detail_page(db: Database, request: Request) -> str:
     run, outcome = _find(db, request)
     whole = "whole" in request.query_params
     with db.snapshot():
-        file = ResultView(
-            cases.get(db, run, outcome.case_id), results.result(db, run, outcome), WHOLE if whole else USUAL
+        view = ResultView(
+            cases.get(db, run, outcome.case_id), results.result(db, run, outcome), FULL_LIMITS if whole else PAGE_LIMITS
         )
         attempts = {each: browsing.attempts(db, run, outcome.case_id, each, _MOST_REPEATS) for each in run.plan.targets}
         history = browsing.history(db, outcome, HISTORY)
@@ -39,7 +39,7 @@ def one(db: Database, request: Request) -> str:
     return render(
         "case.html",
         run=run,
-        file=file,
+        view=view,
         whole=whole,
         attempts=attempts,
         history=history,
@@ -83,6 +83,6 @@ def _find(db: Database, request: Request) -> tuple[Run, Outcome]:
 
 
 routes = [
-    Route("/runs/{run}/cases/{case}", page(one)),
+    Route("/runs/{run}/cases/{case}", page(detail_page)),
     Route("/runs/{run}/cases/{case}", label, methods=["POST"]),
 ]

@@ -16,7 +16,7 @@ from runner.core import jsonio
 from runner.core.text import clip
 from runner.render.chart import Chart
 from runner.reports import run_summary, side_by_side
-from runner.reports.html.changes import against
+from runner.reports.html.changes import mark_changes
 from runner.reports.html.overview import cost_chart
 from runner.reports.html.result_view import ResultView
 from runner.store import cases, runs
@@ -49,7 +49,7 @@ def comparison(db: Database, request: Request) -> str:
 
 
 @dataclass(frozen=True)
-class _Ended:
+class _CacheKey:
     """Sides whose runs have ended. They are the same sides until one of the runs is resumed and ends again."""
 
     version: tuple[tuple[str, int | None], ...]
@@ -59,11 +59,11 @@ class _Ended:
 def _compared(pairs: Sequence[tuple[Side, Side]]) -> list[Comparison]:
     """Pairing reads every case, and a reader comes back to the comparison after each trace."""
     version = tuple((side.name, side.run.finished_at if side.run else None) for pair in pairs for side in pair)
-    return _remembered(_Ended(version, pairs)) if all(ended for _, ended in version) else compare(pairs)
+    return _compare_cached(_CacheKey(version, pairs)) if all(ended for _, ended in version) else compare(pairs)
 
 
 @lru_cache(maxsize=8)
-def _remembered(ended: _Ended) -> list[Comparison]:
+def _compare_cached(ended: _CacheKey) -> list[Comparison]:
     return compare(ended.pairs)
 
 
@@ -93,12 +93,12 @@ def traces(db: Database, request: Request) -> str:
         raise HTTPError(400, "name one target of the candidate, as RUN:TARGET")
     with db.snapshot():
         columns = [side_by_side.column(db, side, f"{suite}/{case}") for side in pairs[0]]
-        files = [
-            ResultView(cases.get(db, each.side.run, each.shown.outcome.case_id), each.shown, anchor=role)
+        views = [
+            ResultView(cases.get(db, each.side.run, each.result.outcome.case_id), each.result, anchor=role)
             for each, role in zip(columns, ("base", "candidate"), strict=True)
             if each.side.run
         ]
-    return render("traces.html", columns=columns, files=files, against=against)
+    return render("traces.html", columns=columns, views=views, mark_changes=mark_changes)
 
 
 routes = [Route("/compare", page(comparison)), Route("/compare/case", page(traces))]

@@ -9,10 +9,11 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
 
 from runner.core.outcome import Outcome
 from runner.core.text import clip
-from runner.reports.html.templating import environment
+from runner.reports.html.templating import environment, stylesheet
 from runner.store.database import Database
 from runner.web.errors import HTTPError
 from runner.web.state import state_of
@@ -65,3 +66,19 @@ def whole_number(text: str | None, default: int = 0) -> int:
 
 async def form(request: Request) -> QueryParams:
     return QueryParams(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+def _asset(name: str, media_type: str, content: str = "") -> Route:
+    body = content or (Path(__file__).with_name("static") / name).read_text("utf-8")
+
+    async def endpoint(request: Request) -> Response:
+        return Response(body, media_type=media_type)
+
+    return Route(f"/static/{name}", endpoint)
+
+
+asset_routes = [
+    _asset("style.css", "text/css", stylesheet()),
+    _asset("live.js", "text/javascript"),
+    _asset("icon.svg", "image/svg+xml"),
+]

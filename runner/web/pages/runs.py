@@ -35,39 +35,39 @@ def listing(db: Database, request: Request) -> str:
     return render("runs.html", runs=shown, archived=archived, before=before, older=older)
 
 
-def one(db: Database, request: Request) -> str:
+def detail_page(db: Database, request: Request) -> str:
     run, query = lookup.run(db, request.path_params["run"]), request.query_params
     filters = {name: query.get(name, "").strip() if name == "q" else query.get(name, "") for name in _FILTERS}
     with db.snapshot():
-        summed = run_summary.read(db, run)
-        filters["status"] = filters["status"] or _default_status(summed, filters)
-        listed = browsing.page(db, run, _narrowing(filters), _after(query), RESULTS + 1)
+        summary = run_summary.read(db, run)
+        filters["status"] = filters["status"] or _default_status(summary, filters)
+        listed = browsing.page(db, run, _result_filter(filters), _after(query), RESULTS + 1)
         previous = None if run.mode == "load" else trends.previous(db, run)
     return render(
         "run.html",
-        **overview(summed),
+        **overview(summary),
         run=run,
         previous=previous,
         filters=filters,
-        classes=[each["failureClass"] or browsing.NO_CLASS for each in summed["targets"][0]["failureClasses"]],
+        classes=[each["failureClass"] or browsing.NO_CLASS for each in summary["targets"][0]["failureClasses"]],
         listed=listed[:RESULTS],
         is_first="after" not in query,
         after=":".join(map(str, listed[RESULTS - 1].place)) if listed[RESULTS:] else None,
     )
 
 
-def _default_status(summed: run_summary.Synopsis, filters: dict[str, str]) -> str:
+def _default_status(summary: run_summary.RunSummary, filters: dict[str, str]) -> str:
     """What did not pass, if there is any, is what a reader has come for."""
     chosen = (
         each
-        for each in summed["suites"]
+        for each in summary["suites"]
         if filters["suite"] in ("", each["suiteName"]) and filters["target"] in ("", each["target"])
     )
-    troubled = any(each["totals"]["passed"] < each["totals"]["total"] for each in chosen)
-    return "NOT_PASSED" if troubled and not (filters["q"] or filters["class"]) else "ALL"
+    has_problems = any(each["totals"]["passed"] < each["totals"]["total"] for each in chosen)
+    return "NOT_PASSED" if has_problems and not (filters["q"] or filters["class"]) else "ALL"
 
 
-def _narrowing(filters: dict[str, Any]) -> ResultFilter:
+def _result_filter(filters: dict[str, Any]) -> ResultFilter:
     if filters["status"] not in _STATUSES:
         raise HTTPError(400, f'there is no status "{clip(filters["status"])}"; there are {", ".join(_STATUSES)}')
     return ResultFilter(
@@ -88,15 +88,15 @@ def _after(query: QueryParams) -> Cursor:
 
 
 async def start(request: Request) -> Response:
-    site = state_of(request)
+    state = state_of(request)
     if request.method != "POST":
-        return HTMLResponse(render("start.html", choices=await site.choices()))
+        return HTMLResponse(render("start.html", choices=await state.choices()))
     fields = await form(request)
     if not (fields.getlist("target") and fields.getlist("suite")):
         raise HTTPError(400, "choose at least one target and one suite")
     # Naming no suite runs the folders as they stand, so that a file too broken to be listed is not passed over.
-    every = set(fields.getlist("suite")) == set((await site.choices()).suites)
-    run_id = await site.start(fields.getlist("target"), () if every else fields.getlist("suite"))
+    every = set(fields.getlist("suite")) == set((await state.choices()).suites)
+    run_id = await state.start(fields.getlist("target"), () if every else fields.getlist("suite"))
     return RedirectResponse(f"/runs/{run_id}", 303)
 
 
@@ -120,6 +120,6 @@ def _act(db: Database, name: str, action: str | None) -> str:
 routes = [
     Route("/start", start, methods=["GET", "POST"]),
     Route("/runs", page(listing)),
-    Route("/runs/{run}", page(one)),
+    Route("/runs/{run}", page(detail_page)),
     Route("/runs/{run}", act, methods=["POST"]),
 ]

@@ -54,7 +54,7 @@ def suite(db: Database, request: Request) -> str:
         trend = next(_trends(db, [name], span), None)
         if trend is None:
             raise HTTPError(404, f'no finished run has asked the whole of a suite "{clip(name)}"')
-        plan = runs.find(db, trend.marks[0].reading.run_id).plan
+        plan = runs.find(db, trend.samples[0].point.run_id).plan
     description = next(each.description for each in plan.suites if each.name == name)
     return render("suite.html", trend=trend, description=description, span=span, ranges=RANGES)
 
@@ -72,23 +72,23 @@ def _trends(db: Database, names: list[str], span: int) -> Iterator[Trend]:
     for name in names:
         asked = subjects.get(name, [])
         styles = {target: (everyone if len(everyone) <= COLOURS else asked).index(target) for target in asked}
-        if (trend := Trend.read(db, name, styles, span)).tracks:
+        if (trend := Trend.read(db, name, styles, span)).targets:
             yield trend
 
 
 def _gaps(db: Database, trend: Trend) -> Iterator[Gap]:
-    for track in trend.tracks:
-        run = runs.find(db, track.marks[-1].reading.run_id)
+    for line in trend.targets:
+        run = runs.find(db, line.samples[-1].point.run_id)
         failed, passed = (
-            _cases(db, run, ResultFilter(status=status, suite=trend.suite, target=track.target))
+            _cases(db, run, ResultFilter(status=status, suite=trend.suite, target=line.target))
             for status in ("FAIL", "PASS")
         )
-        yield Gap(run, track.target, failed, [each for each in passed if not _ever_failed(db, run, each.outcome)])
+        yield Gap(run, line.target, failed, [each for each in passed if not _ever_failed(db, run, each.outcome)])
 
 
-def _cases(db: Database, run: Run, narrowing: ResultFilter) -> list[ListedResult]:
+def _cases(db: Database, run: Run, result_filter: ResultFilter) -> list[ListedResult]:
     """One repeat of each."""
-    listed = browsing.page(db, run, narrowing, Cursor(), _GAP_CASES * run.plan.repeats)
+    listed = browsing.page(db, run, result_filter, Cursor(), _GAP_CASES * run.plan.repeats)
     return list({each.outcome.case_id: each for each in listed}.values())[:_GAP_CASES]
 
 

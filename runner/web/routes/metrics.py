@@ -23,15 +23,15 @@ class Gauge(NamedTuple):
 
 
 def _figure(name: str) -> Callable[[TrendPoint], Samples]:
-    return lambda reading: [({}, reading.figures[name])]
+    return lambda point: [({}, point.figures[name])]
 
 
-def _attempts(reading: TrendPoint) -> Samples:
-    return [({"status": status}, reading.figures["totals"][status]) for status in _STATUSES]
+def _attempts(point: TrendPoint) -> Samples:
+    return [({"status": status}, point.figures["totals"][status]) for status in _STATUSES]
 
 
-def _latency(reading: TrendPoint) -> Samples:
-    return [({"percentile": name}, ms / 1000) for name, ms in (reading.figures["latencyMs"] or {}).items()]
+def _latency(point: TrendPoint) -> Samples:
+    return [({"percentile": name}, ms / 1000) for name, ms in (point.figures["latencyMs"] or {}).items()]
 
 
 GAUGES = (
@@ -42,7 +42,7 @@ GAUGES = (
     Gauge("latency_seconds", "The agent's own time for one attempt.", _latency),
     Gauge("cost_dollars", "What the agent cost for the whole suite.", _figure("cost")),
     Gauge("cost_per_case_dollars", "What the agent cost for one attempt.", _figure("costPerCase")),
-    Gauge("last_run_timestamp_seconds", "When the run began.", lambda reading: [({}, reading.started_at / 1000)]),
+    Gauge("last_run_timestamp_seconds", "When the run began.", lambda point: [({}, point.started_at / 1000)]),
 )
 
 
@@ -52,7 +52,7 @@ async def metrics(request: Request) -> Response:
 
 def _page(db: Database) -> str:
     subjects = [(suite, target) for suite, targets in trends.subjects(db).items() for target in targets]
-    latest = [reading for subject in subjects for reading in trends.trend_points(db, *subject, 1)]
+    latest = [point for subject in subjects for point in trends.trend_points(db, *subject, 1)]
     return "".join(f"{line}\n" for gauge in GAUGES for line in _lines(gauge, latest))
 
 
@@ -60,10 +60,10 @@ def _lines(gauge: Gauge, latest: list[TrendPoint]) -> Iterator[str]:
     name = f"evalrunner_{gauge.name}"
     yield f"# HELP {name} {gauge.help}"
     yield f"# TYPE {name} gauge"
-    for reading in latest:
-        for further, value in gauge.samples(reading):
+    for point in latest:
+        for further, value in gauge.samples(point):
             if value is not None:
-                labels = {"suite": reading.suite, "target": reading.target, "kind": reading.kind, **further}
+                labels = {"suite": point.suite, "target": point.target, "kind": point.kind, **further}
                 yield f"{name}{{{','.join(map(_label, labels, labels.values()))}}} {value}"
 
 

@@ -23,7 +23,7 @@ from runner.web.routes.wire import Json
 from runner.web.state import state_of
 
 _Number = Annotated[int, Field(ge=0, lt=2**62)]
-_PLACE = TypeAdapter(tuple[_Number, str, _Number])
+_CURSOR = TypeAdapter(tuple[_Number, str, _Number])
 
 
 class ResultsQuery(Spec):
@@ -40,43 +40,45 @@ async def list_results(request: Request) -> Response:
     return Json(await state_of(request).read(_page, request.path_params["run"], wire.query(request, ResultsQuery)))
 
 
-def _page(db: Database, name: str, asked: ResultsQuery) -> dict[str, Any]:
+def _page(db: Database, name: str, query: ResultsQuery) -> dict[str, Any]:
     run = lookup.run(db, name)
-    narrowing = ResultFilter(
-        status=asked.status,
-        suite=asked.suite,
-        target=asked.target,
-        failure_class=asked.failure_class,
-        text=asked.search,
+    result_filter = ResultFilter(
+        status=query.status,
+        suite=query.suite,
+        target=query.target,
+        failure_class=query.failure_class,
+        text=query.search,
     )
     with db.snapshot():
-        taken = browsing.page(db, run, narrowing, _place(asked.cursor) if asked.cursor else Cursor(), asked.limit + 1)
-    page = taken[: asked.limit]
+        taken = browsing.page(
+            db, run, result_filter, _decode_cursor(query.cursor) if query.cursor else Cursor(), query.limit + 1
+        )
+    page = taken[: query.limit]
     return {
         "runId": run.id,
-        "results": [_brief(each) for each in page],
-        "nextCursor": _key(page[-1].place) if len(taken) > asked.limit else None,
+        "results": [_summary_json(each) for each in page],
+        "nextCursor": _encode_cursor(page[-1].place) if len(taken) > query.limit else None,
     }
 
 
 async def get_result(request: Request) -> Response:
-    place = _place(request.path_params["result"])
-    return Json(await state_of(request).read(_whole, request.path_params["run"], place))
+    place = _decode_cursor(request.path_params["result"])
+    return Json(await state_of(request).read(_detail_json, request.path_params["run"], place))
 
 
-def _whole(db: Database, name: str, place: Cursor) -> dict[str, Any]:
+def _detail_json(db: Database, name: str, place: Cursor) -> dict[str, Any]:
     run = lookup.run(db, name)
     with db.snapshot():
         if not (outcome := browsing.outcome_at(db, run, place)):
             raise HTTPError(404, f"run {run.id} has no such result")
-        dossier = ResultDetail.read(db, run, results.result(db, run, outcome), None)
-    return {"runId": run.id, **_brief(ListedResult(outcome, dossier.case.question)), **dossier.as_json()}
+        detail = ResultDetail.read(db, run, results.result(db, run, outcome), None)
+    return {"runId": run.id, **_summary_json(ListedResult(outcome, detail.case.question)), **detail.as_json()}
 
 
-def _brief(listed: ListedResult) -> dict[str, Any]:
+def _summary_json(listed: ListedResult) -> dict[str, Any]:
     outcome = listed.outcome
     return {
-        "resultId": _key(listed.place),
+        "resultId": _encode_cursor(listed.place),
         "suiteName": outcome.suite,
         "target": outcome.target,
         "confirming": outcome.confirming,
@@ -85,14 +87,14 @@ def _brief(listed: ListedResult) -> dict[str, Any]:
     }
 
 
-def _key(place: Cursor) -> str:
+def _encode_cursor(place: Cursor) -> str:
     """Safe in a URL, whatever the target is called."""
     return urlsafe_b64encode(jsonio.dumps(list(place))).decode().rstrip("=")
 
 
-def _place(key: str) -> Cursor:
+def _decode_cursor(key: str) -> Cursor:
     try:
-        return Cursor(*_PLACE.validate_json(urlsafe_b64decode(f"{key}==")))
+        return Cursor(*_CURSOR.validate_json(urlsafe_b64decode(f"{key}==")))
     except ValueError:
         raise HTTPError(400, "that is no resultId or nextCursor that this server gave") from None
 

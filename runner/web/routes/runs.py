@@ -50,15 +50,15 @@ async def list_runs(request: Request) -> Response:
     return Json(await state_of(request).read(_page, wire.query(request, RunsQuery)))
 
 
-def _page(db: Database, asked: RunsQuery) -> dict[str, Any]:
+def _page(db: Database, query: RunsQuery) -> dict[str, Any]:
     found = runs.recent(
-        db, archived=asked.archived, label=asked.label, suite=asked.suite, target=asked.target, before=asked.cursor
+        db, archived=query.archived, label=query.label, suite=query.suite, target=query.target, before=query.cursor
     )
-    taken = list(islice((run for run in found if asked.status in (None, run.status)), asked.limit + 1))
-    page = taken[: asked.limit]
+    taken = list(islice((run for run in found if query.status in (None, run.status)), query.limit + 1))
+    page = taken[: query.limit]
     return {
         "runs": [listing.as_json(run, results.totals(db, run)) for run in page],
-        "nextCursor": str(page[-1].key) if len(taken) > asked.limit else None,
+        "nextCursor": str(page[-1].key) if len(taken) > query.limit else None,
     }
 
 
@@ -69,8 +69,8 @@ async def get_run(request: Request) -> Response:
 def _describe(db: Database, name: str) -> dict[str, Any]:
     run = lookup.run(db, name)
     with db.snapshot():
-        summed = run_summary.read(db, run)
-    report = summed["load"]["report"] if run.mode == "load" else summed
+        summary = run_summary.read(db, run)
+    report = summary["load"]["report"] if run.mode == "load" else summary
     record = {"mode": run.mode, "labels": run.labels, "archived": run.archived}
     # Gates are decided on a run as it stands, but a poller must not take that for its last word.
     undecided = {"exitCode": None} if run.status == "running" else {}
@@ -109,10 +109,10 @@ async def compare_runs(request: Request) -> Response:
     return Json(await state_of(request).read(_compare, wire.query(request, ComparisonQuery)))
 
 
-def _compare(db: Database, asked: ComparisonQuery) -> dict[str, Any]:
-    pairs = lookup.pairs(db, asked.base, asked.candidate)
+def _compare(db: Database, query: ComparisonQuery) -> dict[str, Any]:
+    pairs = lookup.pairs(db, query.base, query.candidate)
     with db.snapshot():
-        return {"comparisons": [comparison_json.as_json(each) for each in compare(pairs, asked.margin)]}
+        return {"comparisons": [comparison_json.as_json(each) for each in compare(pairs, query.margin)]}
 
 
 routes = [

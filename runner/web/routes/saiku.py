@@ -24,7 +24,7 @@ PREFIXES = ("/saiku/admin/ai-evals", "/rest/saiku/admin/ai-evals")
 MOST = 10_000  # runs in one reply
 
 
-class History(Spec):
+class HistoryQuery(Spec):
     model_config = ConfigDict(extra="ignore")  # as Saiku does
 
     target: str | None = None
@@ -34,22 +34,22 @@ class History(Spec):
         return default if self.limit is None else min(max(self.limit, 1), MOST)
 
 
-class Sweep(Spec):
+class RunSuitesQuery(Spec):
     target: tuple[str, ...] = ()
 
 
 async def list_suites(request: Request) -> Response:
-    return Json(await state_of(request).read(_cards, wire.query(request, History).target))
+    return Json(await state_of(request).read(_latest_runs, wire.query(request, HistoryQuery).target))
 
 
-def _cards(db: Database, target: str | None) -> list[dict[str, Any]]:
+def _latest_runs(db: Database, target: str | None) -> list[dict[str, Any]]:
     latest = [each for suite in trends.subjects(db) for each in trends.trend_points(db, suite, target, 1)]
     return [{"name": run["suiteName"], "latest": run} for run in _as_runs(db, latest)]
 
 
 async def list_runs(request: Request) -> Response:
-    asked = wire.query(request, History)
-    return Json(await state_of(request).read(_history, request.path_params["suite"], asked.target, asked.size(50)))
+    query = wire.query(request, HistoryQuery)
+    return Json(await state_of(request).read(_history, request.path_params["suite"], query.target, query.size(50)))
 
 
 def _history(db: Database, suite: str, target: str | None, limit: int) -> list[dict[str, Any]]:
@@ -57,31 +57,31 @@ def _history(db: Database, suite: str, target: str | None, limit: int) -> list[d
 
 
 async def trend(request: Request) -> Response:
-    asked = wire.query(request, History)
+    query = wire.query(request, HistoryQuery)
     found = await state_of(request).read(
-        trends.trend_points, request.path_params["suite"], asked.target, asked.size(100)
+        trends.trend_points, request.path_params["suite"], query.target, query.size(100)
     )
-    return Json([_point(reading) for reading in found])
+    return Json([_point(point) for point in found])
 
 
-def _point(reading: TrendPoint) -> dict[str, Any]:
-    figures = reading.figures
-    return {"startedAt": reading.started_at, "passRate": figures["passRate"], "total": figures["totals"]["total"]}
+def _point(point: TrendPoint) -> dict[str, Any]:
+    figures = point.figures
+    return {"startedAt": point.started_at, "passRate": figures["passRate"], "total": figures["totals"]["total"]}
 
 
-def _as_runs(db: Database, readings: list[TrendPoint]) -> list[dict[str, Any]]:
+def _as_runs(db: Database, points: list[TrendPoint]) -> list[dict[str, Any]]:
     cubes = cache(partial(_cube_refs, db))
     return [
         {
-            "runId": reading.entry_id,
-            "suiteName": reading.suite,
-            "cubeRef": cubes(reading.run_id).get(reading.suite),
-            "startedAt": reading.started_at,
-            "elapsedMs": reading.figures["totalDurationMs"],
-            **reading.figures["totals"],
-            "passRate": reading.figures["passRate"],
+            "runId": point.entry_id,
+            "suiteName": point.suite,
+            "cubeRef": cubes(point.run_id).get(point.suite),
+            "startedAt": point.started_at,
+            "elapsedMs": point.figures["totalDurationMs"],
+            **point.figures["totals"],
+            "passRate": point.figures["passRate"],
         }
-        for reading in readings
+        for point in points
     ]
 
 
@@ -93,14 +93,14 @@ def _cube_refs(db: Database, run_id: str) -> dict[str, str]:
     }
 
 
-async def sweep(request: Request) -> Response:
+async def run_suites(request: Request) -> Response:
     """Run every sound suite, and answer when the run has ended."""
-    site = state_of(request)
-    launch = await site.launch(wire.query(request, Sweep).target, (), skip_broken=True)
+    state = state_of(request)
+    launch = await state.launch(wire.query(request, RunSuitesQuery).target, (), skip_broken=True)
     await launch.ended()
-    run_id = launch.receipt.run_id
-    results, failed = await site.read(_results, run_id) if run_id else ([], False)
-    skipped = [_skip(path, problem) for path, problem in launch.receipt.skipped.items()]
+    run_id = launch.started.run_id
+    results, failed = await state.read(_results, run_id) if run_id else ([], False)
+    skipped = [_skip(path, problem) for path, problem in launch.started.skipped.items()]
     passed, total = (sum(result[name] for result in results) for name in ("passed", "total"))
     remark = f", {len(skipped)} skipped" if skipped else ""
     reply = {
@@ -148,7 +148,7 @@ routes = [
     for route in (
         Route(prefix, list_suites),
         Route(f"{prefix}/", list_suites),
-        Route(f"{prefix}/run", sweep, methods=["POST"]),
+        Route(f"{prefix}/run", run_suites, methods=["POST"]),
         Route(f"{prefix}/{{suite:path}}/runs", list_runs),
         Route(f"{prefix}/{{suite:path}}/trend", trend),
     )
