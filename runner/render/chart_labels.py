@@ -1,4 +1,4 @@
-"""Where the names of a scatter's points stand, so that none covers a mark or another name."""
+"""Places the labels of a scatter chart so that none covers a point or another label."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class _Box(NamedTuple):
 
 
 def label_offsets(marks: Sequence[tuple[float, float, str]]) -> list[LabelOffset | None]:
-    """The nearest free spot for each x, y and name, or None. Places are percentages from the top left."""
+    """The nearest free offset for each x, y and name, or None. Positions are percentages from the top left."""
     taken = [_box(x, y, LabelOffset(-_MARK, 0), 2 * _MARK) for x, y, _ in marks]
 
     def take(x: float, y: float, width: float) -> LabelOffset | None:

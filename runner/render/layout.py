@@ -26,7 +26,7 @@ def painter(stream: TextIO) -> Paint:
 
 
 def aligned(table: Table, names: int = 1) -> list[str]:
-    """The first `names` columns stand to the left, and the figures to the right."""
+    """The first `names` columns are aligned left, and the others right."""
     rows = [[one_line(clip(cell, 60)) for cell in row] for row in table]
     widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
 

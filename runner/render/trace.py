@@ -10,7 +10,7 @@ from runner.core.transcript import TraceStep, as_text, shorten, trace_steps
 from runner.render.layout import Paint, aligned, escape, fenced, plain
 
 LIMIT = 4000  # characters of one value, unless the whole is asked for
-_ROW_WIDTH = 200  # so a table shows one row for each so many characters of the limit
+_ROW_WIDTH = 200  # a table shows one row for every 200 characters of the limit
 _WIDEST_CELL = 60  # `aligned` clips wider ones
 
 
@@ -83,6 +83,6 @@ def lines(sections: Iterable[Section], paint: Paint = lambda _, text: text) -> I
 
 
 def markdown(sections: Iterable[Section]) -> Iterator[str]:
-    """Each text stands as it is, in a fence that nothing in it can close."""
+    """Each text goes unchanged into a code fence that it cannot close."""
     for section in sections:
         yield from (f"**{escape(section.title)}**", "", fenced(section.text), "")

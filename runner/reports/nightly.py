@@ -1,4 +1,4 @@
-"""The two further files of a nightly run."""
+"""The extra reports of a nightly run: its failure bundle, and its comparison with the baseline."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -107,7 +107,7 @@ def _flaky(report: ReportData) -> Iterator[Remark]:
 
 
 def _overheads(target: TargetSummary) -> Iterator[Remark]:
-    """What the run spent that is not the agent's."""
+    """Time spent waiting and money spent on judging, neither of which counts against the agent."""
     figures = target.figures
     if (wait := figures.waited_ms / max(figures.totals.total, 1)) >= _NOTICEABLE_WAIT_MS:
         text = f"an attempt waited {duration(wait)} on average for limits and retries, which is no part of its latency"

@@ -59,7 +59,7 @@ class ResultDetail:
         )
 
     def as_json(self) -> dict[str, Any]:
-        """A value that had to be shortened is text, whatever it was."""
+        """A value that had to be shortened becomes a string."""
         case, outcome, found = self.case, self.result.outcome, self.result.trace
         steps = [
             {"step": each.number, "tool": each.tool, **{name: self._bounded(part) for name, part in each.parts.items()}}
@@ -104,7 +104,7 @@ def agent_sql(result: Result) -> str | None:
 
 
 def titled_references(case: Case, trace: Trace) -> list[tuple[str, str]]:
-    """Among several, the one whose rows are shown as the expected rows is marked."""
+    """Each reference query with a title. If there are several, the title says which gave the expected rows."""
     count = len(case.references)
     if count == 1:
         return [("Reference SQL", case.references[0])]

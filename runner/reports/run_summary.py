@@ -44,7 +44,7 @@ def keep(report: ReportData) -> None:
 
 
 def read(db: Database, run: Run) -> RunSummary:
-    """As it was kept when the run ended. A run that is still going, or was killed, is summed up as it stands."""
+    """The summary stored when the run ended, or a fresh one if the run is still going or was killed."""
     if stored := run_summaries.get(db, run):
         return stored
     summary = summarize(db, run)

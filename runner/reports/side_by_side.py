@@ -31,7 +31,7 @@ class SideColumn(NamedTuple):
 
 
 def column(db: Database, side: Side, name: str) -> SideColumn:
-    """Of several repeats, the first that ended as most of them did."""
+    """Picks a typical repeat: the first with the most common status."""
     if side.run is None:
         raise EvalError(f"a report.json holds no traces; name run {side.run_id} in its database instead")
     case_id = lookup.find_case(db, side.run, name)

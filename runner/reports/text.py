@@ -89,6 +89,6 @@ def verdict(report: ReportData, paint: Paint) -> Iterator[str]:
     yield f"{paint(colour, paint('bold', report.verdict))} (exit {decision.exit_code}): {report.outcome}"
     shown = decision.breaches[:MOST_FAILED_GATES]
     width = max((len(failed.gate) for failed in shown), default=0)
-    yield from (f"  {breach.gate:{width}}  {one_line(explain(failed))}" for failed in shown)
+    yield from (f"  {failed.gate:{width}}  {one_line(explain(failed))}" for failed in shown)
     if more := len(decision.breaches) - len(shown):
         yield f"  ... and {more:,} more; report.json lists them all"

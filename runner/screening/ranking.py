@@ -45,7 +45,7 @@ def screen(tracker: Tracker, sources: dict[str, str]) -> Screening:
 
 
 def normalize(scores: dict[str, float], capability: Capability, method: Normalization) -> dict[str, float]:
-    """From 0 for the worst to 1 for the best. Scores that tell no model from another are all 0.5."""
+    """From 0 for the worst to 1 for the best. If all scores are equal, they are all 0.5."""
     scale = math.log if capability.scale == "log" else float
     ordered = sorted(map(scale, scores.values()))
 
@@ -62,7 +62,7 @@ def normalize(scores: dict[str, float], capability: Capability, method: Normaliz
 
 
 def _unranked(model: TrackedModel, failures: dict[str, str], tracker: Tracker, counted: Sequence[str]) -> ModelRank:
-    """As yet without a rank. It has `reasons` if it is to get none."""
+    """A model before ranking. It has `reasons` if it cannot be ranked."""
     reasons, lacking = list(failures.values()), [name for name in counted if name not in model.scores]
     if not reasons and len(lacking) == len(counted):
         reasons = ["no score in any capability that has weight"]
@@ -84,7 +84,7 @@ def _unranked(model: TrackedModel, failures: dict[str, str], tracker: Tracker, c
 def _rank(
     tracker: Tracker, models: list[TrackedModel], ranks: dict[str, ModelRank], scored: list[str]
 ) -> list[ModelRank]:
-    """A missing score counts as the worst. Any kinder guess would reward a model for lacking a bad one."""
+    """A missing score counts as the worst. Otherwise a model would gain by not publishing a bad score."""
     if not models:
         return []
     weights: Weights = shares({name: tracker.weights[name] for name in scored})
@@ -111,7 +111,7 @@ def _rank(
 
 
 def _stability(ranked: Sequence[ModelRank], size: int) -> tuple[float, list[float]]:
-    """How often the shortlist stays the same, and each model is on it. The seed is fixed, so the figures are too."""
+    """Under seeded random weights: how often the shortlist stays the same, and how often each model is on it."""
     parts = np.array([[part for _, part in sorted((each.contributions or {}).items())] for each in ranked])
     same, times = 0, np.zeros(len(ranked))
     for factors in float(MAX_WEIGHT_FACTOR) ** np.random.default_rng(0).uniform(-1, 1, (DRAWS, parts.shape[1])):

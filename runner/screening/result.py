@@ -1,4 +1,4 @@
-"""What screening finds. These are its JSON, and what the store keeps of a round."""
+"""The results of screening, which are also its JSON output and what the store keeps of a round."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from runner.stats.intervals import Interval
 
 
 class WeightBasis(Spec):
-    """What a set of weights rests on."""
+    """Whether the weights are a prior or a fit, and on how many models."""
 
     kind: Literal["prior", "fit"] = "prior"
     models: int = 0
@@ -94,7 +94,7 @@ class Screening(Spec):
 
 
 class ScreeningRound(Screening):
-    """A screening, held against internal results."""
+    """A screening, compared with internal results."""
 
     evidence: InternalResults
     correlation: Correlation

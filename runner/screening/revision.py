@@ -47,7 +47,7 @@ def revise(
     chance = _permutation_p_value(x[:, free], y)
     held_out = [float(x[i] @ shrunk(np.delete(x, i, 0), np.delete(y, i))) for i in range(n)]
     found = {"p_value": chance, "leave_one_out": _gain((x @ start).tolist(), held_out, accuracies)}
-    # Scaled to a fixed sum, coefficients of pure noise look as decisive as any, and more models do not mend that.
+    # Scaled to a fixed sum, coefficients fitted to noise look as strong as real ones, however many models there are.
     if chance > ALPHA:
         return keep(f"the scores explain accuracy no better than chance would ({p_value(chance)})", **found)
     revision = Revision(
@@ -65,7 +65,7 @@ def _is_informative(name: str, normalized: Sequence[dict[str, float]]) -> bool:
 
 
 def _fit(x: Array, y: Array, prior: Array, free: NDArray[np.bool_]) -> Array:
-    """The free capabilities share among them the weight that they had."""
+    """Redistributes the total weight of the `free` capabilities among them."""
     coefficients, _ = _regress(x[:, free], y, prior=prior[free])
     weights = prior.copy()
     if coefficients.sum() > 1e-9:
@@ -87,7 +87,7 @@ def _regress(x: Array, y: Array, prior: Array | None = None) -> tuple[Array, flo
 
 
 def _permutation_p_value(x: Array, y: Array) -> float:
-    """How often the accuracies fit as well when they are dealt to the models at random."""
+    """How often the accuracies fit as well when they are shuffled among the models."""
     random, residual = np.random.default_rng(0), _regress(x, y)[1]
     as_good = sum(_regress(x, random.permutation(y))[1] <= residual + 1e-9 for _ in range(SHUFFLES))
     return (as_good + 1) / (SHUFFLES + 1)

@@ -1,4 +1,4 @@
-"""One turn of the loop: a screening, held against internal results."""
+"""A screening round: compares the benchmark ranking with the models' accuracy on the user's own suites."""
 
 import heapq
 from collections import Counter
@@ -25,7 +25,7 @@ def evaluate_screening(tracker: Tracker, screening: Screening, sides: Sequence[S
     normalized = [model.normalized or {} for model in models]
 
     def by_capability(name: str) -> Correlation:
-        """Over the models that have a score, turned so that more is better. Bounds would cut off and tie some."""
+        """Uses raw scores, signed so that more is better, since clipping them to bounds would create ties."""
         sign = 1 if tracker.capabilities[name].higher_is_better else -1
         known = [(model, accuracy) for model, accuracy in zip(models, accuracies, strict=True) if name in model.scores]
         return correlate([sign * model.scores[name].value for model, _ in known], [accuracy for _, accuracy in known])
@@ -53,7 +53,7 @@ def _notes(tracker: Tracker, screening: Screening, evidence: InternalResults, si
 
 
 def _internal_results(screening: Screening, sides: Sequence[Side]) -> InternalResults:
-    """Where several runs have a model, the last with any verdict on it counts."""
+    """If a model is in several runs, use the last run that has a verdict for it."""
     scored = {side.name: sum(1 for _ in _verdicts(side, "")) for side in sides}
     by_target = {side.target: side for side in sorted(sides, key=lambda side: scored[side.name] > 0)}
     models = [model for model in screening.models if model.target in by_target]
@@ -90,7 +90,7 @@ def _internal_results(screening: Screening, sides: Sequence[Side]) -> InternalRe
 
 
 def _common_case_scores(sides: dict[str, Side]) -> dict[str, Counter[CaseScore]]:
-    """An outage must not spare one model the hard cases, nor an edit give it easier ones."""
+    """Counts only cases that every model has a verdict on, unedited, so that no model gets an easier set."""
     scores: dict[str, Counter[CaseScore]] = {name: Counter() for name in sides}
     merged = heapq.merge(*(_verdicts(side, name) for name, side in sides.items()))
     for _, group in groupby(merged, lambda verdict: verdict[0]):

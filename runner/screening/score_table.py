@@ -1,4 +1,4 @@
-"""Where the figures of every source meet: each is checked against its capability, and none is entered twice."""
+"""Collects the scores of every source, checks each against its capability, and rejects duplicates."""
 
 import hashlib
 import re
@@ -45,7 +45,7 @@ class ScoreTable:
         return path
 
     def capability(self, name: str, version: str | None, diagnostics: Diagnostics, line: int) -> Capability | None:
-        """The capability, if a score of this version may stand under it."""
+        """The capability, if it exists and is at this version. Otherwise an error is reported."""
         known = self.tracker.capabilities
         if name not in known:
             diagnostics.error("UNKNOWN_CAPABILITY", line, f'"{clip(name, 60)}" is no capability{hint(name, known)}')

@@ -103,7 +103,7 @@ class _Reader:
             self.diagnostics.warn("UNKNOWN_MODEL", rows[others[0]][0].line, message)
 
     def _holds_scores(self, table: TableFile, column: str) -> bool:
-        """A column of words is remarks. One of figures under another heading may be a misspelt capability."""
+        """Text columns are ignored. A numeric column with an unknown heading may be a misspelt capability."""
         if column in self.collected.tracker.capabilities:
             return True
         cells = (record.cells[column] for record in table)
@@ -178,7 +178,7 @@ class _Reader:
                     self._add(model, name, round(1e6 * sum(prices), 9), line)
 
     def _wanted(self, figures: Collection[str]) -> dict[str, str]:
-        """The source's `scores`, but for those that are wrong."""
+        """The valid entries of the source's `scores`. The others are reported as errors."""
         wanted = {}
         for name, figure in self.source.scores.items():
             line = self.node["scores"].lines[name]

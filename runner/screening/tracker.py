@@ -1,4 +1,4 @@
-"""What a tracker file says."""
+"""The schema of a tracker file."""
 
 import datetime
 import math
@@ -41,7 +41,7 @@ class Score(Spec):
 
 
 class ModelFacts(Spec):
-    """None is not stated."""
+    """None means that the fact is not stated."""
 
     context_window: PositiveInt | None = None
     structured_output: bool | None = None
@@ -57,7 +57,7 @@ class TrackedModel(ModelFacts):
 
 
 class Eligibility(Spec):
-    """The gates."""
+    """The gates that a model must pass to be ranked."""
 
     min_context_window: PositiveInt | None = None
     structured_output: bool = False
@@ -66,7 +66,7 @@ class Eligibility(Spec):
     max_retention_days: NonNegativeFloat | None = None
 
     def failures(self, facts: ModelFacts) -> dict[str, str]:
-        """Why, by the gate's key. A fact that is not stated fails."""
+        """The reason for each failed gate, by its key. A fact that is not stated fails."""
         failed = {}
         if (least := self.min_context_window) is not None:
             if facts.context_window is None:
@@ -146,7 +146,7 @@ class Tracker(Spec):
 
     @property
     def fit(self) -> FitRecord | None:
-        """A weight that was changed by hand since makes them all a new prior."""
+        """The last fit, unless a weight has been edited since, which makes the weights a new prior."""
         fitted = self.fitted
         if fitted and fitted.weights == self.stated_weights and fitted.prior.keys() == fitted.weights.keys():
             return fitted if any(fitted.prior.values()) else None

@@ -39,7 +39,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
-    """Who may ask."""
+    """The password and host names that a request must have."""
 
     password: str | None = field(default=None, repr=False)
     names: frozenset[str] = frozenset()  # the host's other names, as `host_name` gives them
@@ -54,7 +54,7 @@ class Access:
                 raise HTTPError(401, f"sign in as {USER}, with the server's EVALRUNNER_PASSWORD", challenge)
 
     def _check_host(self, host: str) -> None:
-        """Whoever owns a name can point it at this machine, and their pages would then share our origin."""
+        """Prevents DNS rebinding: anyone can point their own domain at this machine, and so share our origin."""
         name = host_name(host)
         address = _address(name)
         if not (name == "localhost" or name in self.names or (address and (address.is_loopback or self.password))):

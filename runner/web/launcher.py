@@ -1,4 +1,4 @@
-"""Starting worker processes, no more than so many at a time, and ending them with the server."""
+"""Starts a limited number of worker processes, and stops them when the server stops."""
 
 import asyncio
 import sys
@@ -12,7 +12,7 @@ from runner.engine.session import GRACE
 from runner.web.errors import HTTPError
 from runner.web.messages import RunRequest, RunStarted
 
-SLOT_TIMEOUT = 3  # a run that shows as ended keeps its place while it writes its reports
+SLOT_TIMEOUT = 3  # seconds to wait for a slot: a finished run keeps its slot while it writes its reports
 START_TIMEOUT = 600  # seconds in which to read the suites and store their cases
 STOP_TIMEOUT = GRACE + 7  # after which a worker is killed, which the store is built to survive
 _MAX_REPLY_SIZE = 2**26  # bytes
@@ -35,7 +35,7 @@ class Launcher:
         self._closed = False
 
     async def launch(self, request: RunRequest) -> Launch:
-        """Return when the run has begun. It goes on whatever becomes of the request that asked for it."""
+        """Return when the run has begun. The run continues even if the HTTP request is dropped."""
         if len(self._tasks) >= self._max_runs:
             await asyncio.wait(self._tasks, timeout=SLOT_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         if self._closed:
@@ -52,7 +52,7 @@ class Launcher:
         either: list[asyncio.Future[Any]] = [begun, task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not begun.done() or not begun.result().run_id:
-            await task  # so that its place is free by the time that the caller hears of it
+            await task  # so that its slot is free before the caller gets the reply
         started = begun.result() if begun.done() else RunStarted(error="the run did not begin; see the server's log")
         if started.error:
             raise HTTPError(503, started.error)
@@ -70,7 +70,7 @@ class Launcher:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _supervise(self, request: RunRequest, begun: asyncio.Future[RunStarted]) -> None:
-        # -P keeps the user's folder off the import path. A session of its own keeps a terminal's Ctrl-C from it.
+        # -P keeps the user's folder off the import path. A new session shields the worker from Ctrl-C.
         command = (sys.executable, "-P", "-m", "runner.web.worker")
         process = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, limit=_MAX_REPLY_SIZE, start_new_session=True

@@ -1,4 +1,4 @@
-"""From the names in a request to what is stored. Unlike on the command line, a name never stands for a file."""
+"""Finds the stored runs that a request names. Unlike on the command line, a name is never read as a file."""
 
 from collections.abc import Sequence
 

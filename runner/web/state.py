@@ -29,7 +29,7 @@ class AppState:
         self._project = project
         self._json_logs = json_logs
         self._launcher = Launcher(max_runs)
-        # Apart, so that a write that waits for another process's lock holds up no page.
+        # Separate limits, so that a write waiting for another process's lock does not delay any page.
         self._readers = CapacityLimiter(READERS)
         self._writers = CapacityLimiter(1)
 

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +8,7 @@ from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
 from runner.core.suite import Case, Suite
+from runner.render.trace import steps as text_steps
 from runner.reports.html.result_view import REPORT_LIMITS, ResultView
 from runner.reports.html.rows import row_diff_view
 from runner.reports.html.templating import environment, stylesheet
@@ -49,6 +51,20 @@ def test_repeats_that_fail_alike_share_a_trace_and_a_fault_names_its_cause(db):
     page = rendered(db, store_run(db, attempts("FFF JJJ PPP")), "html")
     assert page.count('<details class="collapsed-result">') == 2
     assert "No verdict: the judge broke" in page
+
+
+@pytest.mark.parametrize(
+    ("status", "fields", "said"),
+    [
+        ("SKIPPED", {"reason": "skip"}, "The case was skipped, so the target was not asked."),
+        ("DEGRADED", {"cause": "target"}, "The target gave no reply."),
+        ("DEGRADED", {"cause": "reference"}, "No reply was recorded."),
+    ],
+)
+def test_a_missing_reply_blames_the_target_only_if_it_was_at_fault(status, fields, said):
+    result = Result(outcome(0, status, **fields), Trace())
+    assert [section.text for section in text_steps(result)] == [said]
+    assert said in TEMPLATES.get_template("result.html").module.no_trace(ResultView(CASE, result))
 
 
 def test_rows_are_paired_as_scoring_pairs_them():

@@ -48,7 +48,7 @@ class BundleContents:
     groups: Mapping[FailureGroup, int]  # how many failures each has
     shown: Mapping[FailureGroup, int]
     filtered_out: int
-    repeats: int  # failed attempts that another attempt stands for
+    repeats: int  # failed repeats that are left out because the first failed attempt is shown
     prompts: Mapping[str, Mapping[str, str]]  # by target
     prompts_left_out: bool = False
     limit: int | None

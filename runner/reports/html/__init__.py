@@ -37,7 +37,7 @@ def write(report: ReportData, stream: TextIO) -> None:
 
 
 def _worst_first(report: ReportData) -> Iterator[ListedResult]:
-    """A regression comes before a known gap, so that gaps cannot crowd it out."""
+    """Regression suites come before quality-gap suites, so that known failures cannot fill the list."""
     entries = sorted(report.summary.entries, key=lambda each: each.suite.kind == "quality-gap")
     counters: dict[Status, str] = {"FAIL": "failed", "DEGRADED": "degraded", "SKIPPED": "skipped", "PASS": "passed"}
     for status, counter in counters.items():
@@ -49,7 +49,7 @@ def _worst_first(report: ReportData) -> Iterator[ListedResult]:
 
 
 def _traces(report: ReportData, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
-    """Repeats in a row that went the same way have one trace between them."""
+    """Consecutive repeats with the same mismatches are shown once."""
     problems = (each for each in listed if each.outcome.status in ("FAIL", "DEGRADED"))
     alike = groupby(problems, lambda each: (each.outcome.case_id, each.outcome.target, each.outcome.mismatches))
     left = MOST_TRACE_BYTES

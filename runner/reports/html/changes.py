@@ -38,7 +38,7 @@ def _words(text: TextView) -> list[TextSpan]:
 
 
 def _spans(words: list[TextSpan], others: list[TextSpan]) -> Iterator[TextSpan]:
-    """A judge's quote keeps its own mark."""
+    """A word that a judge quoted stays marked as quoted, even if it changed."""
     matcher = SequenceMatcher(None, [word.text for word in words], [word.text for word in others])
     for change, start, end, _, _ in matcher.get_opcodes():
         for word in words[start:end]:

@@ -1,4 +1,4 @@
-"""A run at a glance, from its synopsis: targets by failure class, and accuracy against cost."""
+"""The tables and charts of a run's page: targets by failure class and suite, and accuracy against cost."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ def overview(summary: RunSummary) -> dict[str, Any]:
 
 
 def _matrix(title: str, filter: str, cells: Iterable[tuple[str, str, MetricsJson]]) -> Matrix:
-    """Where there are too many rows, those with the most that did not pass are kept."""
+    """If there are too many rows, keep those with the most attempts that did not pass."""
     rows: dict[str, dict[str, MetricsJson]] = {}
     for name, target, figures in cells:
         rows.setdefault(name, {})[target] = figures

@@ -73,7 +73,7 @@ class ResultView:
 
     @property
     def checks(self) -> dict[str, Any]:
-        """What else the case sets, by the names in its file."""
+        """The case's remaining fields, under their names in the suite file."""
         return self.case.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_SHOWN_ELSEWHERE)
 
     @property
@@ -88,7 +88,7 @@ class ResultView:
 
     @cached_property
     def row_diff(self) -> RowDiffView | None:
-        """None too for part of a result, whose other rows would look missing."""
+        """None if either side is missing, or if the reply was truncated: its other rows would look missing."""
         reply, expected = self.trace.reply, self.expected_rows
         if reply is None or reply.rows is None or reply.rows_truncated or expected is None:
             return None

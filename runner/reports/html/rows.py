@@ -28,7 +28,7 @@ class RowDiffView(NamedTuple):
 
 
 def row_diff_view(case: Case, expected: Sequence[Row], actual: Sequence[Row], most_rows: int) -> RowDiffView | None:
-    """The rows that differ come before any others are given room. None where there are too many to pair."""
+    """If not all rows fit, those that differ are kept. Returns None if there are too many cells to pair."""
     if sum(map(len, chain(expected, actual))) > MOST_CELLS:
         return None
     try:

@@ -10,7 +10,7 @@ from runner.core.transcript import as_text, shorten
 
 MOST_COLUMNS = 40
 WIDEST_CELL = 200
-_CELL_MARKUP = 8  # what a cell is charged beyond its text
+_CELL_MARKUP = 8  # characters that a cell's HTML counts against the limit
 _MOST_FIELDS = 30
 _SQL = re.compile(r"\s*(select\s.*\b(from|on)\b|with\s.*\bas\s*\()", re.IGNORECASE | re.DOTALL)
 _SQL_WORD = re.compile(
@@ -84,7 +84,7 @@ def _parsed(value: Any) -> Any:
 
 
 def _fields(value: dict[str, Any], limit: int, quotes: Sequence[str], depth: int) -> FieldsView:
-    """The parts that are too long for an even share of the limit divide it among them."""
+    """The limit is split evenly among the long fields. Short fields are shown whole."""
     if _is_columnar(value):
         rows = [dict(zip(value["columns"], row, strict=True)) for row in value["rows"]]
         value = {name: rows if name == "rows" else part for name, part in value.items() if name != "columns"}

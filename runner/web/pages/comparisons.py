@@ -50,14 +50,14 @@ def comparison(db: Database, request: Request) -> str:
 
 @dataclass(frozen=True)
 class _CacheKey:
-    """Sides whose runs have ended. They are the same sides until one of the runs is resumed and ends again."""
+    """Identifies a comparison of finished runs. It changes when one of them is resumed and finishes again."""
 
     version: tuple[tuple[str, int | None], ...]
     pairs: Sequence[tuple[Side, Side]] = field(compare=False)
 
 
 def _compared(pairs: Sequence[tuple[Side, Side]]) -> list[Comparison]:
-    """Pairing reads every case, and a reader comes back to the comparison after each trace."""
+    """Cached, because pairing reads every case and a reader returns to this page after each trace."""
     version = tuple((side.name, side.run.finished_at if side.run else None) for pair in pairs for side in pair)
     return _compare_cached(_CacheKey(version, pairs)) if all(ended for _, ended in version) else compare(pairs)
 

@@ -1,4 +1,4 @@
-"""From a request to a page: templates, URLs, forms, and errors as HTML."""
+"""What all pages share: templates, URLs, forms, error pages and static files."""
 
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus

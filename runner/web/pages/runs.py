@@ -57,7 +57,7 @@ def detail_page(db: Database, request: Request) -> str:
 
 
 def _default_status(summary: run_summary.RunSummary, filters: dict[str, str]) -> str:
-    """What did not pass, if there is any, is what a reader has come for."""
+    """Show the results that did not pass, if there are any."""
     chosen = (
         each
         for each in summary["suites"]

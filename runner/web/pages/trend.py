@@ -1,4 +1,4 @@
-"""One suite from run to run: a track for each target, with its drift, and the charts of them."""
+"""One suite's history: a line for each target, with its drift, and the charts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class TargetTrend(NamedTuple):
 
     @property
     def drifted(self) -> TrendSample | None:
-        """The run in which the drift began that still holds. A fall does not become usual by lasting."""
+        """The run in which the current drift began. A drop stays flagged for as long as it lasts."""
         began = None
         for sample in self.samples:
             if sample.accuracy is not None and not (

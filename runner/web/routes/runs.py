@@ -22,7 +22,7 @@ from runner.web.routes import wire
 from runner.web.routes.wire import Json
 from runner.web.state import state_of
 
-_FOR_PAGES = ("verdict", "outcome", "remarks")  # the parts of a synopsis that report.json does not have
+_FOR_PAGES = ("verdict", "outcome", "remarks")  # the parts of a run summary that report.json does not have
 
 
 class RunsQuery(Spec):
@@ -72,13 +72,13 @@ def _describe(db: Database, name: str) -> dict[str, Any]:
         summary = run_summary.read(db, run)
     report = summary["load"]["report"] if run.mode == "load" else summary
     record = {"mode": run.mode, "labels": run.labels, "archived": run.archived}
-    # Gates are decided on a run as it stands, but a poller must not take that for its last word.
+    # A run in progress has a provisional exit code, which a polling client must not take as final.
     undecided = {"exitCode": None} if run.status == "running" else {}
     return {name: value for name, value in report.items() if name not in _FOR_PAGES} | record | undecided
 
 
 async def start_run(request: Request) -> Response:
-    wire.query(request, Spec)  # `?target=` must not be passed over, and the default targets run instead
+    wire.query(request, Spec)  # rejects `?target=`, since ignoring it would run the default targets
     wanted = await wire.body(request, NewRun)
     run_id = await state_of(request).start(wanted.targets, wanted.suites)
     return Json({"runId": run_id}, 202, {"Location": f"/api/runs/{run_id}"})

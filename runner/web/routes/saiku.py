@@ -1,4 +1,4 @@
-"""Saiku's four admin routes, in its own shapes. What it calls a run is our entry: one suite's result on one target."""
+"""Saiku's four admin routes, in its own formats. What it calls a run is our `SuiteRun`: one suite on one target."""
 
 from functools import cache, partial
 from pathlib import Path
@@ -94,7 +94,7 @@ def _cube_refs(db: Database, run_id: str) -> dict[str, str]:
 
 
 async def run_suites(request: Request) -> Response:
-    """Run every sound suite, and answer when the run has ended."""
+    """Run every valid suite, and answer when the run has ended."""
     state = state_of(request)
     launch = await state.launch(wire.query(request, RunSuitesQuery).target, (), skip_broken=True)
     await launch.ended()
@@ -116,7 +116,7 @@ async def run_suites(request: Request) -> Response:
 
 
 def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], bool]:
-    """And whether a gate failed. The tallies of an unfinished run could pass for a success, so they are withheld."""
+    """Each suite's result, and whether a gate failed. An unfinished run is an error: its counts could mislead."""
     run = runs.find(db, run_id)
     if run.status != "completed" or not run.decision:
         why = f" ({run.stop_reason})" if run.stop_reason else ""
