@@ -1,15 +1,17 @@
-"""The command line: one thin file for each command, imported only when it is called."""
+"""The command line: each command's module is imported only when that command is called."""
 
 import os
 import signal
 import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from importlib import import_module
 
 import typer
 
-from runner.cli._usage import Command, CommandGroup, mistake
+from runner.cli._groups import with_groups
+from runner.cli._output import print_error, usage_message
 from runner.core.errors import EvalError
-from runner.core.text import printable
 
 COMMANDS = {
     "Suites": ("init", "validate", "schema", "convert"),
@@ -18,6 +20,7 @@ COMMANDS = {
     "Records": ("runs", "relabel", "archive", "unarchive", "delete", "merge", "prune"),
     "Judges and models": ("label", "calibrate", "screen"),
 }
+_IN_RECORDS = ("runs", "relabel", "archive", "unarchive", "cancel", "delete", "prune")
 
 
 def main() -> None:
@@ -30,21 +33,22 @@ def main() -> None:
         sys.exit(status)
     except KeyboardInterrupt:
         sys.exit(130)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except Exception as error:
-        _explain(error)
-        sys.exit(2)  # also for a fault of ours: Python's own 1 would say that the agent failed
+        print_error(error)
+        sys.exit(2)  # also for a bug in evalrunner: Python's usual status 1 would mean that the agent failed
 
 
 def _invoke(arguments: list[str]) -> int:
-    """In place of typer's own `main`, which ends with status 1 on a closed pipe."""
+    """Run the command. typer's own `main` is not used, because it exits with status 1 on a closed pipe."""
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:2], "--help"]
     group = typer.main.get_command(application(arguments[:1]))
     if not arguments:
-        print(group.get_help(group.make_context("evalrunner", [])), file=sys.stderr)
+        with redirect_stdout(sys.stderr):
+            print(group.get_help(group.make_context("evalrunner", [])))
         return 2
     try:
         with group.make_context("evalrunner", arguments) as context:
@@ -52,19 +56,26 @@ def _invoke(arguments: list[str]) -> int:
     except typer.Exit as done:
         return done.exit_code
     except typer.TyperException as error:
-        raise EvalError(mistake(error)) from error
+        raise EvalError(usage_message(error)) from error
+    except SystemExit as error:  # rich, which prints the help, also exits with status 1 on a closed pipe
+        raise error.__context__ if isinstance(error.__context__, BrokenPipeError) else error from None
     return 0
 
 
 def application(wanted: list[str]) -> typer.Typer:
-    """With the wanted commands alone, or with all if those are unknown."""
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
-    app = typer.Typer(cls=CommandGroup, add_completion=False, rich_markup_mode=None, context_settings=settings)
+    """Build the application with only the wanted commands, or with every command if none of those exists."""
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(_about)
     known = {name: group for group, names in COMMANDS.items() for name in names}
     for name in [name for name in wanted if name in known] or known:
-        app.command(name, cls=Command, rich_help_panel=known[name])(import_module(f"runner.cli.{name}").command)
+        app.command(name, rich_help_panel=known[name])(with_groups(_command(name)))
     return app
+
+
+def _command(name: str) -> Callable[..., None]:
+    module, function = ("records", f"{name}_command") if name in _IN_RECORDS else (name, "command")
+    command: Callable[..., None] = getattr(import_module(f"runner.cli.{module}"), function)
+    return command
 
 
 def _version(asked: bool) -> None:
@@ -78,18 +89,5 @@ def _version(asked: bool) -> None:
 def _about(version: bool = typer.Option(False, "--version", callback=_version, help="Print the version.")) -> None:
     """Measure the accuracy of AI agents that answer data questions, alone and under load.
 
-    Exit status: 0 every gate held, 1 the agent failed a gate, 2 the result cannot be trusted, 130 interrupted.
+    Exit status: 0 every gate passed, 1 the agent failed a gate, 2 the result cannot be trusted, 130 interrupted.
     """
-
-
-def _explain(error: BaseException) -> None:
-    import sqlite3
-
-    if isinstance(error, BaseExceptionGroup):
-        _explain(error.exceptions[0])
-    elif isinstance(error, EvalError | OSError):
-        print(printable(f"error: {error}"), file=sys.stderr)
-    elif isinstance(error, sqlite3.Error):
-        print(printable(f"error: cannot use the database: {error}"), file=sys.stderr)
-    else:
-        sys.excepthook(type(error), error, error.__traceback__)

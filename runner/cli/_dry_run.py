@@ -3,17 +3,18 @@
 from runner.api import logs
 from runner.api.options import Options
 from runner.api.preview import Preview, preview
-from runner.cli._records import print_json
+from runner.cli._output import print_json
+from runner.cli.options import OutputFlags
 from runner.core.text import count
 from runner.engine.estimate import TargetEstimate
 from runner.render.layout import aligned
 from runner.render.numbers import duration, money
 
 
-def show_plan(options: Options, format: str, log_format: str) -> None:
-    logs.configure(as_json=log_format == "json")
+def show_plan(options: Options, output: OutputFlags) -> None:
+    logs.configure(as_json=output.json_logs)
     planned = preview(options)
-    if format == "json":
+    if output.format == "json":
         print_json(_as_json(planned))
         return
     plan, estimates = planned.plan, planned.estimates

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import typer
 from pydantic import ConfigDict, ValidationError
 
-from runner.cli._records import print_json
+from runner.cli._output import print_json
 from runner.core.errors import EvalError, Fault
 from runner.core.gates import AGENT_FAILED
 from runner.core.secrets import Secrets

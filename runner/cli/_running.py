@@ -1,4 +1,4 @@
-"""What the commands that run something share: the event loop, signals, live progress and the closing report."""
+"""What the commands that run something share: the event loop, signals, live progress and the final report."""
 
 import asyncio
 import os
@@ -14,6 +14,7 @@ import typer
 from runner import reports
 from runner.api import process
 from runner.api.lifecycle import FinishedRun, RunHooks
+from runner.cli.options import OutputFlags
 from runner.engine.session import GRACE, RunSession
 from runner.engine.stop import StopSignal
 from runner.store.database import connect
@@ -24,13 +25,13 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 log = structlog.get_logger()
 
 
-def drive(work: Callable[[RunHooks], Awaitable[T]], log_format: str) -> T:
+def run_with_progress(work: Callable[[RunHooks], Awaitable[T]], output: OutputFlags) -> T:
     async def main() -> T:
         with ExitStack() as display:
 
             def watch(session: RunSession) -> None:
                 _stop_on_signals(session.stop)
-                if sys.stderr.isatty() and log_format == "text":
+                if sys.stderr.isatty() and not output.json_logs:
                     from runner.cli._progress import live_progress
 
                     display.enter_context(live_progress(session.progress))
@@ -39,7 +40,7 @@ def drive(work: Callable[[RunHooks], Awaitable[T]], log_format: str) -> T:
 
     for number in SIGNALS:
         signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep
-    return process.run(main, json_logs=log_format == "json")
+    return process.run(main, json_logs=output.json_logs)
 
 
 def report_and_exit(finished: FinishedRun, format: str) -> NoReturn:
@@ -68,7 +69,7 @@ def _stop_on_signals(stop: StopSignal) -> None:
 
 
 def _exit_at_once(*_: object) -> None:
-    """As safe as kill -9, which the store is built to survive."""
+    """Exit without cleaning up. This is safe, because the store is built to survive kill -9."""
     if sys.stderr.isatty():
         os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # the live display hides the cursor
     os._exit(130)

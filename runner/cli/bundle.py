@@ -8,6 +8,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from typer import Option
 
 from runner.cli import options as shared
+from runner.cli.options import selection
 from runner.core.errors import EvalError
 from runner.engine.selection import Filters
 from runner.reports import bundle
@@ -17,34 +18,28 @@ from runner.store.database import connect
 
 def command(
     name: shared.RunName,
+    *,
     db: shared.DbPath = shared.DB,
     format: Annotated[Literal["markdown", "json"], Option(help="How to print the bundle.")] = "markdown",
     max_size: Annotated[
-        str | None, Option(metavar="SIZE", help="Keep within so many bytes, such as 200kB, and say what is left out.")
+        str | None, Option(metavar="SIZE", help="The size limit, such as 200kB. What is left out is listed.")
     ] = None,
-    full: Annotated[bool, Option("--full", help="Shorten no long value.")] = False,
+    full: Annotated[bool, Option("--full", help="Do not shorten long values.")] = False,
     suites: Annotated[
-        list[str] | None, Option("--suite", help="Only this suite. Repeatable.", rich_help_panel=shared.SELECT)
+        list[str] | None, selection("--suite", metavar="NAME", help="Only this suite. Repeatable.")
     ] = None,
     targets: Annotated[
-        list[str] | None,
-        Option("--target", "-t", help="Only on this target. Repeatable.", rich_help_panel=shared.SELECT),
+        list[str] | None, selection("--target", "-t", metavar="NAME", help="Only on this target. Repeatable.")
     ] = None,
     rules: Annotated[
-        list[str] | None,
-        Option("--rule", help="Only with this violated rule. Repeatable.", rich_help_panel=shared.SELECT),
+        list[str] | None, selection("--rule", metavar="NAME", help="Only with this violated rule. Repeatable.")
     ] = None,
-    failure_classes: shared.FailureClasses = None,
-    tags: shared.Tags = None,
-    kind: shared.KindFilter = None,
-    cases: shared.Cases = None,
+    selected: shared.SelectionFlags,
 ) -> None:
     """Print a run's failures with their traces, grouped by failure class and violated rule."""
     options = bundle.BundleOptions(
         format=format,
-        cases=Filters(
-            tags=tags or (), failure_classes=failure_classes or (), kinds=[kind] if kind else (), cases=cases or ()
-        ),
+        cases=Filters(**selected.settings()),
         suites=suites or (),
         targets=targets or (),
         rules=rules or (),
@@ -58,7 +53,7 @@ def command(
 def _bytes(size: str) -> int:
     digits = size.replace("_", "")
     try:
-        if "," not in digits:  # which could be a decimal mark
+        if "," not in digits:  # a comma is ambiguous: it could be a decimal mark
             return TypeAdapter(ByteSize).validate_python(digits + "B" * digits.lower().endswith(("k", "m")))
     except ValidationError:
         pass

@@ -12,7 +12,7 @@ from runner.calibration import report as calibration
 from runner.calibration.agreement import calibrate, labelled
 from runner.calibration.verdict_files import VerdictPair, read_pairs
 from runner.cli import options as shared
-from runner.cli._records import print_json
+from runner.cli._output import print_json
 from runner.core.errors import EvalError
 from runner.core.text import count
 from runner.render.layout import write_lines
@@ -33,7 +33,8 @@ def command(
     ] = None,
     rubric: Annotated[str | None, Option(metavar="NAME", help="In a run, only this rubric.")] = None,
     pass_score: Annotated[
-        int | None, Option(min=1, max=3, help="In a CSV, read numbers as scores from 0 to 3 that pass from here.")
+        int | None,
+        Option(metavar="N", min=1, max=3, help="In a CSV, read numbers as scores from 0 to 3 that pass from here."),
     ] = None,
     db: shared.DbPath = shared.DB,
     format: shared.Format = "text",

@@ -23,36 +23,21 @@ _WRITERS = {"text": comparison.write_text, "markdown": comparison.write_markdown
 
 def command(
     base: Annotated[
-        str, Argument(metavar="BASE", help="RUN or RUN:TARGET. RUN is an id, a label, latest or a report.json.")
+        str, Argument(metavar="BASE", help="RUN or RUN:TARGET. RUN is an id, a tag, latest or a report.json.")
     ],
     candidates: Annotated[
         list[str] | None,
-        Argument(metavar="CANDIDATE", help="As BASE.", show_default="the base run's other targets"),
+        Argument(metavar="CANDIDATE", help="Written like BASE.", show_default="the base run's other targets"),
     ] = None,
     case: Annotated[
         str | None, Option(metavar="NAME", help="Show the two traces of this NAME or SUITE/NAME side by side instead.")
     ] = None,
     db: shared.DbPath = shared.DB,
     format: Annotated[Literal["text", "markdown", "json"], Option(help="How to print the result.")] = "text",
-    margin: Annotated[
-        float, Option(metavar="SHARE", min=0, max=1, help="The difference in accuracy that does not matter.")
-    ] = DEFAULT_MARGIN,
-    baseline_rule: Annotated[
-        BaselineRule | None,
-        Option(
-            help="Exit 1 on a broken case, when significantly worse, or unless shown to be within --margin.",
-            rich_help_panel=shared.GATES,
-        ),
-    ] = None,
+    margin: Annotated[float, shared.margin_option()] = DEFAULT_MARGIN,
+    baseline_rule: Annotated[BaselineRule | None, shared.rule_option()] = None,
     max_degraded: Annotated[
-        float,
-        Option(
-            metavar="SHARE",
-            min=0,
-            max=1,
-            help="The share, 0 to 1, that may be DEGRADED under that rule.",
-            rich_help_panel=shared.GATES,
-        ),
+        float, shared.gate(metavar="SHARE", min=0, max=1, help="The share that may be DEGRADED under that rule.")
     ] = 0,
 ) -> None:
     """Pair runs or targets case by case, and say whether each candidate is better, worse or equivalent."""

@@ -27,8 +27,8 @@ def command(
         Path | None, Option(metavar="FILE", dir_okay=False, help="The file to write.", show_default="standard output")
     ] = None,
     format: Format = None,
-    suite: Annotated[str | None, Option(help="Only this suite.")] = None,
-    target: Annotated[str | None, Option("--target", "-t", help="Only this target.")] = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="Only this suite.")] = None,
+    target: Annotated[str | None, shared.target(help="Only this target.")] = None,
     status: Annotated[Status | None, Option(help="Only results of this status.", case_sensitive=False)] = None,
     db: shared.DbPath = shared.DB,
 ) -> None:

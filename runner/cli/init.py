@@ -9,7 +9,7 @@ from typer import Argument
 
 import runner
 from runner.cli import options as shared
-from runner.cli._records import print_json
+from runner.cli._output import print_json
 from runner.core.errors import EvalError
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from runner.calibration import verdict_files
 from runner.cli import options as shared
-from runner.cli._records import print_json
+from runner.cli._output import print_json
 from runner.core.errors import EvalError, InvalidFiles, Problem
 from runner.core.outcome import Outcome
 from runner.core.run import Run
@@ -28,8 +28,10 @@ def command(
     case: Annotated[str | None, Argument(metavar="CASE", help="The case's NAME or SUITE/NAME.")] = None,
     verdict: Annotated[str | None, Argument(metavar="VERDICT", help="pass or fail.")] = None,
     note: Annotated[str | None, Option(metavar="TEXT", help="The reason for the verdict.")] = None,
-    target: Annotated[str | None, Option("--target", "-t", help="On this target, if the run has several.")] = None,
-    repeat: Annotated[int | None, Option(min=1, max=2**31, help="This repeat, if the run has several.")] = None,
+    target: Annotated[str | None, shared.target(help="On this target, if the run has several.")] = None,
+    repeat: Annotated[
+        int | None, Option(metavar="N", min=1, max=2**31, help="This repeat, if the run has several.")
+    ] = None,
     remove: Annotated[bool, Option("--remove", help="Take the label off CASE.")] = False,
     csv: Annotated[
         Path | None,

@@ -6,111 +6,67 @@ from typing import Annotated
 from typer import Option
 
 from runner.api import load
-from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._running import drive, report_and_exit
+from runner.cli._groups import FlagGroup, from_flags, to_options
+from runner.cli._running import report_and_exit, run_with_progress
 from runner.core.gates import Gates
 from runner.core.load import Arrivals, LoadPlan
-from runner.core.run import Budget
 
-STAGES = "Stages"
-GATES = "Gates"
+stage = partial(Option, rich_help_panel="Stages")
+
+
+class LoadFlags(FlagGroup):
+    """Each flag sets the field of `LoadPlan` that has its name."""
+
+    duration: Annotated[str, stage(metavar="TIME", help="The length of each stage, such as 30s.")]
+    rate: Annotated[list[str] | None, stage(metavar="R,R...", help="Requests a second: one stage for each.")] = None
+    concurrency: Annotated[list[str] | None, stage(metavar="N,N...", help="Instead of --rate, keep N in flight.")] = (
+        None
+    )
+    search: Annotated[bool, stage("--search", help="Find the highest passing rate, from --rate START[,MAX].")] = False
+    warm_up: Annotated[str | None, stage(metavar="TIME", help="Begin with a stage that is not counted.")] = None
+    arrivals: Annotated[Arrivals, stage(help="How requests are spread in time.")] = "poisson"
+    seed: Annotated[int, stage(metavar="N", help="The seed of the arrival times and the order of cases.")] = 0
+    max_in_flight: Annotated[
+        int | None,
+        stage(
+            metavar="N",
+            min=1,
+            help="Queue requests beyond this many; the wait counts as latency.",
+            show_default="4000, or what open files allow",
+        ),
+    ] = None
+    stop_at_error_rate: Annotated[
+        float, stage(metavar="SHARE", help="Stop when more than this share of a stage ends in errors.")
+    ] = LoadPlan.model_fields["stop_at_error_rate"].default
+    min_accuracy: Annotated[float | None, shared.gate(metavar="SHARE", help="The lowest accuracy, 0 to 1.")] = None
+    max_error_rate: Annotated[
+        float | None, shared.gate(metavar="SHARE", help="The share of requests that may end in an error.")
+    ] = None
 
 
 def command(
-    duration: Annotated[str, Option(metavar="TIME", help="Of each stage, such as 30s.", rich_help_panel=STAGES)],
-    paths: shared.Paths = None,
-    config: shared.ConfigPath = shared.CONFIG,
+    *,
+    inputs: shared.InputFlags,
     targets: Annotated[
-        list[str] | None, Option("--target", "-t", help="The one target.", show_default="the only default target")
+        list[str] | None, shared.target(help="The target to load.", show_default="the only default target")
     ] = None,
-    rate: Annotated[
-        list[str] | None,
-        Option(metavar="R,R...", help="Requests a second: one stage for each.", rich_help_panel=STAGES),
-    ] = None,
-    concurrency: Annotated[
-        list[str] | None, Option(metavar="N,N...", help="In place of --rate: keep N in flight.", rich_help_panel=STAGES)
-    ] = None,
-    search: Annotated[
-        bool,
-        Option(
-            "--search", help="Find the highest rate that holds, from --rate START[,CEILING].", rich_help_panel=STAGES
-        ),
-    ] = False,
-    warm_up: Annotated[
-        str | None, Option(metavar="TIME", help="Begin with a stage that is not counted.", rich_help_panel=STAGES)
-    ] = None,
-    arrivals: Annotated[Arrivals, Option(help="How requests are spread in time.", rich_help_panel=STAGES)] = "poisson",
-    seed: Annotated[int, Option(help="Of the arrivals and the order of cases.", rich_help_panel=STAGES)] = 0,
-    max_in_flight: Annotated[
-        int | None,
-        Option(
-            min=1,
-            help="Hold requests back beyond this many; the wait counts as latency.",
-            show_default="4000, or what open files allow",
-            rich_help_panel=STAGES,
-        ),
-    ] = None,
-    stop_at_error_rate: Annotated[
-        float, Option(help="Stop when more than this share of a stage ends in errors.", rich_help_panel=STAGES)
-    ] = LoadPlan.model_fields["stop_at_error_rate"].default,
-    judge: shared.Judge = None,
     labels: shared.Labels = None,
-    db: shared.DbPath = shared.DB,
-    out: shared.Out = None,
-    format: shared.Format = "text",
-    log_format: shared.LogFormat = "text",
-    tags: shared.Tags = None,
-    failure_classes: shared.FailureClasses = None,
-    kind: shared.KindFilter = None,
-    cases: shared.Cases = None,
+    output: shared.OutputFlags,
+    flags: LoadFlags,
+    selected: shared.SelectionFlags,
     max_latency_p95: shared.MaxLatency = None,
-    min_accuracy: Annotated[
-        float | None, Option(help="Let answers be wrong while accuracy, 0 to 1, is this.", rich_help_panel=GATES)
-    ] = None,
-    max_error_rate: Annotated[
-        float | None, Option(help="The share of requests that may end in an error.", rich_help_panel=GATES)
-    ] = None,
-    report_only: Annotated[
-        bool, Option("--no-fail-on-regression", help="Exit 0 if anything was scored.", rich_help_panel=GATES)
-    ] = False,
-    max_cost: shared.MaxCost = None,
-    max_tokens: shared.MaxTokens = None,
-    max_time: shared.MaxTime = None,
+    report_only: shared.ReportOnly = False,
+    budget: shared.BudgetFlags,
 ) -> None:
     """Send cases at rising rates and score every reply, to see how many correct answers a second an agent gives."""
-    stages = shared.from_flags(
-        LoadPlan,
-        rate=_list(rate),
-        concurrency=_list(concurrency),
-        duration=duration,
-        warm_up=warm_up,
-        arrivals=arrivals,
-        seed=seed,
-        max_in_flight=max_in_flight,
-        stop_at_error_rate=stop_at_error_rate,
-        min_accuracy=min_accuracy,
-        max_error_rate=max_error_rate,
-        search=search,
+    stages = from_flags(LoadPlan, **vars(flags) | {"rate": _list(flags.rate), "concurrency": _list(flags.concurrency)})
+    gates = from_flags(Gates, max_latency_p95=max_latency_p95)
+    groups = (inputs, output, selected, budget)
+    options = to_options(
+        *groups, targets=targets, labels=labels, seed=flags.seed, gates=gates, fail_on_regression=not report_only
     )
-    options = Options(
-        paths=paths or (),
-        config=config,
-        targets=targets or (),
-        judge=judge,
-        tags=tags or (),
-        failure_classes=failure_classes or (),
-        kinds=(kind,) if kind else (),
-        cases=cases or (),
-        seed=seed,
-        gates=shared.from_flags(Gates, max_latency_p95=max_latency_p95),
-        budget=shared.from_flags(Budget, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time),
-        fail_on_regression=not report_only,
-        db=db,
-        out=out,
-        labels=labels or (),
-    )
-    report_and_exit(drive(partial(load.run, options, stages), log_format), format)
+    report_and_exit(run_with_progress(partial(load.run, options, stages), output), output.format)
 
 
 def _list(given: list[str] | None) -> list[str]:

@@ -6,60 +6,35 @@ from typing import Annotated
 from typer import Option
 
 from runner.api import logs, nightly, running
-from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._running import drive, report_and_exit
+from runner.cli._groups import from_flags, to_options
+from runner.cli._running import report_and_exit, run_with_progress
 from runner.core.gates import Gates
-from runner.core.run import Budget
 
 
 def command(
-    paths: shared.Paths = None,
-    config: shared.ConfigPath = shared.CONFIG,
+    *,
+    inputs: shared.InputFlags,
     targets: Annotated[
-        list[str] | None,
-        Option("--target", "-t", help="Ask this target. Repeatable.", show_default="all that are set up"),
+        list[str] | None, shared.target(help="Ask this target. Repeatable.", show_default="all that are set up")
     ] = None,
-    label: Annotated[str, Option(metavar="LABEL", help="The label of this series of nights.")] = "nightly",
+    label: Annotated[str, Option(metavar="TAG", help="The tag of this series of nightly runs.")] = "nightly",
     repeats: shared.Repeats = 1,
-    judge: shared.Judge = None,
     dry_run: shared.DryRun = False,
-    db: shared.DbPath = shared.DB,
-    out: shared.Out = None,
-    format: shared.Format = "text",
-    log_format: shared.LogFormat = "text",
+    output: shared.OutputFlags,
     max_degraded: shared.MaxDegraded = None,
-    baseline_rule: shared.BaselineRuleOption = "broken",
-    margin: shared.Margin = 0.05,
-    confirm: shared.Confirm = 0,
-    max_cost: shared.MaxCost = None,
-    max_tokens: shared.MaxTokens = None,
-    max_time: shared.MaxTime = None,
-    cluster: shared.Cluster = None,
-    workers: shared.Workers = None,
+    rule: shared.BaselineFlags,
+    budget: shared.BudgetFlags,
+    cluster: shared.ClusterFlags,
 ) -> None:
     """Run every suite on every target, compare with the night before, and write the failure bundle."""
-    options = Options(
-        paths=paths or (),
-        config=config,
-        targets=targets or (),
-        repeats=repeats,
-        judge=judge,
-        gates=shared.from_flags(Gates, max_degraded=max_degraded),
-        budget=shared.from_flags(Budget, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time),
-        baseline_rule=baseline_rule,
-        margin=margin,
-        confirm=confirm,
-        db=db,
-        out=out,
-        cluster=cluster,
-        workers=workers,
-    )
-    logs.configure(as_json=log_format == "json")
+    gates = from_flags(Gates, max_degraded=max_degraded)
+    options = to_options(inputs, output, rule, budget, cluster, targets=targets, repeats=repeats, gates=gates)
+    logs.configure(as_json=output.json_logs)
     options = nightly.tonight(options, label)
     if dry_run:
         from runner.cli._dry_run import show_plan
 
-        show_plan(options, format, log_format)
-        return
-    report_and_exit(drive(partial(running.run, options, nightly=True), log_format), format)
+        show_plan(options, output)
+    else:
+        report_and_exit(run_with_progress(partial(running.run, options, nightly=True), output), output.format)

@@ -23,6 +23,7 @@ from runner.summary.run import summarize
 
 def command(
     name: shared.RunName,
+    *,
     db: shared.DbPath = shared.DB,
     format: Annotated[
         Literal["text", "json", "junit", "markdown", "html", "svg"],
@@ -32,50 +33,17 @@ def command(
         Path | None,
         Option(metavar="DIR", file_okay=False, help="Also write report.json, junit.xml and summary.md to this folder."),
     ] = None,
-    gate: Annotated[
-        bool,
-        Option(
-            "--gate", help="Exit as the run's gates decide. Any flag below implies it.", rich_help_panel=shared.GATES
-        ),
-    ] = False,
-    min_pass_rate: shared.MinPassRate = None,
-    min_coverage: shared.MinCoverage = None,
-    max_degraded: shared.MaxDegraded = None,
-    max_latency_p95: shared.MaxLatency = None,
-    max_cost_per_case: shared.MaxCostPerCase = None,
+    gate: Annotated[bool, shared.gate("--gate", help="Exit as the gates decide. Any flag below implies it.")] = False,
+    limits: shared.GateFlags,
     baseline: shared.Baseline = None,
-    baseline_rule: Annotated[
-        BaselineRule | None,
-        Option(
-            help="Hold the run to its baseline by this rule.",
-            show_default="the run's own",
-            rich_help_panel=shared.GATES,
-        ),
-    ] = None,
-    margin: Annotated[
-        float | None,
-        Option(
-            metavar="SHARE",
-            min=0,
-            max=1,
-            help="The difference in accuracy that does not matter.",
-            show_default="the run's own",
-            rich_help_panel=shared.GATES,
-        ),
-    ] = None,
+    baseline_rule: Annotated[BaselineRule | None, shared.rule_option(show_default="the run's own")] = None,
+    margin: Annotated[float | None, shared.margin_option(show_default="the run's own")] = None,
 ) -> None:
     """Print a run's report, whether or not it has finished. Exits 0 whatever it shows, unless given a gate."""
-    gates = shared.from_flags(
-        Gates,
-        min_pass_rate=min_pass_rate,
-        min_coverage=min_coverage,
-        max_degraded=max_degraded,
-        max_latency_p95=max_latency_p95,
-        max_cost_per_case=max_cost_per_case,
-    )
+    gates = limits.settings()["gates"]
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
-        if run.mode == "load" and {baseline, min_coverage, max_cost_per_case} != {None}:
+        if run.mode == "load" and {baseline, gates.min_coverage, gates.max_cost_per_case} != {None}:
             raise EvalError(f"run {run.id} is a load run, which has no gate on a baseline, coverage or cost")
         summary = summarize(store, run)
         pinned = baseline and check(store, baseline, run.plan.targets, before=run)

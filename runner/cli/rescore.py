@@ -7,30 +7,25 @@ from typing import Annotated
 from typer import Argument, Option
 
 from runner.api import rescoring
-from runner.api.options import Options
 from runner.cli import options as shared
-from runner.cli._running import drive, report_and_exit
-from runner.core.run import Budget
+from runner.cli._groups import to_options
+from runner.cli._running import report_and_exit, run_with_progress
 
 
 def command(
     run: shared.RunName,
+    *,
     paths: Annotated[
-        list[Path] | None, Argument(metavar="PATH", help="Today's suites.", show_default="those of the run")
+        list[Path] | None, Argument(metavar="PATH", help="The suites to score with.", show_default="those of the run")
     ] = None,
     config: shared.ConfigPath = shared.CONFIG,
     degraded: Annotated[bool, Option("--degraded", help="Rescore only the DEGRADED results; copy the rest.")] = False,
     judge: shared.Judge = None,
     labels: shared.Labels = None,
-    db: shared.DbPath = shared.DB,
-    out: shared.Out = None,
-    format: shared.Format = "text",
-    log_format: shared.LogFormat = "text",
-    max_cost: shared.MaxCost = None,
-    max_tokens: shared.MaxTokens = None,
-    max_time: shared.MaxTime = None,
+    output: shared.OutputFlags,
+    budget: shared.BudgetFlags,
 ) -> None:
-    """Score a run's replies again as a new run, by today's suites and judges, calling no agent."""
-    budget = shared.from_flags(Budget, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
-    options = Options(paths=paths or (), config=config, judge=judge, labels=labels or (), db=db, out=out, budget=budget)
-    report_and_exit(drive(partial(rescoring.rescore, run, options, degraded=degraded), log_format), format)
+    """Score a run's replies again as a new run, with the current suites and judges. No agent is called."""
+    options = to_options(output, budget, paths=paths, config=config, judge=judge, labels=labels)
+    finished = run_with_progress(partial(rescoring.rescore, run, options, degraded=degraded), output)
+    report_and_exit(finished, output.format)

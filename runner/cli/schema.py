@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from runner.core import jsonio
+from runner.cli._output import print_json
 from runner.loading.schema import FileKind, file_schema
 
 
@@ -13,4 +13,4 @@ def command(
     format: Annotated[Literal["json"], Option("--format", help="A schema is always JSON.")] = "json",
 ) -> None:
     """Print the JSON Schema of a kind of file, by which an editor can complete and check it."""
-    print(jsonio.dumps(file_schema(kind), indent=True).decode())
+    print_json(file_schema(kind))

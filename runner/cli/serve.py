@@ -19,11 +19,13 @@ def command(
     host: Annotated[
         str, Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs a password.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8080,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="The port to listen on; 0 takes a free one.")
+    ] = 8080,
     allowed: Annotated[
         list[str] | None, Option("--allow-host", metavar="NAME", help="Answer to this host name too. Repeatable.")
     ] = None,
-    max_runs: Annotated[int, Option(min=1, help="How many runs the server may have under way.")] = 2,
+    max_runs: Annotated[int, Option(metavar="N", min=1, help="How many runs the server may have under way.")] = 2,
     log_format: shared.LogFormat = "text",
 ) -> None:
     """Serve the dashboard and the HTTP API. With EVALRUNNER_PASSWORD set, it wants Basic auth as admin."""

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from runner.cli import options as shared
-from runner.cli._records import print_json
+from runner.cli._output import print_json
 from runner.core.outcome import Outcome
 from runner.core.text import count, one_line
 from runner.render import numbers, trace
@@ -22,9 +22,9 @@ _WORST_FIRST = ("FAIL", "DEGRADED", "PASS", "SKIPPED")
 def command(
     name: shared.RunName,
     case: Annotated[str, Argument(metavar="CASE", help="The case's NAME or SUITE/NAME.")],
-    target: Annotated[str | None, Option("--target", "-t", help="On this target.")] = None,
-    repeat: Annotated[int | None, Option(min=1, max=2**31, help="This repeat.")] = None,
-    full: Annotated[bool, Option("--full", help="Shorten no long value. JSON is always whole.")] = False,
+    target: Annotated[str | None, shared.target(help="On this target.")] = None,
+    repeat: Annotated[int | None, Option(metavar="N", min=1, max=2**31, help="This repeat.")] = None,
+    full: Annotated[bool, Option("--full", help="Do not shorten long values. JSON is always whole.")] = False,
     db: shared.DbPath = shared.DB,
     format: shared.Format = "text",
 ) -> None:

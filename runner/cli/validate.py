@@ -8,7 +8,7 @@ import typer
 from runner.api import logs
 from runner.api.validation import Validation, validate
 from runner.cli import options as shared
-from runner.core import jsonio
+from runner.cli._output import print_json
 from runner.core.errors import condensed
 from runner.core.text import count, one_line
 
@@ -19,9 +19,7 @@ def command(
         Path | None,
         typer.Option("--config", "-c", metavar="FILE", help="The config file.", show_default=str(shared.CONFIG)),
     ] = None,
-    target: Annotated[
-        list[str] | None, typer.Option("--target", "-t", help="Check that this target can run them. Repeatable.")
-    ] = None,
+    target: Annotated[list[str] | None, shared.target(help="Check that this target can run them. Repeatable.")] = None,
     references: Annotated[
         bool, typer.Option("--references", help="Also run every referenceSql and referenceQuery.")
     ] = False,
@@ -33,7 +31,7 @@ def command(
         config = shared.CONFIG
     found = validate(paths or [Path("suites")], config, target or (), references=references)
     if format == "json":
-        print(jsonio.dumps(found, indent=True).decode())
+        print_json(found)
     else:
         _print(found, config)
     raise typer.Exit(2 if found.errors else 0)

@@ -8,7 +8,9 @@ import subprocess
 import pytest
 import typer
 
-from runner.cli import COMMANDS, application
+from runner import Options
+from runner.cli import COMMANDS, application, options
+from runner.cli._groups import to_options, with_groups
 
 SUITE = "name: s\ncases:\n  - {name: a, question: Will it rain, expectedIntent: QUERY}\n"
 
@@ -22,22 +24,37 @@ def project(tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for names in COMMANDS.values() for name in names])
-def test_help_gives_every_flag_whole_and_no_python_type(name):
+def test_help_gives_every_flag_whole(name, capsys, monkeypatch):
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 80)
     command = typer.main.get_command(application([name])).commands[name]
-    text = command.get_help(typer.Context(command, info_name=name))
+    command.get_help(typer.Context(command, info_name=name))
+    text = capsys.readouterr().out
     for param in command.params:
         assert param.help.endswith("."), param.name
         assert all(flag in text for flag in param.opts if flag.startswith("-"))
-    assert not re.search(r"<(bool|int|float|str|path|list)|\[\[|None", text)
+    assert not re.search(r"…|\[\[|None", text)
     assert name == "serve" or "--format" in text
 
 
+def test_a_flag_added_to_a_group_reaches_the_command_and_its_options():
+    class Flags(options.ClusterFlags):
+        repeats: options.Repeats = 1
+
+    def command(flags: Flags):
+        built.append(to_options(flags))
+
+    built, app = [], typer.Typer()
+    app.command()(with_groups(command))
+    app(["--repeats", "3", "--workers", "2"], standalone_mode=False)
+    assert built == [Options(repeats=3, workers=2)]
+
+
 def test_help_is_found_in_the_usual_ways(cli):
-    assert "  --version   Print the version." in cli("-h").stdout
+    assert re.search(r"--version .* Print the version\.", cli("-h").stdout)
     assert cli("help", "runs").stdout == cli("runs", "--help").stdout
     bare = cli()
     assert (bare.returncode, bare.stdout) == (2, "")
-    assert "Running:" in bare.stderr
+    assert "─ Running ─" in bare.stderr
 
 
 @pytest.mark.parametrize(
@@ -87,10 +104,11 @@ def test_a_damaged_database_gives_no_traceback(cli, project):
     assert re.fullmatch(r"error: .*database.*\n", done.stderr)
 
 
-def test_a_closed_pipe_is_not_taken_for_a_failed_gate(cli):
+@pytest.mark.parametrize("argument", ["schema", "--help"])
+def test_a_closed_pipe_is_not_taken_for_a_failed_gate(cli, argument):
     reader, writer = os.pipe()
     os.close(reader)
-    done = cli("schema", capture_output=False, stdout=writer, stderr=subprocess.PIPE)
+    done = cli(argument, capture_output=False, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, "")
 
