@@ -1,6 +1,6 @@
 """Applies each worked example in CONTRIBUTING.md to a copy of the source, and runs it.
 
-In an example, a code block whose first line is `# PATH` is a new file. A `diff` block adds lines to the file that it names.
+A code block whose first line is `# PATH` is a new file. A `diff` block adds lines to the file that it names.
 """
 
 import os

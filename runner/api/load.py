@@ -18,7 +18,7 @@ from runner.api.options import Options
 from runner.api.planning import PlannedRun, plan_run
 from runner.api.running import in_thread
 from runner.core.clock import now_ms
-from runner.core.config.common import Limits
+from runner.core.config import Limits
 from runner.core.errors import EvalError
 from runner.core.load import LoadPlan
 from runner.load.stages import run_stages
@@ -62,8 +62,8 @@ def _without_limits(planned: PlannedRun, load: LoadPlan) -> PlannedRun:
     if len(plan.targets) != 1:
         raise EvalError(f"a load run takes one target; choose with -t among {', '.join(plan.targets)}")
     [(name, target)] = config.targets.items()
-    if target.type == "replay":
-        raise EvalError(f'target "{name}" replays recordings, so there is nothing to put under load')
+    if not target.LOAD_TESTABLE:
+        raise EvalError(f'target "{name}" asks no live agent, so there is nothing to put under load')
     limits = Limits(concurrency=max(load.concurrency, default=load.max_in_flight))
     for limit in _exceeded_limits(config.limits_of(target), load, limits.concurrency):
         log.warning(f"a load run ignores declared limits, and {limit}", target=name)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from runner.core.config import DEMO_URL, EndpointConfig, JudgeConfig, TargetConfig
+from runner.core.config import DEMO_URL, CallConfig, EndpointConfig, TargetConfig
 from runner.core.errors import EvalError, InvalidFiles
 from runner.loading.config import ConfigFile
 from runner.loading.nodes import Diagnostics, MappingNode, untyped
@@ -73,7 +73,7 @@ def _check_entry(file: ConfigFile, section: str, name: str, diagnostics: Diagnos
                 diagnostics.warn("UNUSABLE_SETTING", line, config.secrets.mask(f'"{key}" cannot be used: {error}'))
 
 
-def _checks(settings: TargetConfig | JudgeConfig, folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
+def _checks(settings: CallConfig, folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     """Each check with the name of its setting. A setting that still holds a variable cannot be checked."""
     values = settings.model_dump()
     checks: dict[str, Callable[[], object]] = {}

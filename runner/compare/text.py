@@ -61,7 +61,7 @@ def write_text(comparisons: Sequence[Comparison], decision: GateResult | None, s
         heading, *rows = layout.aligned(_overview_table(comparisons), names=3)
         blocks.append([paint("bold", heading), *rows])
     if decision:
-        failed = (f"  {gate.gate}  {one_line(explain(gate))}" for gate in decision.failed)
+        failed = (f"  {gate.gate}  {one_line(explain(gate))}" for gate in decision.breaches)
         blocks.append([paint("bold", _outcome(decision)), *failed])
     stream.write("\n\n".join("\n".join(block) for block in blocks) + "\n")
 
@@ -87,7 +87,7 @@ def _text(comparison: Comparison, family: int, paint: Paint) -> Iterator[str]:
 def write_markdown(comparisons: Sequence[Comparison], decision: GateResult | None, stream: TextIO) -> None:
     opening = []
     if decision:
-        failed = (f"- **{gate.gate}**: {escape(explain(gate))}" for gate in decision.failed)
+        failed = (f"- **{gate.gate}**: {escape(explain(gate))}" for gate in decision.breaches)
         opening += [f"**{_outcome(decision)}**", "", *failed, ""]
     if len(comparisons) > 1:
         opening += [*layout.markdown_table(_overview_table(comparisons), names=3), ""]
@@ -131,7 +131,7 @@ def sentences(comparison: Comparison, family: int = 1) -> Iterator[str]:
 
 
 def _outcome(decision: GateResult) -> str:
-    return f"The gate {'did not hold' if decision.failed else 'held'} (exit {decision.exit_code})."
+    return f"The gate {'did not hold' if decision.breaches else 'held'} (exit {decision.exit_code})."
 
 
 def _sections(comparison: Comparison) -> Iterator[_ComparisonSection]:

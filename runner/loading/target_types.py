@@ -3,7 +3,7 @@
 import inspect
 import re
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from pydantic import create_model
 
@@ -56,7 +56,8 @@ def _load_plugin(name: str, entries: list["EntryPoint"]) -> type[TargetConfig]:
         base = entries[0].load()
         if inspect.isclass(base) and issubclass(base, TargetConfig) and not inspect.isabstract(base):
             title = re.sub(r"\W", "_", f"{name}_plugin")  # its name in the JSON Schema
-            model: type[TargetConfig] = create_model(title, __base__=base, type=(Literal[name], ...))
+            fields: dict[str, Any] = {"type": (Literal[name], ...)}
+            model = cast("type[TargetConfig]", create_model(title, __base__=base, **fields))
             model.model_json_schema()  # a field that a config cannot hold fails here
             return model
     except (Exception, SystemExit) as error:

@@ -63,7 +63,7 @@ def allowances(headers: Mapping[str, str]) -> list[Allowance]:
 
 
 def _wait(text: str, headers: Mapping[str, str]) -> float | None:
-    """Read a duration or a timestamp. A timestamp is compared with the server's own clock, which may differ from ours."""
+    """Read a duration or a timestamp. A timestamp is compared with the server's clock, which may differ from ours."""
     if not text:
         return None
     try:

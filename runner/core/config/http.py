@@ -1,1 +1,0 @@
-from runner.targets.http import HttpConfig as HttpConfig

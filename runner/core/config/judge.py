@@ -1,1 +1,0 @@
-from runner.core.config import JudgeConfig as JudgeConfig

@@ -1,1 +1,0 @@
-from runner.targets import TargetContext as TargetContext
