@@ -21,6 +21,7 @@ class Trait(Enum):
     CHECK = auto()  # setting it asks for a check in scoring/checks
     NAMES = auto()  # a list that may be written with commas, in YAML or in a table's cell
     PHRASES = auto()  # a list that a cell holds one item to a line
+    PATTERNS = auto()  # as PHRASES, but square brackets are part of an item
     STRUCTURED = auto()  # a cell holds it as YAML or JSON
     TYPED = auto()  # a cell holds a number or a date, in the table's own notation
 
@@ -52,6 +53,13 @@ class ToolCall(Spec):
     input_contains: tuple[str, ...] = ()
 
 
+class CheckCall(Spec):
+    """A user's own check, with the keyword arguments to give it."""
+
+    function: str
+    arguments: dict[str, Any] = Field(default_factory=dict, alias="with")
+
+
 class Case(Spec):
     """One question and what a right answer looks like. The suite's defaults are already applied."""
 
@@ -72,6 +80,8 @@ class Case(Spec):
     expected_refusal_contains: Annotated[str | None, Trait.CHECK] = None
     expected_insight_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
     expected_answer_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
+    expected_answer_matches: Annotated[tuple[str, ...], Trait.CHECK, Trait.PATTERNS] = ()
+    forbidden_answer_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
 
     expected_rows: Annotated[tuple[Row, ...] | None, Trait.CHECK, Trait.STRUCTURED] = None
     reference_query: Annotated[dict[str, Any] | None, Trait.CHECK, Trait.STRUCTURED] = None
@@ -86,6 +96,11 @@ class Case(Spec):
     column_aliases: Annotated[dict[str, tuple[str, ...]] | None, Trait.STRUCTURED] = None
     ignore_duplicates: bool = False
     extra_columns: Literal["ignore", "fail"] = "ignore"
+    rows_in_answer: Annotated[bool, Trait.CHECK] = False
+
+    expected_tables: Annotated[tuple[str, ...], Trait.CHECK, Trait.NAMES] = ()
+    forbidden_tables: Annotated[tuple[str, ...], Trait.CHECK, Trait.NAMES] = ()
+    forbidden_columns: Annotated[tuple[str, ...], Trait.CHECK, Trait.NAMES] = ()
 
     expected_tools: Annotated[tuple[ToolCall, ...], Trait.CHECK, Trait.NAMES] = ()
     tool_order_matters: bool = True
@@ -94,7 +109,7 @@ class Case(Spec):
     expected_chart: Annotated[str | None, Trait.CHECK] = None
     max_steps: Annotated[NonNegativeInt | None, Trait.CHECK, Trait.TYPED] = None
     max_duration: Annotated[Seconds | None, Trait.CHECK, Trait.TYPED] = None
-    check: Annotated[tuple[str, ...], Trait.CHECK, Trait.NAMES] = ()
+    check: Annotated[tuple[str | CheckCall, ...], Trait.CHECK, Trait.NAMES] = ()
 
     expectation: Annotated[tuple[str, ...], Trait.PHRASES] = ()
     rubric: Annotated[tuple[str | Rubric, ...], Trait.NAMES] = ()
@@ -117,6 +132,10 @@ class Case(Spec):
         if self.reference_query or not isinstance(self.reference_sql, tuple):
             return (self,)
         return tuple(self.model_copy(update={"reference_sql": sql}) for sql in self.reference_sql)
+
+    @property
+    def check_calls(self) -> tuple[CheckCall, ...]:
+        return tuple(CheckCall(function=each) if isinstance(each, str) else each for each in self.check)
 
     @property
     def rubrics(self) -> tuple[str | Rubric, ...]:

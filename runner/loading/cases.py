@@ -5,7 +5,7 @@ from typing import Any
 
 from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
-from runner.core.suite import Case
+from runner.core.suite import Case, CheckCall
 from runner.loading.casefiles import NAME_LISTS, located
 from runner.loading.catalog import CaseBuffer, entry_of
 from runner.loading.coerce import BAD, Location, hint, read_fields, validate
@@ -31,19 +31,20 @@ class LoadingContext:
     config: ConfigFile | None
     library: RubricRegistry
     buffer: CaseBuffer
-    _imports: dict[str, str | None] = field(default_factory=dict)
+    _imports: dict[tuple[str, ...], str | None] = field(default_factory=dict)
 
-    def import_error(self, function: str) -> str | None:
-        """Why a user's function cannot be imported, if it cannot."""
-        if self.config and function not in self._imports:
+    def import_error(self, call: CheckCall) -> str | None:
+        """Why a user's function cannot be imported or take these arguments, if it cannot."""
+        key = (call.function, *call.arguments)
+        if self.config and key not in self._imports:
             from runner.loading import usercode
 
             try:
-                usercode.find(function, self.config.folder)
-                self._imports[function] = None
+                usercode.find_check(call.function, self.config.folder, call.arguments)
+                self._imports[key] = None
             except EvalError as error:
-                self._imports[function] = str(error)
-        return self._imports.get(function)
+                self._imports[key] = str(error)
+        return self._imports.get(key)
 
 
 class CaseReader:
@@ -170,9 +171,9 @@ class CaseReader:
                 "UNKNOWN_WAREHOUSE", f'names "{name}", which the config lacks{hint(name, config.warehouses)}'
             )
 
-    def _check_functions(self, names: tuple[str, ...], location: Location) -> None:
-        for name in names:
-            if error := self._project.import_error(name):
+    def _check_functions(self, calls: tuple[str | CheckCall, ...], location: Location) -> None:
+        for call in calls:
+            if error := self._project.import_error(CheckCall(function=call) if isinstance(call, str) else call):
                 location.refuse("UNKNOWN_CHECK", f"cannot be used: {error}")
 
     def _with_warehouse(self, case: Case, node: MappingNode) -> Case:

@@ -6,7 +6,7 @@ import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from functools import reduce
 from pathlib import Path
@@ -17,6 +17,7 @@ from runner.core.errors import EvalError, Fault
 from runner.core.text import clip, suggest
 
 Function = Callable[..., Any]
+EXPECTED_ROWS = "expected_rows"  # a check that has this parameter is given the case's rows
 
 _importing = threading.RLock()
 _imported: dict[str, tuple[Path, int]] = {}  # each module of a user's: its folder and the time of its file
@@ -24,6 +25,31 @@ _imported: dict[str, tuple[Path, int]] = {}  # each module of a user's: its fold
 
 def find(name: str, folder: Path, parameters: tuple[str, ...] = ("case", "reply")) -> Function:
     """Import it, from the config's folder first. This blocks, and raises `EvalError`."""
+    found = _attribute(name, folder)
+    if not callable(found) or _mismatch(found, parameters):
+        raise EvalError(f'"{name}" should be a function that takes ({", ".join(parameters)})')
+    return found
+
+
+def find_check(name: str, folder: Path, keywords: Collection[str]) -> Function:
+    """As `find`, for a check that is also given these keyword arguments."""
+    found = _attribute(name, folder)
+    wanted = f'"{name}" should be a function that takes ({", ".join(("case", "reply", *keywords))})'
+    if not callable(found):
+        raise EvalError(wanted)
+    if why := _mismatch(found, ("case", "reply"), [*keywords, *([EXPECTED_ROWS] if wants_rows(found) else [])]):
+        raise EvalError(f"{wanted}: {why}")
+    return found
+
+
+def wants_rows(function: Function) -> bool:
+    try:
+        return EXPECTED_ROWS in inspect.signature(function).parameters
+    except ValueError:
+        return False
+
+
+def _attribute(name: str, folder: Path) -> object:
     module_name, _, attribute = name.strip().partition(":")
     if not module_name or not attribute:
         raise EvalError(f'"{name}" is not module:attribute, such as checks:has_total')
@@ -32,12 +58,9 @@ def find(name: str, folder: Path, parameters: tuple[str, ...] = ("case", "reply"
     except (Exception, SystemExit) as error:
         raise EvalError(f'cannot import "{module_name}" from {folder.resolve()}: {describe(error)}') from None
     try:
-        found: object = reduce(getattr, attribute.split("."), module)
+        return reduce(getattr, attribute.split("."), module)
     except AttributeError:
         raise EvalError(f'"{module_name}" has no "{attribute}"{suggest(attribute, vars(module))}') from None
-    if not callable(found) or not _takes(found, parameters):
-        raise EvalError(f'"{name}" should be a function that takes ({", ".join(parameters)})')
-    return found
 
 
 async def run(name: str, function: Function, *arguments: Any) -> Any:
@@ -80,14 +103,15 @@ def describe(error: BaseException) -> str:
     return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
 
 
-def _takes(function: Function, parameters: tuple[str, ...]) -> bool:
+def _mismatch(function: Function, parameters: tuple[str, ...], keywords: Collection[str] = ()) -> str | None:
+    """Why the function cannot be called with these, if it cannot."""
     try:
-        inspect.signature(function).bind(*parameters)
-    except TypeError:
-        return False
+        inspect.signature(function).bind(*parameters, **dict.fromkeys(keywords))
+    except TypeError as error:
+        return str(error)
     except ValueError:  # compiled code may have no signature
         pass
-    return True
+    return None
 
 
 def _import(name: str, folder: Path) -> ModuleType:

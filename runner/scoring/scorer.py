@@ -53,7 +53,7 @@ class Scorer:
         verdict, context = PASSED, CheckContext(duration_ms, reference, self._warehouses, self._custom)
         try:
             for check in checks_for(case.check_fields - _CHECKED_FIRST):
-                found = check(case, reply, context)
+                found = check(case, reply, context if verdict is PASSED else context._replace(so_far=verdict))
                 if isinstance(found, Verdict):
                     verdict += found
                 else:

@@ -2,16 +2,16 @@
 
 import importlib
 import pkgutil
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
-from runner.core.suite import CHECK_FIELDS, Case
+from runner.core.suite import CHECK_FIELDS, Case, Row
 from runner.scoring.references import Reference
-from runner.scoring.verdict import Verdict
+from runner.scoring.verdict import PASSED, Verdict
 from runner.warehouse import Warehouses
 
 if TYPE_CHECKING:
@@ -25,6 +25,11 @@ class CheckContext(NamedTuple):
     reference: Reference | None
     warehouses: Warehouses
     custom: "CustomChecks"
+    so_far: Verdict = PASSED  # what the earlier checks found
+
+    def expected_rows(self, case: Case) -> Sequence[Row] | None:
+        """For a late check: the written rows, or those of the reference that the reply matched or came closest to."""
+        return self.so_far.reference_rows if case.expected_rows is None else case.expected_rows
 
 
 # A check yields what is wrong, or returns a verdict. One that waits or parses SQL is async, and returns a verdict.

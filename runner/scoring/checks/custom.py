@@ -1,8 +1,11 @@
 """A user's own checks, named as `module:attribute`."""
 
+import copy
 import inspect
+import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,7 @@ import anyio
 from runner.core.errors import EvalError, Fault
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
-from runner.core.suite import Case
+from runner.core.suite import Case, CheckCall, Row
 from runner.core.text import clip
 from runner.loading import usercode
 from runner.scoring.checks import CheckContext, check
@@ -24,9 +27,9 @@ AT_ONCE = 32
 @check("check", late=True)
 async def custom_checks(case: Case, reply: Reply, context: CheckContext) -> Verdict:
     verdict = PASSED
-    for name in case.check:
+    for call in case.check_calls:
         try:
-            verdict += judged(await context.custom.run(name, case, reply))
+            verdict += judged(await context.custom.run(call, case, reply, context))
         except Fault as fault:
             verdict += degraded("check", fault)
     return verdict
@@ -35,25 +38,29 @@ async def custom_checks(case: Case, reply: Reply, context: CheckContext) -> Verd
 class CustomChecks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._found: dict[str, usercode.Function | str] = {}  # or why it could not be found
+        self._found: dict[tuple[str, ...], usercode.Function | str] = {}  # or why it could not be found
         self._slots = anyio.Semaphore(AT_ONCE)
 
-    async def run(self, name: str, case: Case, reply: Reply) -> list[Mismatch]:
+    async def run(self, call: CheckCall, case: Case, reply: Reply, context: CheckContext) -> list[Mismatch]:
         """Raise `Fault` if the check itself is broken."""
         # The check gets a copy, because sorting the rows in place would change what is stored.
         reply = replace(reply, rows=None if reply.rows is None else [dict(row) for row in reply.rows])
         async with self._slots:
             with anyio.move_on_after(DEADLINE_SECONDS):
-                return await self._run(name, await self._find(name), case, reply)
-        raise Fault(f"{name} did not finish in {DEADLINE_SECONDS} s", "timeout")
+                function, arguments = await self._find(call), copy.deepcopy(call.arguments)
+                if usercode.wants_rows(function):
+                    arguments[usercode.EXPECTED_ROWS] = _expected_rows(call, case, context)
+                return await self._run(call.function, partial(function, **arguments), case, reply)
+        raise Fault(f"{call.function} did not finish in {DEADLINE_SECONDS} s", "timeout")
 
-    async def _find(self, name: str) -> usercode.Function:
-        if name not in self._found:
+    async def _find(self, call: CheckCall) -> usercode.Function:
+        key = (call.function, *call.arguments)
+        if key not in self._found:
             try:
-                self._found[name] = await usercode.call(usercode.find, name, self._folder)
+                self._found[key] = await usercode.call(usercode.find_check, call.function, self._folder, call.arguments)
             except EvalError as error:
-                self._found[name] = str(error)
-        found = self._found[name]
+                self._found[key] = str(error)
+        found = self._found[key]
         if isinstance(found, str):
             raise Fault(found, "crash")
         return found
@@ -68,6 +75,14 @@ class CustomChecks:
         return _mismatches(name, result)
 
 
+def _expected_rows(call: CheckCall, case: Case, context: CheckContext) -> list[Row] | None:
+    """A copy of the case's rows, or of those of the reference that the reply matched. None if it has neither."""
+    rows = context.expected_rows(case)
+    if rows is None and (case.reference_sql or case.reference_query):
+        raise Fault(f"{call.function} needs expected_rows, and the reference gave none", "request")
+    return None if rows is None else [dict(row) for row in rows]
+
+
 async def _run_to_end(function: usercode.Function, case: Case, reply: Reply) -> Any:
     """A generator runs only as it is read, so read all of it here, within the timeout."""
     result = await usercode.call(function, case, reply)
@@ -77,7 +92,7 @@ async def _run_to_end(function: usercode.Function, case: Case, reply: Reply) -> 
 
 
 def _mismatches(name: str, result: Any) -> list[Mismatch]:
-    if result is None:
+    if result is None or isinstance(result, re.Match):
         return []
     if type(result).__name__ in ("bool", "bool_"):  # NumPy has a type of its own
         return [] if result else [Mismatch("check", f"{name} returned False")]
