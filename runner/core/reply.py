@@ -39,6 +39,8 @@ class Ask:
     suite: str
     case: str
     repeat: int = 1
+    run: str = ""  # the id of the run
+    session: str = ""  # new for every attempt, and the same for all its turns
     history: tuple[Turn, ...] = ()
     as_of: datetime | None = None
     cube: Cube | None = None
@@ -89,6 +91,7 @@ class Reply:
     steps: tuple[Step, ...] = ()
     steps_unknown: bool = False  # the agent gave no trace, which is not the same as having taken no step
     model: str | None = None
+    session: str | None = None  # the agent's own id for the conversation, which later turns send back
     usage: Usage | None = None
     cost: float | None = None  # US dollars; None is unknown, never free
     failure: str | None = None  # the agent's own failure to answer, such as running out of steps: a FAIL

@@ -1,10 +1,13 @@
-"""Fills `{{placeholders}}` in JSON. It works on parsed data and not on text, so a value cannot inject JSON."""
+"""Fills `{{placeholders}}` in parsed data and not in its text, so that no value can break out of its place."""
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import quote
 
 from runner.core import jsonio
+
+Place = Literal["json", "url", "header", "argument"]
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
@@ -12,22 +15,25 @@ _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 def placeholders(template: Any) -> Iterator[str]:
     if isinstance(template, str):
         yield from _PLACEHOLDER.findall(template)
-    elif isinstance(template, dict | list):
+    elif isinstance(template, dict | list | tuple):
         for item in template.values() if isinstance(template, dict) else template:
             yield from placeholders(item)
 
 
-def fill(template: Any, values: Mapping[str, Any]) -> Any:
-    """A placeholder on its own becomes the value, of whatever type. Within other text it becomes text."""
+def fill(template: Any, values: Mapping[str, Any], place: Place = "json") -> Any:
+    """Fill a string, or every string in a list or a mapping, with values that are escaped for their place.
+
+    In JSON, a placeholder on its own becomes the value, of whatever type. Anywhere else it becomes text.
+    """
     if isinstance(template, dict):
-        return {key: fill(item, values) for key, item in template.items()}
-    if isinstance(template, list):
-        return [fill(item, values) for item in template]
+        return {key: fill(item, values, place) for key, item in template.items()}
+    if isinstance(template, list | tuple):
+        return [fill(item, values, place) for item in template]
     if not isinstance(template, str):
         return template
-    if whole := _PLACEHOLDER.fullmatch(template):
+    if place == "json" and (whole := _PLACEHOLDER.fullmatch(template)):
         return look_up(whole[1], values)
-    return _PLACEHOLDER.sub(lambda found: _as_text(look_up(found[1], values)), template)
+    return _PLACEHOLDER.sub(lambda found: _escape(_as_text(look_up(found[1], values)), place), template)
 
 
 def fill_known(text: str, values: Mapping[str, str]) -> str:
@@ -45,3 +51,11 @@ def _as_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else jsonio.dumps(value).decode()
+
+
+def _escape(text: str, place: Place) -> str:
+    if place == "url":
+        return quote(text, safe="", errors="replace")
+    if place == "header" and not text.isprintable():
+        return "".join(char if char.isprintable() else quote(char, errors="replace") for char in text)
+    return text

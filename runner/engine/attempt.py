@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+from uuid import uuid4
 
 from runner.core.clock import now_ms
 from runner.core.outcome import Outcome, Result
@@ -18,6 +19,8 @@ class Attempt:
     target: str
     repeat: int = 1
     confirming: bool = False
+    run: str = ""
+    session: str = field(default_factory=lambda: str(uuid4()))  # some servers accept only a UUID
     job: Job | None = None
     call_stats: CallStats = field(default_factory=CallStats)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # becomes `Ask.warehouse`
@@ -29,6 +32,8 @@ class Attempt:
             suite=suite.name,
             case=case.name,
             repeat=self.repeat,
+            run=self.run,
+            session=self.session,
             history=case.history,
             as_of=case.as_of,
             cube=suite.cube,

@@ -50,7 +50,13 @@ async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> Asyn
         while tasks := await store.call(work.page, run, each, tasks[-1] if tasks else None):
             page = [
                 Attempt(
-                    case_id, suites[suite], Case.model_validate_json(body), each.target, each.repeat, each.confirming
+                    case_id,
+                    suites[suite],
+                    Case.model_validate_json(body),
+                    each.target,
+                    each.repeat,
+                    each.confirming,
+                    run.id,
                 )
                 for _, case_id, suite, body in tasks
             ]

@@ -184,7 +184,9 @@ class StageRunner:
             requests.start_soon(self._request, self._attempt(*next(upcoming), now))
 
     def _attempt(self, load_case: _LoadCase, repeat: int, due: float) -> _DueAttempt:
-        return _DueAttempt(*load_case, self._target, repeat, stage=self._stage.number, due=due)
+        return _DueAttempt(
+            *load_case, self._target, repeat, run=self._session.run.id, stage=self._stage.number, due=due
+        )
 
     async def _request(self, attempt: _DueAttempt) -> None:
         try:

@@ -71,6 +71,11 @@ def _answer(value: object) -> str:
     return str(value) if type(value) in (int, float) else _text(value)
 
 
+def _session(value: object) -> str | None:
+    """Anything other than an id is ignored, as an agent may describe its session in a field of this name."""
+    return str(value) if value != "" and type(value) in (str, int) else None
+
+
 def _refusal(value: object) -> str | None:
     return None if value is False else _text(value) or None
 
@@ -135,6 +140,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "answer": _answer,
     "refusal": _refusal,
     "model": _text,
+    "session": _session,
     "rows": _rows,
     "sql": _text,
     "chart": _text,

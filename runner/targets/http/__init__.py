@@ -3,20 +3,14 @@
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import field_validator, model_serializer
+from pydantic.alias_generators import to_camel
 
-from runner.core.config import EndpointConfig, TargetConfig
+from runner.core.config import EndpointConfig
 from runner.core.reply import Target
 from runner.core.spec import Spec
-from runner.core.template import look_up, placeholders
-from runner.core.text import suggest
 from runner.targets import TargetContext
-
-PLACEHOLDERS = (
-    *("question", "history", "messages", "suite", "case", "repeat", "asOf", "cellsetDigest", "params", "vars"),
-    *("schema", "dialect"),
-    *("cube", "cube.connectionName", "cube.catalog", "cube.schema", "cube.cubeName"),
-)
+from runner.targets.templates import TemplatedConfig
 
 
 class Extract(Spec):
@@ -27,6 +21,7 @@ class Extract(Spec):
     delta: str | None = None  # a piece of the answer, in one event of a stream
     refusal: str | None = None
     model: str | None = None
+    session: str | None = None
     rows: str | None = None
     columns: str | None = None  # the headings, where `rows` are arrays
     sql: str | None = None
@@ -47,27 +42,25 @@ class Extract(Spec):
                 raise ValueError(f"{rule!r} is not a JMESPath expression; write one such as data.rows[0]") from None
         return rule
 
+    @model_serializer
+    def _dump(self) -> dict[str, str | None]:
+        """A rule that was added after the first release is stored only where it is set, to keep fingerprints."""
+        return {to_camel(name): rule for name, rule in self if rule or name not in ("session", "more_rows")}
 
-class HttpConfig(EndpointConfig, TargetConfig):
-    TEMPLATES = ("body",)
+
+class HttpConfig(EndpointConfig, TemplatedConfig):
+    TEMPLATES = ("url", "headers", "body")
 
     type: Literal["http"]
     url: str
-    params: dict[str, Any] | None = None
     body: Any = None
     extract: Extract | None = None
 
     @field_validator("body")
     @classmethod
-    def _check_placeholders(cls, body: Any, info: ValidationInfo) -> Any:
+    def _is_not_text(cls, body: Any) -> Any:
         if isinstance(body, str):
             raise ValueError("write the body as a YAML mapping, not as text; it is sent as JSON")
-        for name in placeholders(body):
-            if name.startswith("params."):
-                if look_up(name, info.data) is None:
-                    raise ValueError(f"{{{{{name}}}}} is not set under params")
-            elif name not in PLACEHOLDERS and not name.startswith("vars."):  # those are checked against the cases
-                raise ValueError(f"{{{{{name}}}}} is not a placeholder{suggest(name, PLACEHOLDERS)}")
         return body
 
     def open(self, context: TargetContext) -> AbstractAsyncContextManager[Target]:

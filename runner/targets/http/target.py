@@ -15,6 +15,7 @@ from runner.net.response import Response
 from runner.targets import TargetContext
 from runner.targets.http import Extract, HttpConfig
 from runner.targets.protocol import to_reply, to_request
+from runner.targets.templates import placeholder_values
 
 
 @asynccontextmanager
@@ -31,10 +32,10 @@ class HttpTarget:
         self._client = client
 
     async def ask(self, ask: Ask) -> Reply:
-        body = to_request(ask, self._params)
-        if self._body is not None:
-            messages = [*body["history"], {"role": "user", "content": ask.question}]
-            body = fill(self._body, {**body, **ask.warehouse, "messages": messages, "repeat": ask.repeat})
+        if self._body is None:
+            body = to_request(ask, self._params)
+        else:
+            body = fill(self._body, placeholder_values(ask, self._params))
         return await self._client.call(Request(json=body, tokens=len(ask.question) // 4), self._read, ask.call_stats)
 
     async def _read(self, response: Response) -> Reply:
