@@ -1,6 +1,7 @@
 """For a process that exists to work on one run: a command, or a worker of the server."""
 
 import gc
+import sys
 from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 from typing import TypeVar
@@ -18,5 +19,6 @@ def run(main: Callable[[], Awaitable[T]], *, json_logs: bool) -> T:
     # With thousands of tasks alive, the collector's default pace would spend its time walking them.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    sys.setswitchinterval(0.0005)  # the event loop waits this long for a busy thread, after every system call
     with ungrouped():
         return anyio.run(main, backend_options={"use_uvloop": find_spec("uvloop") is not None})

@@ -15,6 +15,7 @@ class CallStats:
     calls: int = 0
     failed_calls: int = 0
     waited_ms: float = 0  # time in rate limits, backoff and retried calls, which is not the agent's latency
+    handling_ms: float = 0  # our own time reading replies that had arrived, which is not the agent's latency either
     usage: "Usage | None" = None  # kept by a target that makes several calls, in case a later one fails
 
     @property
@@ -98,7 +99,9 @@ class Reply:
     rows_truncated: bool = False  # `rows` is part of the result, and must not be compared as the whole
     first_token_ms: float | None = None
     duration_ms: float | None = None  # where the target knows better than our clock, as for a polled job
+    stall_ms: float = 0  # how much of its time may have been our own event loop running late
     replayed: bool = False
+    recorded_status: str | None = None  # of a stored reply that is scored again, since its secrets are masked now
     ran_sql: bool = False  # `rows` or `sql_error` came from `runSql`, and not from the agent
     sql_error: str | None = None  # why its SQL gave no rows, where the agent is to blame: a FAIL
 

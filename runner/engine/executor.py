@@ -45,7 +45,8 @@ class TargetExecutor:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
         started = time.perf_counter()
         answer = await self._ask(attempt)
-        duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - attempt.call_stats.waited_ms)
+        ours_ms = attempt.call_stats.waited_ms + attempt.call_stats.handling_ms
+        duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - ours_ms)
         if isinstance(answer, Fault):
             return self._degraded(attempt, answer, duration_ms)
         try:

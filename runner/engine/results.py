@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from runner.core import jsonio
 from runner.core.errors import Fault
+from runner.core.offload import is_large, offload
 from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Cause, Mismatch, Result, Trace
 from runner.core.reply import Reply
 from runner.core.run import Plan
@@ -14,6 +15,7 @@ from runner.core.text import clip
 from runner.engine.attempt import Attempt
 from runner.scoring.alternatives import trace_of
 from runner.scoring.scorer import Reference, Scorer, Verdict
+from runner.targets.normalize import normalized
 
 ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
 
@@ -24,11 +26,15 @@ class ResultBuilder:
     plan: Plan
 
     async def build(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
+        """Every reply is scored through here, and only after it has become exactly the value that will be stored."""
+        try:
+            reply, digest = await offload(_prepared, reply) if is_large(reply) else _prepared(reply)
+        except Fault as fault:
+            return degraded(attempt, fault, duration_ms=round(duration_ms, 3))
         case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
-        if (sql := sql_of(reply)) != reply.sql:
-            reply = replace(reply, sql=sql)
         if self.plan.config["targets"][attempt.target].get("runSql"):
             reply, verdict = await self.scorer.run_and_score(case, reply, duration_ms, reference)
+            digest = await offload(_digest, reply) if is_large(reply.rows) else _digest(reply)
         else:
             verdict = await self.scorer.score(case, reply, duration_ms, reference)
         unjudged = len(case.rubrics)
@@ -46,7 +52,7 @@ class ResultBuilder:
             model=reply.model,
             answer=text and clip(text, ANSWER_LIMIT),
             sql=reply.sql and clip(reply.sql, ANSWER_LIMIT),
-            digest=_digest(reply),
+            digest=digest,
             duration_ms=round(duration_ms, 3),
             first_token_ms=reply.first_token_ms,
             input_tokens=usage and usage.input_tokens,
@@ -90,6 +96,13 @@ def unstorable(result: Result, error: ValueError) -> Result:
     why = (Mismatch("target", str(crash(error))),)
     stripped = replace(result.outcome, mismatches=why, warnings=(), intent=None, model=None, answer=None, sql=None)
     return Result(replace(stripped, status="DEGRADED", cause="target", reason="crash", score=None), Trace())
+
+
+def _prepared(reply: Reply) -> tuple[Reply, int]:
+    reply = normalized(reply)
+    if (sql := sql_of(reply)) != reply.sql:
+        reply = replace(reply, sql=sql)
+    return reply, _digest(reply)
 
 
 def _digest(reply: Reply) -> int:

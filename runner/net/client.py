@@ -100,7 +100,7 @@ class Client:
             try:
                 if request.on_send:
                     await request.on_send()
-                return await self._try(outgoing, read, permit, tries)
+                return await self._try(outgoing, read, permit, tries, call_stats)
             except Fault as fault:
                 call_stats.failed_calls += 1
                 wait = self._next_wait(fault, permit, tries)
@@ -110,13 +110,15 @@ class Client:
                 await asyncio.wait_for(self._stopped.wait(), wait)
         raise FatalTargetError(str(self._fatal_error), self._fatal_error.kind)
 
-    async def _try(self, request: httpx.Request, read: Reader[T], permit: Permit, tries: RetryState) -> T:
+    async def _try(
+        self, request: httpx.Request, read: Reader[T], permit: Permit, tries: RetryState, call_stats: CallStats
+    ) -> T:
         tries.response = None
         try:
-            async with asyncio.timeout(self._settings.timeout):
+            async with asyncio.timeout(self._settings.timeout) as deadline:
                 raw = await self._pool.send(request)
                 try:
-                    response = tries.response = Response(raw, self._settings.max_reply_bytes, permit.at)
+                    response = tries.response = Response(raw, self._settings.max_reply_bytes, permit.at, deadline)
                     self._limiter.observe(permit, allowances(response.headers))
                     value = await read(response)
                 finally:
@@ -125,6 +127,7 @@ class Client:
             raise Fault(f"no complete reply within {self._settings.timeout:g} s", "timeout") from None
         except transport.ERRORS as error:
             raise transport.explain(error) from None
+        call_stats.handling_ms += (perf_counter() - response.received_at) * 1000
         if response.tokens is not None:
             self._limiter.settle(permit, response.tokens)
         self._policy.succeeded()

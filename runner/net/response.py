@@ -1,5 +1,6 @@
 """A response whose body is still to be read, and what its status means."""
 
+import asyncio
 import re
 import time
 from codecs import BOM_UTF8
@@ -10,7 +11,9 @@ import httpx
 
 from runner.core import jsonio
 from runner.core.errors import FatalTargetError, Fault
+from runner.core.offload import LARGE_BYTES, offload
 from runner.core.text import clip
+from runner.net.compression import decompressed
 from runner.net.events import Event, EventParser
 
 _SHOWN = 300  # characters of a body that a message quotes
@@ -22,13 +25,15 @@ QUOTA_USED_UP = re.compile(
 class Response:
     """Read it with one of `json`, `events` or `body`. The first two raise the usual fault unless the status is 2xx."""
 
-    __slots__ = ("_body", "_max_bytes", "_raw", "_sent_at", "_start", "headers", "status", "tokens")
-
-    def __init__(self, raw: httpx.Response, max_bytes: int, sent_at: float) -> None:
+    def __init__(
+        self, raw: httpx.Response, max_bytes: int, sent_at: float, deadline: asyncio.Timeout | None = None
+    ) -> None:
         self.status = raw.status_code
         self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw.headers.raw}
         self.tokens: int | None = None  # set by the reader to what the call really used, to replace the estimate
+        self.received_at = time.perf_counter()  # when the latest part came. The time after the last is ours.
         self._raw = raw
+        self._deadline = deadline
         self._max_bytes = max_bytes
         self._sent_at = sent_at
         self._body: bytes | None = None
@@ -53,7 +58,7 @@ class Response:
         return clip(" ".join(self._start.decode(errors="replace").split()), _SHOWN) or "(empty body)"
 
     async def body(self) -> bytes:
-        """The whole body, whatever the status. It may be asked for again."""
+        """The whole body, whatever the status. It may be asked for again, unless `json` has consumed it."""
         if self._body is None:
             self._body = b"".join([chunk async for chunk in self._chunks()])
         return self._body
@@ -61,9 +66,19 @@ class Response:
     async def json(self) -> Any:
         if not self.ok:
             raise await self.fault()
-        body = await self.body()
+        body = bytearray(self._body or b"")
+        if self._body is None:
+            async for chunk in self._chunks():
+                body += chunk
+        if body.startswith(BOM_UTF8):
+            del body[: len(BOM_UTF8)]
         try:
-            return jsonio.loads(body.removeprefix(BOM_UTF8))
+            if len(body) <= LARGE_BYTES:
+                self._body = bytes(body)
+                return jsonio.loads(self._body)
+            if self._deadline:
+                self._deadline.reschedule(None)  # the agent has answered, however long we take to read it
+            return await offload(jsonio.consume, body)
         except ValueError as error:
             why = f" ({error})" if self.excerpt.startswith("{") else ""  # the excerpt alone looks valid
             raise Fault(f"the reply is not JSON{why}: {self.excerpt}") from None
@@ -86,21 +101,23 @@ class Response:
     async def _chunks(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._decoded():
+            self.received_at = time.perf_counter()
             if size < 8 * _SHOWN:
                 self._start += chunk[: 8 * _SHOWN]
             size += len(chunk)
             if size > self._max_bytes:
                 raise Fault(f"the reply is larger than maxReplyBytes ({self._max_bytes:,}): {self.excerpt}")
             yield chunk
+        self.received_at = time.perf_counter()
 
     def _decoded(self) -> AsyncIterable[bytes]:
-        encoding = self.headers.get("content-encoding")
-        if encoding is None:
-            return self._raw.stream  # type: ignore[return-value]
-        # One layer of gzip expands a chunk a thousandfold at most. Others could fill memory before the cap is checked.
-        if self._raw.headers["content-encoding"].lower() not in ("gzip", "deflate", "identity"):
+        stream: AsyncIterable[bytes] = self._raw.stream  # type: ignore[assignment]
+        if "content-encoding" not in self.headers:
+            return stream
+        encoding = self._raw.headers["content-encoding"].lower()  # of every header with that name
+        if encoding not in ("gzip", "deflate", "identity"):
             raise Fault(f"the reply has an encoding that was not asked for: {clip(encoding)}")
-        return self._raw.aiter_bytes()
+        return stream if encoding == "identity" else decompressed(stream, encoding)
 
 
 def status_fault(status: int, message: str, body: str = "") -> Fault:

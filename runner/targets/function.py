@@ -1,16 +1,20 @@
 """Calls an agent that is Python code, within the target's limits and timeout, and checks what it returns."""
 
 from dataclasses import replace
+from time import perf_counter
 
 import anyio
 
 from runner.core.errors import Fault
+from runner.core.offload import is_large, offload
 from runner.core.reply import CallStats, Reply, Step, Usage
 from runner.core.text import clip
 from runner.loading import usercode
 from runner.net.limiter import Limiter, WaitQueue
+from runner.targets.normalize import to_json
 from runner.targets.protocol import milliseconds, to_reply
-from runner.warehouse.table import plain
+
+_DEPTH = -2  # a step's input is three levels down, and its depth counts from there
 
 
 class FunctionCaller:
@@ -27,13 +31,16 @@ class FunctionCaller:
                 result = await usercode.run(self._name, self._function, argument)
         if deadline.cancelled_caught:
             raise Fault(f"{self._name} gave no reply in {self._timeout:g} s", "timeout")
-        return _reply(self._name, result)
+        returned_at = perf_counter()
+        reply = await offload(_reply, self._name, result) if is_large(result) else _reply(self._name, result)
+        call_stats.handling_ms += (perf_counter() - returned_at) * 1000
+        return reply
 
 
 def _reply(name: str, result: object) -> Reply:
     if isinstance(result, Reply):
         return _checked(result)
-    fields = plain({"answer": result} if isinstance(result, str) else result)
+    fields = to_json({"answer": result} if isinstance(result, str) else result, _DEPTH)
     if not isinstance(fields, dict | list):
         raise Fault(f"{name} returned {clip(repr(result))}, not a dict, a list of rows or text")
     return to_reply({"rows": fields} if isinstance(fields, list) else fields)
@@ -49,12 +56,12 @@ def _checked(reply: Reply) -> Reply:
     if reply.failure:  # a failure can be scored even if the reply has nothing else
         fields["intent"] = reply.intent or reply.actual_intent
     return replace(
-        to_reply(plain(fields)),
+        to_reply(to_json(fields, _DEPTH)),
         failure=str(reply.failure) if reply.failure else None,
         steps_unknown=bool(reply.steps_unknown),
         rows_truncated=bool(reply.rows_truncated),
-        first_token_ms=milliseconds("first_token_ms", plain(reply.first_token_ms)),
-        duration_ms=milliseconds("duration_ms", plain(reply.duration_ms)),
+        first_token_ms=milliseconds("first_token_ms", to_json(reply.first_token_ms)),
+        duration_ms=milliseconds("duration_ms", to_json(reply.duration_ms)),
         replayed=bool(reply.replayed),
     )
 

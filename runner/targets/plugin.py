@@ -17,8 +17,8 @@ from runner.core.suite import Cube, Row
 from runner.loading import usercode
 from runner.targets import TargetContext
 from runner.targets.function import FunctionCaller
+from runner.targets.normalize import to_json
 from runner.targets.protocol import to_reply
-from runner.warehouse.table import plain
 
 
 class TargetPlugin(TargetConfig):
@@ -70,5 +70,5 @@ class _QueryingTarget(_AskingTarget):
         function = self.plugin.run_query
         with anyio.move_on_after(self.plugin.timeout):
             rows = await usercode.run(function.__qualname__, function, query, cube)
-            return to_reply({"rows": plain(rows)}).rows or []
+            return to_reply({"rows": to_json(rows)}).rows or []
         raise Fault(f"{function.__qualname__} gave no rows in {self.plugin.timeout:g} s", "timeout")

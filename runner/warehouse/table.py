@@ -36,7 +36,7 @@ def plain(value: Any) -> Any:
         case None | str() | int():
             return value
         case float():
-            return float(value) if math.isfinite(value) else str(Decimal(value))
+            return float(value) if math.isfinite(value) else _plain_decimal(Decimal(value))
         case Decimal():
             return _plain_decimal(value)
         case date() | time():
@@ -50,9 +50,9 @@ def plain(value: Any) -> Any:
     return plain(value.tolist()) if hasattr(value, "tolist") else str(value)  # NumPy's numbers and arrays have it
 
 
-def _plain_decimal(value: Decimal) -> int | float | str:
+def _plain_decimal(value: Decimal) -> int | float | str | None:
     if not value.is_finite():
-        return str(value)
+        return None if value.is_nan() else str(value)
     if value == int(value):
         return int(value)
     return float(value) if Decimal(repr(float(value))) == value else str(value)

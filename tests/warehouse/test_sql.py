@@ -76,7 +76,7 @@ def test_words_in_quotes_are_not_writes(dialect):
         (Decimal("19.10"), 19.1),
         (Decimal("12345678901234567890.00"), 12345678901234567890),
         (Decimal("12345678901234567.89"), "12345678901234567.89"),
-        (float("nan"), "NaN"),
+        (float("nan"), None),
         (b"\x00\xff", "00ff"),
         ({"a": [Decimal(1)]}, {"a": [1]}),
     ],
