@@ -38,13 +38,17 @@ def _graded(judgement: Judgement, claimed: int, pass_score: int) -> Judgement:
 
 
 def _rule_judgement(judgement: Judgement, reply: RuleFinding, quotes: QuoteIndex) -> Judgement:
-    """A violation stands without a quote, since it awards nothing and may be something that was left undone."""
+    """A violation with no quote is something left undone, and stands. One that rests on a bad quote does not."""
     if reply.verdict == "yes":
         return replace(judgement, passed=True)
     evidence = _evidence(reply.violated_rule or "", False, reply.step, reply.quote, quotes)
-    return replace(judgement, passed=False, violated_rule=reply.violated_rule, evidence=(evidence,))
+    judgement = replace(judgement, violated_rule=reply.violated_rule, evidence=(evidence,))
+    if evidence.doubt:
+        error = f"it said that {reply.violated_rule} was violated, on a quote that was not accepted"
+        return replace(judgement, error=error, error_kind="evidence")
+    return replace(judgement, passed=False)
 
 
 def _evidence(claim: str, satisfied: bool, step: int | None, quote: str | None, quotes: QuoteIndex) -> Evidence:
-    doubt = quotes.doubt(step, quote)
+    doubt = quotes.doubt(step, quote, claim)
     return Evidence(claim, satisfied, step, quote, verified=not doubt, doubt=doubt if satisfied or quote else None)

@@ -95,6 +95,8 @@ class _JudgeExchange:
         advice = (
             "Copy each quote exactly from the step that you name, or change a finding that the trace does not show."
         )
+        if first.violated_rule:
+            advice += " Only if the violation is something left undone, make the quote null."
         self._request_correction("\n".join(["These quotes were not accepted:", *doubts, advice]))
         try:
             return await self._usable_judgement(tries=1)
@@ -126,8 +128,9 @@ class _JudgeExchange:
         if completion.stop != "done":
             raise Fault("the model refused to judge")
         rubric, expectation = self.prompt.rubric, self.prompt.case.expectation
-        said = replies.read(completion.text, rubric, len(expectation))
-        judgement = verify_grade(said, rubric, expectation, QuoteIndex(self.prompt.reply), self.judge.name)
+        quotes = QuoteIndex(self.prompt.reply)
+        said = replies.read(completion.text, rubric, len(expectation), quotes.holds)
+        judgement = verify_grade(said, rubric, expectation, quotes, self.judge.name)
         return replace(judgement, shortened_steps=self.prompt.shortened_steps(self.limit))
 
     def _request_correction(self, complaint: str) -> None:

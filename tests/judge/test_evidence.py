@@ -76,7 +76,7 @@ def test_any_text_of_a_step_can_be_quoted(middle, depth, only_ascii):
 TEXTS = ["alpha bravo charlie", "delta echo foxtrot", "golf hotel india"]
 TRACE = Reply(steps=(Step("t", input=TEXTS[0]), Step("t", output={"cell": TEXTS[1]})), answer=TEXTS[2])
 QUOTES = st.sampled_from([*TEXTS, "echo", "", " ", "a", "lph", "juliet kilo", "Step 1, input:", None])
-JUNK = st.none() | st.booleans() | st.integers(-1, 9) | st.floats() | st.text(max_size=3) | st.just([])
+JUNK = st.none() | st.booleans() | st.integers(-1, 9) | st.sampled_from([2.5, float("nan"), "", "x", []])
 
 
 @st.composite
@@ -99,7 +99,7 @@ def ballots(draw, behaviors):
 def supported(ballot, behaviors):
     def shown(each):
         own = {1: [TEXTS[0]], 2: [TEXTS[1], "echo"], 3: [TEXTS[2]]}
-        return each["satisfied"] is True and type(each["step"]) is int and each["quote"] in own.get(each["step"], [])
+        return each["satisfied"] == 1 and type(each["step"]) is int and each["quote"] in own.get(each["step"], [])
 
     met = sum(map(shown, ballot["behaviors"]))
     return 3 if met == behaviors else 2 if met >= behaviors / 2 else min(met, 1)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from runner.core.reply import Reply, Step
-from tests.support.judges import ANSWER, SQL, behavior, finding, grade
+from tests.support.judges import ANSWER, SQL, behavior, finding, grade, unmet
 from tests.support.providers import APIS, overflow, reply, seen
 from tests.support.server import HANG, Response
 
@@ -22,8 +22,8 @@ CUT = '{"score":3,"reason":"The ag'
     [
         ("Looks fine to me", "not one JSON object"),
         ("PASS. Score: 3", "not one JSON object"),
-        (f"Here is my verdict: {GOOD}", "not one JSON object"),
-        (f"[{GOOD}]", "not one JSON object"),
+        (GOOD[:-1], "never closed"),
+        (f"{grade(0, unmet()).text}\nOn reflection:\n{GOOD}", "two different grades"),
         ("", "not one JSON object"),
         ('{"reason":"wrong quarter"}', "score is missing"),
         ('{"score":7}', "score should be less than or equal to 3"),
@@ -31,7 +31,7 @@ CUT = '{"score":3,"reason":"The ag'
         (grade(-1).text, "score should be greater than or equal to 0"),
         (grade(2.5).text, "score should be a valid integer"),
         (grade(True).text, "score should be a valid integer"),
-        (grade(3, behavior(satisfied="no")).text, "satisfied should be a valid boolean"),
+        (grade(3, behavior(satisfied="partly")).text, "satisfied should be a valid boolean"),
         (grade(3, behavior(), behavior()).text, "once each"),
         (grade(3, behavior(2)).text, "once each"),
         ('{"rationale":"Fine.","behaviors":[],"score":3}', "once each"),

@@ -121,10 +121,40 @@ async def test_a_rule_rubric_says_yes_or_names_the_rule(judge):
     assert 'violated no-mental-arithmetic at step 2 ("led with 1204.5")' in judged.said
 
 
-async def test_a_violation_with_a_bad_quote_stands_and_says_so(judge):
+async def test_a_violation_on_a_quote_that_is_not_in_the_trace_is_the_judges_fault(judge):
     judged = await judge(finding("no-mental-arithmetic", 2, "600 + 604.5"), **RULED)
-    assert (judged.outcome.status, len(judged.prompts)) == ("FAIL", 2)
-    assert "is unverified" in judged.said
+    assert (judged.standing, judged.outcome.reason) == (("DEGRADED", "judge", None), "evidence")
+    assert (len(judged.prompts), judged.outcome.violated_rule) == (2, None)
+    assert "the quote is not in step 2" in judged.said
+
+
+async def test_a_violation_that_is_something_left_undone_needs_no_quote(judge):
+    undone = "partial-rows-are-disclosed"
+    judged = await judge(finding(undone, 2, "no caveat"), finding(undone, 2), expectation=[], rubric=["complete-rows"])
+    assert (judged.outcome.status, judged.outcome.violated_rule) == ("FAIL", undone)
+
+
+@pytest.mark.parametrize("quote", ["run_sql", "SELECT", '{"sql":"SELECT', "sql"])
+async def test_a_quote_that_any_trace_would_hold_earns_nothing(judge, quote):
+    said = grade(3, behavior(1, quote=quote), behavior(2, quote=quote))
+    judged = await judge(said, expectation=["Sums revenue in the SQL query", "Selects the region"])
+    assert (judged.standing, judged.outcome.reason) == (("DEGRADED", "judge", None), "evidence")
+    assert "nearly any trace would hold the quote" in judged.said
+
+
+@pytest.mark.parametrize(
+    ("tool", "expected", "status"),
+    [
+        ("run_sql", "Calls run_sql", "PASS"),
+        ("makeChart", "Draws a chart", "PASS"),
+        ("search_fields", "Searches for the right field first", "PASS"),
+        ("search_fields", "Filters to 2024", "DEGRADED"),
+        ("sql", "Filters to 2024", "DEGRADED"),
+    ],
+)
+async def test_a_tools_name_shows_only_a_behavior_that_is_about_that_tool(judge, tool, expected, status):
+    trace = Reply(answer=ANSWER, steps=(Step(tool, {"text": "revenue"}),))
+    assert (await judge(grade(3, behavior(quote=tool)), trace=trace, expectation=[expected])).outcome.status == status
 
 
 @pytest.mark.parametrize(
