@@ -27,7 +27,7 @@ WORKERS = 8  # each warehouse and target has its own limit besides
 
 async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence[str], diagnostics: Diagnostics) -> int:
     """Return how many were run. A `referenceQuery` goes to the first of `targets` that can run one."""
-    needs = {(record.warehouse, bool(case.reference_query)) for record, case in _with_references(catalog, targets)}
+    needs = {(record.warehouse, bool(case.reference_query)) for record, case, _ in _with_references(catalog, targets)}
     able = [name for name in targets if (found := find_type(file.type_of(name))) and found.RUNS_QUERIES]
     config = file.resolve(
         targets=able[:1] if any(has_query for _, has_query in needs) else (),
@@ -38,12 +38,12 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
 
     async def work(scorer: Scorer, runner: QueryRunner | None) -> None:
         nonlocal ran
-        for record, case in waiting:
+        for record, case, where in waiting:
             reference = await scorer.reference(case, cubes[record.suite], runner)
             for number, each in enumerate(reference.alternatives or (reference,), 1):
                 ran += each.rows is not None or each.fault is not None
                 name = f"reference {number}" if reference.alternatives else "reference"
-                _report(each, name, catalog.place(record), config, diagnostics)
+                _report(each, name + where, catalog.place(record), config, diagnostics)
 
     async with _open(config) as (scorer, runner), anyio.create_task_group() as workers:
         for _ in range(WORKERS):
@@ -51,11 +51,13 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
     return ran
 
 
-def _with_references(catalog: Catalog, targets: Sequence[str]) -> Iterator[tuple[CaseRecord, Case]]:
+def _with_references(catalog: Catalog, targets: Sequence[str]) -> Iterator[tuple[CaseRecord, Case, str]]:
+    """Each question that has a reference, with the words that name its turn."""
     for record in catalog:
-        case = Case.model_validate_json(record.body)
-        if (case.reference_sql or case.reference_query) and record.is_for(*targets) and not case.skip:
-            yield record, case
+        whole = Case.model_validate_json(record.body)
+        for index, case in enumerate(whole.per_turn()):
+            if (case.reference_sql or case.reference_query) and record.is_for(*targets) and not case.skip:
+                yield record, case, f" in turns[{index}]" if whole.turns else ""
 
 
 @asynccontextmanager

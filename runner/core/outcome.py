@@ -64,6 +64,8 @@ class Outcome:
     confirming: bool = False  # an extra attempt from --confirm, which stays out of accuracy
     stage: int | None = None  # in a load run; 0 is the warm-up
     lag_ms: float | None = None  # in a load run, from when it was due until it was sent
+    deciding_turn: int | None = None  # in a conversation, the index of the turn that the verdict and answer are from
+    turn_ms: tuple[float | None, ...] = ()  # the `duration_ms` of each turn that was asked
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,7 @@ class Trace:
     # else the closest, and the rows of each. One that could not be run has None.
     reference_index: int = 0
     rows_by_reference: tuple[list[Row] | None, ...] = ()
+    turns: tuple["Result", ...] = ()  # of a conversation; core/conversation.py reads them
 
 
 @dataclass(frozen=True, slots=True)

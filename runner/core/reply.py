@@ -1,7 +1,7 @@
 """What a target is asked, and what it answers."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Protocol, runtime_checkable
 
@@ -23,6 +23,10 @@ class CallStats:
         """Whether the agent is working on the question, so that cancelling now would waste that work."""
         return self.calls > self.failed_calls
 
+    def reset(self) -> None:
+        for each in fields(self):
+            setattr(self, each.name, each.default)
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -42,6 +46,7 @@ class Ask:
     repeat: int = 1
     run: str = ""  # the id of the run
     session: str = ""  # new for every attempt, and the same for all its turns
+    turn: int | None = None  # its index, in a conversation
     history: tuple[Turn, ...] = ()
     as_of: datetime | None = None
     cube: Cube | None = None

@@ -1,5 +1,6 @@
 """Suites and their cases, as they are written in files and kept with a run."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import Annotated, Any, Literal
@@ -13,6 +14,7 @@ from runner.core.spec import Seconds, Spec
 
 Row = dict[str, Any]
 Kind = Literal["regression", "quality-gap"]
+Intent = Literal["QUERY", "INSIGHT", "VIEW_CHANGE", "REFUSED", "CLARIFY"]
 
 
 class Trait(Enum):
@@ -66,6 +68,8 @@ class Case(Spec):
     name: str
     question: str
     history: Annotated[tuple[Turn, ...], Trait.STRUCTURED] = ()
+    # A conversation has its checks in its turns, and its `question` is that of the first. Read a turn with `turn`.
+    turns: Annotated[tuple["Case", ...], Trait.STRUCTURED] = ()
     cellset_digest: str | None = None
     as_of: Annotated[datetime | None, Trait.TYPED] = None
 
@@ -76,7 +80,7 @@ class Case(Spec):
     targets: Annotated[tuple[str, ...], Trait.NAMES] = ()  # only these are asked; empty means all
     skip: str | None = None  # the reason
 
-    expected_intent: Annotated[Literal["QUERY", "INSIGHT", "VIEW_CHANGE", "REFUSED"] | None, Trait.CHECK] = None
+    expected_intent: Annotated[Intent | None, Trait.CHECK] = None
     expected_refusal_contains: Annotated[str | None, Trait.CHECK] = None
     expected_insight_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
     expected_answer_contains: Annotated[tuple[str, ...], Trait.CHECK, Trait.PHRASES] = ()
@@ -121,6 +125,18 @@ class Case(Spec):
             raise ValueError("it lists no query")
         return given[0] if isinstance(given, tuple) and len(given) == 1 else given
 
+    def turn(self, index: int, history: Sequence[Turn] = ()) -> "Case":
+        """One turn of this conversation as an ordinary case. `history` is what was said in the turns before it."""
+        turn = self.turns[index]
+        shared = {name: getattr(self, name) for name in ("failure_class", "tags", "vars", "targets", "skip")}
+        return turn.model_copy(
+            update=shared | {"history": (*self.history, *history), "notes": turn.notes or self.notes}
+        )
+
+    def per_turn(self) -> tuple["Case", ...]:
+        """Each turn of this conversation as an ordinary case, or else the case itself."""
+        return tuple(map(self.turn, range(len(self.turns)))) or (self,)
+
     @property
     def references(self) -> tuple[str, ...]:
         """Each query of `reference_sql`, whether it has none, one or several."""
@@ -158,7 +174,7 @@ class Case(Spec):
     @property
     def has_checks(self) -> bool:
         """Whether anything but a judge could fail this case."""
-        return bool(self.check_fields)
+        return bool(self.check_fields) or any(turn.has_checks for turn in self.turns)
 
 
 def fields_with(trait: Trait) -> frozenset[str]:

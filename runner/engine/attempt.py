@@ -21,6 +21,7 @@ class Attempt:
     confirming: bool = False
     run: str = ""
     session: str = field(default_factory=lambda: str(uuid4()))  # some servers accept only a UUID
+    turn: int | None = None  # its index, where `case` is one turn of a conversation
     job: Job | None = None
     call_stats: CallStats = field(default_factory=CallStats)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # becomes `Ask.warehouse`
@@ -34,6 +35,7 @@ class Attempt:
             repeat=self.repeat,
             run=self.run,
             session=self.session,
+            turn=self.turn,
             history=case.history,
             as_of=case.as_of,
             cube=suite.cube,

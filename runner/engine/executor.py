@@ -12,6 +12,7 @@ from runner.core.outcome import Result
 from runner.core.reply import QueryRunner, Reply, Target
 from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
+from runner.engine.conversation import converse
 from runner.engine.results import ResultBuilder, crash, degraded
 from runner.scoring.scorer import Reference
 from runner.warehouse import Warehouses
@@ -32,6 +33,8 @@ class TargetExecutor:
         self._fatal_error: FatalTargetError | None = None
 
     async def execute(self, attempt: Attempt) -> Result:
+        if attempt.case.turns:
+            return await converse(attempt, self.execute)
         if self._fatal_error:
             return degraded(attempt, self._fatal_error)
         # The reference runs first, so that running it again after a mismatch shows whether the data changed.

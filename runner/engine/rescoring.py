@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from runner.core.conversation import asked_turns
 from runner.core.outcome import CASE_SKIPPED, Mismatch, Outcome, Result, Trace
 from runner.core.reply import CallStats
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.engine.attempt import Attempt
+from runner.engine.conversation import converse
 from runner.engine.results import ResultBuilder
 from runner.scoring.scorer import Reference
 from runner.store import work
@@ -26,7 +28,22 @@ class RescoreExecutor:
         earlier, body = await self.store.call(work.earlier, self.source, *key)
         if earlier is None or earlier.outcome.reason == CASE_SKIPPED:
             return _skipped(attempt, f"run {self.source.id} did not make this attempt")
-        old, reply, old_case = earlier.outcome, earlier.trace.reply, Case.model_validate_json(body)
+        old_case = Case.model_validate_json(body)
+        asked = asked_turns(old_case, earlier)
+        if not asked:  # a conversation that was pruned
+            return await self._rescore(attempt, old_case, earlier)
+        if not attempt.case.turns:
+            return await self._rescore(attempt, *asked[0])
+
+        async def rescore_turn(turn: Attempt) -> Result:
+            if (index := turn.turn or 0) < len(asked):
+                return await self._rescore(turn, *asked[index])
+            return _skipped(turn, f"run {self.source.id} ended the conversation before this turn")
+
+        return await converse(attempt, rescore_turn)
+
+    async def _rescore(self, attempt: Attempt, old_case: Case, earlier: Result) -> Result:
+        old, reply = earlier.outcome, earlier.trace.reply
         settled = old.status != "DEGRADED" and not earlier.awaits_judge
         data_changed = _data_changed(old) and _reference_key(old_case) == _reference_key(attempt.case)
         if old.cause == "target" or data_changed or (settled and self.result_builder.plan.only_degraded):

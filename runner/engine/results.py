@@ -14,6 +14,7 @@ from runner.core.suite import Case
 from runner.core.text import clip
 from runner.engine.attempt import Attempt
 from runner.scoring.alternatives import trace_of
+from runner.scoring.intent import intent_of
 from runner.scoring.scorer import Reference, Scorer, Verdict
 from runner.targets.normalize import normalized
 
@@ -48,7 +49,7 @@ class ResultBuilder:
             mismatches=verdict.mismatches,
             warnings=verdict.warnings,
             rubrics_not_applied=0 if awaits_judge else unjudged,
-            intent=reply.actual_intent,
+            intent=intent_of(case, reply),
             model=reply.model,
             answer=text and clip(text, ANSWER_LIMIT),
             sql=reply.sql and clip(reply.sql, ANSWER_LIMIT),

@@ -122,7 +122,8 @@ async def _run_references(session: RunSession, resources: RunResources, load_cas
     assert isinstance(pool.executor, TargetExecutor)
     with session.stop.worker_scope():
         for _, suite, case in load_cases:
-            await pool.executor.reference(case, suite)
+            for turn in case.per_turn():
+                await pool.executor.reference(turn, suite)
 
 
 class StageRunner:

@@ -86,7 +86,7 @@ def read_cases(path: Path, source: RecordFile, diagnostics: Diagnostics) -> Item
 
 
 def _check_headings(table: TableFile, headings: dict[str, str], source: RecordFile, diagnostics: Diagnostics) -> None:
-    if "question" not in headings:
+    if "question" not in headings and "turns" not in headings:
         table.require(["question"], f"; name it, as in {{file: {source.file}, columns: {{question: HEADING}}}}")
     for column in () if source.columns else table.columns:
         if column not in headings.values() and not column.startswith("#"):

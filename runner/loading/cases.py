@@ -14,10 +14,10 @@ from runner.loading.conflicts import conflicts, doubts
 from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar
 from runner.loading.rowfiles import names_rows, read_rows
 from runner.loading.rubric_registry import RubricRegistry
+from runner.loading.turns import CONVERSATION_WIDE, ROW_SOURCES, conversation_of, turn_nodes
 from runner.loading.yamlfile import Items
 
 SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top
-_ROW_SOURCES = frozenset({"expectedRows", "referenceSql", "referenceQuery"})
 _NO_SKIP = ("false", "no", "0")  # what a column of skips holds for the other cases
 
 # The first line on which something is used, for each value of `targets` among the cases that use it.
@@ -80,7 +80,9 @@ class CaseReader:
             )
         values: dict[str, Any] = {}
         for node in (head.only(SUITE_WIDE), defaults):
-            if isinstance(node, MappingNode):
+            if isinstance(node, MappingNode) and "turns" in node:
+                self._location(node, "turns").refuse("UNKNOWN_FIELD", "cannot be a default; set it in each case")
+            elif isinstance(node, MappingNode):
                 own = self._own_fields(node)
                 validate(Case, {"name": "any", "question": "any"} | own, node, self.diagnostics)
                 values = _inherit(values, own, node)
@@ -110,19 +112,53 @@ class CaseReader:
 
     def _add(self, node: MappingNode, line: int) -> None:
         before = len(self.diagnostics.problems)
-        values = self._own_fields(node)
+        is_conversation = node.get("turns") is not None
+        values = self._own_fields(node.only(node.keys() - {"turns"}) if is_conversation else node)
         if self._defaults or "vars" in values:
             values = _inherit(self._defaults or {}, values, node)
-        case = validate(Case, values, node, self.diagnostics)
+        turns = self._turns(values, node) if is_conversation else []
+        case = validate(Case, values | {"question": "any"} if is_conversation else values, node, self.diagnostics)
         entry = None
         if case and self._defaults is not None and len(self.diagnostics.problems) == before:
-            entry = self._entry(case, node)
+            entry = self._entry(case, node, turns)
             self.kept += 1
         name = values.get("name", BAD)
         if name is not BAD and (first := self._project.buffer.add(self.part, name, line, entry)):
             self.diagnostics.error("DUPLICATE_NAME", line, f'the case on line {first} is also named "{name}"')
 
-    def _entry(self, case: Case, node: MappingNode) -> bytes:
+    def _turns(self, conversation: dict[str, Any], node: MappingNode) -> list[tuple[Case, MappingNode]]:
+        """A conversation's fields are its turns' defaults. Its own expectation is judged once, at the last turn."""
+        not_inherited = {*CONVERSATION_WIDE, "question", "notes"} - {"warehouse"}
+        final = conversation.get("expectation", ()) if "expectation" in node else ()
+        defaults = {key: value for key, value in conversation.items() if key not in not_inherited}
+        if final:
+            del defaults["expectation"]
+        turns, nodes = [], turn_nodes(node, self.diagnostics)
+        for each in nodes:
+            values = _inherit(defaults, self._own_fields(each), each) | {"name": str(conversation.get("name"))}
+            if final and each is nodes[-1] and BAD not in (final, own := values.get("expectation", ())):
+                values["expectation"] = (*own, *final)
+            if turn := validate(Case, values, each, self.diagnostics):
+                turns.append((turn, each))
+        return turns
+
+    def _entry(self, case: Case, node: MappingNode, turns: list[tuple[Case, MappingNode]]) -> bytes:
+        judges: tuple[str, ...] = ()
+        completed = []
+        for part, part_node in turns or [(case, node)]:
+            part, needed = self._complete(part, part_node)
+            if not case.skip:
+                self._note_needs(part, case.targets, needed, part_node)
+            judges += tuple(judge for judge in needed if judge not in judges)
+            completed.append(part)
+        case = conversation_of(case, completed) if turns else completed[0]
+        if not (case.skip or judges or case.has_checks):
+            advice = "add expectedRows, referenceSql, expectedAnswerContains, expectation or another check"
+            self.diagnostics.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')
+        return entry_of(case, judges)
+
+    def _complete(self, case: Case, node: MappingNode) -> tuple[Case, tuple[str, ...]]:
+        """Check one question and fill in what it leaves to the config. Also return the judges that it needs."""
         for key, message in conflicts(case):
             self._location(node, key).refuse("CONFLICTING_FIELDS", message)
         for key, message in doubts(case, node):
@@ -136,20 +172,14 @@ class CaseReader:
             case = self._with_rubrics(case, node)
             rubrics = filter(None, self._rubrics(case.rubrics, node))
             judges = tuple(dict.fromkeys(judge for rubric in rubrics for judge in rubric.judge))
-        if case.skip:
-            return entry_of(case, judges)
-        self._note_needs(case, judges, node)
-        if not (judges or case.has_checks):
-            advice = "add expectedRows, referenceSql, expectedAnswerContains, expectation or another check"
-            self.diagnostics.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')
-        return entry_of(case, judges)
+        return case, judges
 
-    def _note_needs(self, case: Case, judges: tuple[str, ...], node: MappingNode) -> None:
-        self.asked.setdefault(case.targets, node.line)
+    def _note_needs(self, case: Case, targets: tuple[str, ...], judges: tuple[str, ...], node: MappingNode) -> None:
+        self.asked.setdefault(targets, node.line)
         if case.reference_query:
-            self.reference_queries.setdefault(case.targets, node.line_of("referenceQuery"))
+            self.reference_queries.setdefault(targets, node.line_of("referenceQuery"))
         if case.expected_intent in ("REFUSED", "VIEW_CHANGE") or case.expected_refusal_contains or case.expected_chart:
-            self.refusals_and_charts.setdefault(case.targets, node.line)
+            self.refusals_and_charts.setdefault(targets, node.line)
         for judge in judges:
             self.judges.setdefault(judge, node.line)
 
@@ -230,7 +260,7 @@ def _inherit(defaults: dict[str, Any], own: dict[str, Any], node: MappingNode) -
 
     But tags add up, vars are merged by key, and rows have one source.
     """
-    replaced = node.keys() if _ROW_SOURCES.isdisjoint(own) else node.keys() | _ROW_SOURCES
+    replaced = node.keys() if ROW_SOURCES.isdisjoint(own) else node.keys() | ROW_SOURCES
     values = {key: value for key, value in defaults.items() if key not in replaced} | own
     if BAD not in (tags := (defaults.get("tags", BAD), own.get("tags", ()))):
         values["tags"] = tuple(dict.fromkeys(tags[0] + tags[1]))

@@ -37,7 +37,8 @@ class CaseBuffer:
 
 def entry_of(case: Case, judges: tuple[str, ...]) -> bytes:
     body = case.__pydantic_serializer__.to_json(case, exclude_defaults=True)
-    needs = (None, ()) if case.skip else (case.warehouse if case.reference_sql else None, judges)
+    warehouse = next((each.warehouse for each in case.turns or (case,) if each.reference_sql), None)
+    needs = (None, ()) if case.skip else (warehouse, judges)
     return marshal.dumps((case.failure_class, case.tags, body, *needs, case.targets, bool(case.skip)))
 
 

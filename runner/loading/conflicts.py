@@ -22,6 +22,8 @@ def conflicts(case: Case) -> Iterator[tuple[str, str]]:
         key = "expectedIntent" if case.expected_intent else "expectedRefusalContains"
         if has_other_rows or case.reference_sql or case.expected_column_order or case.expected_chart:
             yield key, "expects a refusal, but the case also expects rows or a chart"
+    elif case.expected_intent == "CLARIFY" and (case.expects_rows or case.expected_chart):
+        yield "expectedIntent", "expects a question in return, but the case also expects rows or a chart"
     for forbidden in case.forbidden_tools:
         if forbidden in case.expected_tools or any(forbidden == ToolCall(tool=c.tool) for c in case.expected_tools):
             yield "forbiddenTools", f'forbids a call of "{forbidden.tool}" that expectedTools asks for'

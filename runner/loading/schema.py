@@ -22,6 +22,7 @@ from runner.loading.cases import SUITE_WIDE
 from runner.loading.sections import MODELS
 from runner.loading.table import TABLES
 from runner.loading.target_types import find_type, type_names
+from runner.loading.turns import CONVERSATION_WIDE
 
 FileKind = Literal["suite", "config", "rubric"]
 Schema = dict[str, Any]
@@ -74,8 +75,12 @@ def _suite() -> Schema:
     fields["history"] = fields["history"]["anyOf"][0]
     rows = {"type": ["array", "null"], "items": {"type": "object"}}
     fields["expectedRows"] = {"anyOf": [rows, _file(DataFile, TABLES)]}
+    turn = {name: field for name, field in fields.items() if name not in CONVERSATION_WIDE}
+    turn = {"type": ["object", "string"], "properties": turn, "additionalProperties": False}
+    fields["turns"] = {"type": "array", "items": turn, "minItems": 1}
     top["cases"] = {"anyOf": [top["cases"], _file(RecordFile, CASE_FILES)]}
-    top["defaults"] = {"type": "object", "properties": fields, "additionalProperties": False}
+    defaults = {name: field for name, field in fields.items() if name != "turns"}
+    top["defaults"] = {"type": "object", "properties": defaults, "additionalProperties": False}
     top.update({name: fields[name] for name in SUITE_WIDE})
     return schema
 

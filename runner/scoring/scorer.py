@@ -12,6 +12,7 @@ from runner.loading.usercode import describe
 from runner.scoring.agent_sql import with_rows
 from runner.scoring.checks import CheckContext, checks_for
 from runner.scoring.checks.custom import CustomChecks
+from runner.scoring.intent import intent_of
 from runner.scoring.references import Reference, ReferenceCache
 from runner.scoring.verdict import PASSED, Verdict, degraded, judged
 from runner.warehouse import Warehouses
@@ -68,7 +69,7 @@ def _decisive(case: Case, reply: Reply) -> list[Mismatch]:
     if reply.failure:
         return [Mismatch("answer", reply.failure)]
     found = [Mismatch("sql", reply.sql_error)] if reply.sql_error else []
-    if case.expected_intent and case.expected_intent != reply.actual_intent:
+    if case.expected_intent and case.expected_intent != intent_of(case, reply):
         found.append(Mismatch("intent", f"expected {case.expected_intent}, got {clip(reply.actual_intent)}"))
     return found
 

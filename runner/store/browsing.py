@@ -10,7 +10,10 @@ from runner.store import rows
 from runner.store.database import Database
 
 NO_CLASS = "(no class)"
-QUESTION = "json_extract(CAST(body AS TEXT), '$.question')"
+# The question of a result. That of a conversation is its deciding turn's.
+QUESTION = """coalesce(
+    iif(deciding_turn, json_extract(CAST(body AS TEXT), '$.turns[' || deciding_turn || '].question'), NULL),
+    json_extract(CAST(body AS TEXT), '$.question'))"""
 _NOTES = "json_extract(CAST(body AS TEXT), '$.notes')"
 
 

@@ -144,4 +144,10 @@ FROM results WHERE NOT awaits_judge;
 # A JSON list of the only targets that a case is planned for. NULL means all.
 M003_CASE_TARGETS = "ALTER TABLE cases ADD COLUMN targets TEXT;"
 
-MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS)
+# Both are NULL for a single question, and SQLite reads a NULL without reading the trace before it.
+M004_TURNS = """
+ALTER TABLE results ADD COLUMN deciding_turn INTEGER;
+ALTER TABLE results ADD COLUMN turn_ms TEXT;
+"""
+
+MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS, M004_TURNS)

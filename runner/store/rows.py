@@ -16,10 +16,10 @@ _PLAIN = (
     *("case_id", "suite", "case", "failure_class", "target", "repeat", "status", "cause", "reason", "score"),
     *("violated_rule", "rubrics_not_applied", "digest", "finished_at", "duration_ms", "waited_ms", "first_token_ms"),
     *("calls", "input_tokens", "output_tokens", "cost", "judge_tokens", "judge_cost", "replayed", "confirming"),
-    *("stage", "lag_ms"),
+    *("stage", "lag_ms", "deciding_turn"),
 )
 _TEXT = ("intent", "model", "mismatches", "warnings", "answer", "sql")  # what an agent or a server may have written
-_FIELDS = _PLAIN + _TEXT
+_FIELDS = (*_PLAIN, "turn_ms", *_TEXT)
 _plain = attrgetter(*_PLAIN)
 
 _BEFORE_SQL = ", ".join("case_name" if field == "case" else field for field in _FIELDS[:-1])
@@ -40,7 +40,9 @@ def encode(run_key: int, result: Result, secrets: Secrets) -> list[Any]:
         outcome.sql,
     ]
     trace = _json(result.trace, secrets)
-    return [run_key, int(result.awaits_judge), *_plain(outcome), *(secrets.mask(text) if secrets else text), trace]
+    turn_ms = jsonio.dumps(outcome.turn_ms).decode() if outcome.turn_ms else None
+    masked = secrets.mask(text) if secrets else text
+    return [run_key, int(result.awaits_judge), *_plain(outcome), turn_ms, *masked, trace]
 
 
 def compress(rows: list[list[Any]]) -> None:
@@ -56,6 +58,7 @@ def decode_outcome(values: Sequence[Any]) -> Outcome:
     fields["mismatches"] = () if mismatches == "[]" else tuple(Mismatch(**each) for each in jsonio.loads(mismatches))
     fields["warnings"] = () if warnings == "[]" else tuple(jsonio.loads(warnings))
     fields["replayed"], fields["confirming"] = bool(fields["replayed"]), bool(fields["confirming"])
+    fields["turn_ms"] = tuple(jsonio.loads(fields["turn_ms"])) if fields["turn_ms"] else ()
     return Outcome(**fields)
 
 

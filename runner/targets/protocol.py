@@ -18,6 +18,8 @@ def to_request(ask: Ask, params: Mapping[str, Any] | None) -> dict[str, Any]:
         "suite": ask.suite,
         "case": ask.case,
     }
+    if ask.turn is not None:
+        request["session"] = ask.session
     if ask.cube:
         request["cube"] = ask.cube.model_dump()
     if params:
