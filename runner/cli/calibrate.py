@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from runner.calibration import report as calibration
 from runner.calibration.agreement import calibrate, labelled
@@ -14,9 +15,10 @@ from runner.calibration.verdict_files import VerdictPair, read_pairs
 from runner.cli import options as shared
 from runner.cli._output import print_json
 from runner.core.errors import EvalError
+from runner.core.gates import UNTRUSTED
 from runner.core.text import count
 from runner.render.layout import write_lines
-from runner.store import runs
+from runner.store import calibrations, runs
 from runner.store.database import connect
 
 _SHEETS = (".csv", ".tsv", ".txt")
@@ -36,24 +38,53 @@ def command(
         int | None,
         Option(metavar="N", min=1, max=3, help="In a CSV, read numbers as scores from 0 to 3 that pass from here."),
     ] = None,
+    controls: Annotated[
+        bool, Option("--controls", help="Use no labels: have the judge grade pairs from the run that must fail.")
+    ] = False,
+    config: shared.ConfigPath = shared.CONFIG,
     db: shared.DbPath = shared.DB,
     format: shared.Format = "text",
 ) -> None:
-    """Compare a judge's verdicts with people's: false passes, false fails, kappa and the disagreements."""
+    """Check a judge against people's verdicts, or with --controls against pairs that it must fail."""
+    sources = list(dict.fromkeys(sources or [runs.LATEST]))
+    if controls:
+        if len(sources) > 1 or sources[0].lower().endswith(_SHEETS):
+            raise EvalError("--controls takes one run, and no file")
+        _check_controls(sources[0], config, db, judge, rubric, format)
 
     def pairs(source: str) -> Iterator[VerdictPair]:
         if source.lower().endswith(_SHEETS) or Path(source).is_file():
             yield from read_pairs(Path(source), human, judge or "judge", pass_score)
         else:
-            with closing(connect(db)) as store, store.snapshot():
-                yield from labelled(store, runs.find(store, source), rubric, judge)
+            with closing(connect(db)) as store:
+                with store.snapshot():
+                    found = list(labelled(store, run := runs.find(store, source), rubric, judge))
+                for name, settings in run.plan.config.get("judges", {}).items():
+                    if judge in (None, name) and any(pair.judge for pair in found):
+                        calibrations.record_labels(store, settings)
+            yield from found
 
-    found = calibrate(pair for source in dict.fromkeys(sources or [runs.LATEST]) for pair in pairs(source))
+    found = calibrate(pair for source in sources for pair in pairs(source))
     if not found.agreement.whole:
         if found.left_out:
             raise EvalError(f"of {count(found.left_out, 'item')}, none has a verdict from both a person and the judge")
-        raise EvalError("there are no labels to calibrate against; record some with `evalrunner label`")
+        raise EvalError(
+            "there are no labels to calibrate against; record some with `evalrunner label`, or use --controls"
+        )
     if format == "json":
         print_json(calibration.as_json(found))
     else:
         write_lines(sys.stdout, calibration.lines(found))
+
+
+def _check_controls(run: str, config: Path, db: Path, judge: str | None, rubric: str | None, format: str) -> NoReturn:
+    from runner.api import process
+    from runner.api.controls import run_controls
+    from runner.calibration import control_results
+
+    results = process.run(partial(run_controls, run, config, db, judge=judge, rubric=rubric), json_logs=False)
+    if format == "json":
+        print_json(control_results.as_json(results))
+    else:
+        write_lines(sys.stdout, control_results.lines(results))
+    raise Exit(UNTRUSTED if any(map(control_results.distrust, control_results.by_judge(results).values())) else 0)

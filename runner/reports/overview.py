@@ -11,6 +11,7 @@ from runner.render.layout import Table
 from runner.render.numbers import UNKNOWN, duration, money, percent, percent_range
 from runner.stats.percentiles import ENOUGH_FOR_P95
 from runner.store import aggregates as stored
+from runner.store import calibrations
 from runner.summary.metrics import Metrics
 from runner.summary.report_data import ReportData
 from runner.summary.run import MOST_WARNINGS, Summary, TargetSummary
@@ -73,6 +74,7 @@ def _table(heading: str, rows: Sequence[tuple[str, Metrics]], repeats: int) -> T
 def remarks(report: ReportData) -> Iterator[Remark]:
     summary = report.summary
     yield from _judging(summary)
+    yield from _calibration(report)
     for fault in summary.shared_faults:
         status = f"{fault.status} ({fault.cause})" if fault.cause else fault.status
         text = f"{fault.target}: {count(fault.attempts, 'attempt')} {status}"
@@ -95,6 +97,17 @@ def _judging(summary: Summary) -> Iterator[Remark]:
         yield Remark(f"NO JUDGE is configured: {count(unjudged, 'attempt')} with a rubric went unscored.", loud=True)
     elif not_applied := sum(target.figures.rubrics_not_applied for target in summary.targets):
         yield Remark(f"{count(not_applied, 'rubric')} not applied: without a judge, only the other checks were scored.")
+
+
+def _calibration(report: ReportData) -> Iterator[Remark]:
+    for name, settings in report.run.plan.config.get("judges", {}).items():
+        if (controls := calibrations.controls_of(report.db, settings)) is None:
+            command = f"evalrunner calibrate {report.run.id} --controls"
+            yield Remark(f'Judge "{name}" has never been calibrated. `{command}` checks it, and needs no labels.')
+        elif calibrations.passes_too_many(*controls):
+            passed, total = controls
+            text = f'Judge "{name}" passed {passed} of {total} controls that it should fail, so distrust its passes.'
+            yield Remark(text, loud=True)
 
 
 def _flaky(report: ReportData) -> Iterator[Remark]:

@@ -150,4 +150,9 @@ ALTER TABLE results ADD COLUMN deciding_turn INTEGER;
 ALTER TABLE results ADD COLUMN turn_ms TEXT;
 """
 
-MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS, M004_TURNS)
+# Each judge that has been calibrated. One that has only been compared with labels has 0 controls.
+M005_CALIBRATIONS = """
+CREATE TABLE calibrations (judge TEXT PRIMARY KEY, controls_passed INTEGER NOT NULL, controls INTEGER NOT NULL);
+"""
+
+MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS, M004_TURNS, M005_CALIBRATIONS)
