@@ -19,8 +19,8 @@ from runner.core.run import Plan, Shard
 from runner.core.suite import Case
 from runner.engine.budget import require_prices
 from runner.engine.selection import Predicate, Selection
-from runner.engine.settings import config_fingerprint
 from runner.loading.config import ConfigFile, read_config
+from runner.loading.fingerprint import config_fingerprint, setting_digests
 from runner.loading.placeholders import unset_vars
 from runner.loading.suites import Catalog, read_suites
 from runner.store import results, runs
@@ -60,8 +60,9 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
             targets=targets,
             repeats=options.repeats,
             paths=tuple(os.path.relpath(path, file.folder) for path in paths),
-            config=config.public,
-            prompts=prompts_of(config),
+            config=config.written,
+            prompts=(prompts := prompts_of(config)),
+            setting_digests=setting_digests(config.public, prompts),
             rubrics=catalog.rubrics,
             no_judge=no_judge,
             gates=overlay(file.gates, options.gates),
@@ -77,7 +78,9 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
         require_prices(plan.budget, config)
         if options.shard:
             index, count = options.shard
-            plan = plan.model_copy(update={"shard": Shard(index=index, count=count, sweep=_sweep_digest(plan, cases))})
+            plan = plan.model_copy(
+                update={"shard": Shard(index=index, count=count, sweep=_sweep_digest(plan, config, cases))}
+            )
             cases = cases.shard(index, count)
         yield PlannedRun(plan, file, config, cases)
 
@@ -198,10 +201,10 @@ def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
         return baseline.check(db, options.baseline, targets)
 
 
-def _sweep_digest(plan: Plan, cases: Selection) -> str:
+def _sweep_digest(plan: Plan, config: Config, cases: Selection) -> str:
     """A digest that is equal, on any machine, for shards with the same cases, targets and settings."""
     asked = plan.model_dump(include={"suites", "targets", "repeats", "rubrics", "no_judge", "confirm"})
-    digest = hashlib.blake2b(jsonio.dumps([asked, config_fingerprint(plan.config, plan.prompts)]), digest_size=8)
+    digest = hashlib.blake2b(jsonio.dumps([asked, config_fingerprint(config.public, plan.prompts)]), digest_size=8)
     for case in cases:
         digest.update(b"%d %s" % (case.id, case.body))
     return digest.hexdigest()

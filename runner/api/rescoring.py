@@ -26,6 +26,7 @@ from runner.engine.budget import require_prices
 from runner.engine.loop import run_attempts
 from runner.engine.selection import Selection
 from runner.loading.config import read_config
+from runner.loading.fingerprint import setting_digests, stored_digests
 from runner.store import cases, runs
 from runner.store.database import connect
 
@@ -62,7 +63,8 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)
         current = {
             "suites": tuple(suite for suite in catalog.suites if suite.name in suites),
-            "config": config.public | {"targets": source.plan.config["targets"]},
+            "config": config.written | {"targets": source.plan.config["targets"]},
+            "setting_digests": setting_digests(config.public, {}) | _target_digests(source),
             "rubrics": catalog.rubrics,
             "no_judge": no_judge,
             "gates": overlay(source.plan.gates, file.gates),
@@ -73,3 +75,8 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         plan = source.plan.model_copy(update=current | rescoring)
         require_prices(plan.budget, config)
         yield PlannedRun(plan, file, config, chosen)
+
+
+def _target_digests(source: Run) -> dict[str, str]:
+    digests = stored_digests(source.plan).items()
+    return {name: digest for name, digest in digests if not name.startswith(("judges.", "warehouses."))}

@@ -26,8 +26,8 @@ from runner.core.run import Plan, Run
 from runner.engine.budget import require_prices
 from runner.engine.loop import run_attempts
 from runner.engine.resources import RunResources
-from runner.engine.settings import config_fingerprint
 from runner.loading.config import ConfigFile, read_config
+from runner.loading.fingerprint import setting_digests, stored_digests
 from runner.store import runs, work
 
 
@@ -87,8 +87,8 @@ def _resume_config(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan
         warehouses=list(plan.config.get("warehouses", ())),
         unset_ok=bool(options.cluster),
     )
-    then = config_fingerprint(plan.config, plan.prompts)
-    now = (then if plan.source else {}) | config_fingerprint(config.public, prompts_of(config))
+    then = stored_digests(plan, config.secrets)
+    now = (then if plan.source else {}) | setting_digests(config.public, prompts_of(config))
     if changed := [name for name in then | now if then.get(name) != now.get(name)]:
         raise EvalError(
             f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or start again"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from runner.compare.sides import Side
+from runner.loading.fingerprint import stored_digests
 
 
 class SettingChange(NamedTuple):
@@ -24,7 +25,25 @@ def setting_changes(base: Side, candidate: Side) -> tuple[SettingChange, ...] | 
     if before is None or after is None:
         return None
     changes = (SettingChange(path, before.get(path), after.get(path)) for path in before | after)
-    return tuple(change for change in changes if change.base != change.candidate)
+    # Variables are stored unexpanded, so only the digests show whether their values were the same.
+    old, new = _digests(base), _digests(candidate)
+    same = {setting for setting in old if old[setting] == new.get(setting)}
+    found = [each for each in changes if each.base != each.candidate and not any(_within(each.path, s) for s in same)]
+    for setting in sorted((old.keys() & new.keys()) - same):
+        if not any(_within(each.path, setting) for each in found):
+            filled = (path for path in after if _within(path, setting) and "${" in str(after[path]))
+            found += [SettingChange(path, before.get(path), f"{after[path]} (another value)") for path in filled]
+    return tuple(found)
+
+
+def _digests(side: Side) -> dict[str, str]:
+    """By the paths that `_settings` uses."""
+    digests = stored_digests(side.run.plan) if side.run else {}
+    return {name.removeprefix(f"targets.{side.target}."): digest for name, digest in digests.items()}
+
+
+def _within(path: str, setting: str) -> bool:
+    return f"{path}.".startswith(f"{setting}.")
 
 
 def prompt_changes(base: Side, candidate: Side) -> tuple[PromptChange, ...] | None:

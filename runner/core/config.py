@@ -175,6 +175,7 @@ class Config:
     limits: dict[str, Limits] = field(default_factory=dict)
     secrets: Secrets = field(default_factory=Secrets)
     public: dict[str, Any] = field(default_factory=dict)  # the four sections as JSON, with every secret masked
+    written: dict[str, Any] = field(default_factory=dict)  # the same with variables unexpanded, which a run stores
 
     def limits_of(self, settings: CallConfig) -> Limits:
         return self.limits[settings.limits] if isinstance(settings.limits, str) else settings.limits

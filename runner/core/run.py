@@ -37,7 +37,8 @@ class Plan(Spec):
     repeats: PositiveInt = 1
     paths: tuple[str, ...] = ()  # from the config's folder
     subsets: tuple[str, ...] = ()  # the suites of which a filter or sample left some cases out
-    config: dict[str, Any] = Field(default_factory=dict)  # the parts in use, as `Config.public` gives them
+    config: dict[str, Any] = Field(default_factory=dict)  # the parts in use, as `Config.written` gives them
+    setting_digests: dict[str, str] = Field(default_factory=dict)  # they show a change in a variable's value too
     prompts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by target: system prompt, tool descriptions
     rubrics: dict[str, Rubric] = Field(default_factory=dict)
     no_judge: bool = False

@@ -15,10 +15,10 @@ from runner.core.secrets import Secrets
 from runner.core.spec import Spec
 from runner.loading.coerce import Location, build, hint
 from runner.loading.masking import Masker
-from runner.loading.nodes import Diagnostics, MappingNode, in_order
+from runner.loading.nodes import Diagnostics, MappingNode, in_order, untyped
 from runner.loading.sections import SECTIONS, Groups, Sections, build_entry, links, read_sections, type_of
 from runner.loading.unset import as_written, loosened
-from runner.loading.variables import Variables
+from runner.loading.variables import Variables, has_variable
 from runner.loading.yamlfile import read_yaml
 
 
@@ -86,13 +86,27 @@ class ConfigFile:
             }
             for section, entries in nodes.items()
         }
-        secrets = _secrets(nodes, variables.used)
+        secrets = self._all_secrets(environ)
         _raise_any(diagnostics.problems, secrets)
         public = {
             section: {name: _public(part, nodes[section][name], secrets) for name, part in built.items()}
             for section, built in parts.items()
         }
-        return Config(folder=self.folder, secrets=secrets, public=public, **parts)
+        written = {
+            section: {name: _written(dump, self.sections[section][name], secrets) for name, dump in dumps.items()}
+            for section, dumps in public.items()
+        }
+        return Config(folder=self.folder, secrets=secrets, public=public, written=written, **parts)
+
+    def _all_secrets(self, environ: abc.Mapping[str, str]) -> Secrets:
+        """Those of unused entries too, so that a rescore, which uses no target, masks what its run masked."""
+        variables = Variables(environ, Diagnostics(self.label), unset_ok=True)
+        filled = {
+            section: {name: variables.fill(entry) for name, entry in entries.items()}
+            for section, entries in self.sections.items()
+        }
+        found = _secrets(filled, variables.used).values
+        return Secrets(value for value in found if not any(value == f"${{{name}}}" for name in variables.unset))
 
     def unset_variables(self, target: str, environ: abc.Mapping[str, str] = os.environ) -> tuple[str, ...]:
         """Those with neither value nor default that this target needs, with its warehouse and its shared limits."""
@@ -166,6 +180,20 @@ def _members(names: Iterable[str], groups: Groups) -> tuple[str, ...]:
 
 def _public(part: Spec, node: MappingNode, secrets: Secrets) -> Any:
     return secrets.mask(Masker().mask(as_written(part.model_dump(mode="json"), node)))
+
+
+def _written(public: dict[str, Any], entry: MappingNode, secrets: Secrets) -> Any:
+    """Put the variables back, since any of them may hold a secret. A number, a switch or a model's name cannot."""
+    free = {key for key, value in public.items() if key != "model" and not isinstance(value, int | float)}
+    return secrets.mask(Masker().mask(_with_variables(public, entry.only(free & entry.keys()))))
+
+
+def _with_variables(dump: Any, node: Any) -> Any:
+    if isinstance(dump, dict) and isinstance(node, dict):
+        return {key: _with_variables(value, node.get(key)) for key, value in dump.items()}
+    if isinstance(dump, list) and isinstance(node, list) and len(dump) == len(node):
+        return list(map(_with_variables, dump, node))
+    return untyped(node) if has_variable(str(node)) else dump
 
 
 def _secrets(sections: Sections, variables: dict[str, str]) -> Secrets:

@@ -1,4 +1,4 @@
-"""Finds a config's secrets by where they stand: under a telling name, in an auth header, or within a URL."""
+"""Finds a config's secrets by where they stand: under a telling name, in an auth header, or in an address."""
 
 import base64
 import re
@@ -12,13 +12,24 @@ _WORDS = "token|secret|password|passwd|passphrase|credentials?|authorization|coo
 _FIELD = re.compile(rf"(?:{_WORDS}|(?:api|access|secret|private|subscription|auth)[-_]?key|^auth|^pwd)$", re.I)
 _HEADER = re.compile(rf"auth|key|session|signature|pass|(?:{_WORDS})(?!s)", re.I)
 _PARAMETER = re.compile(rf"(?:{_WORDS}|key|auth|pwd|pass|signature|^sig|^code|^odbc_connect)$", re.I)
-_VARIABLE = re.compile(rf"(?:{_WORDS}|key|_pass|_pwd|_pat)(?:_?\d+)?$", re.I)
+# The telling word may come before a qualifier, as in API_KEY_PROD, unless that names something else, as in TOKEN_URL.
+_VARIABLE = re.compile(
+    rf"(?:{_WORDS}|key|_pass|_pwd|_pat)\d*(?:_(?!(?:url|uri|endpoint|file|path|name|header|column)$)[^_]+)*$", re.I
+)
+_DEFAULT = re.compile(r"\$\{(\w+):-([^{}]+)\}")
 
 _SCHEME = re.compile(r"(?:bearer|basic|token) +\S", re.I)
-_URL = re.compile(r"[a-z][\w+.-]*://", re.I)
+_URL = re.compile(r"(?:jdbc:)?[a-z][\w+.-]*://", re.I)
 # The second form is a password that holds / ? or # unescaped, which a port followed by a path is not.
 _USER_INFO = re.compile(r"(?<=://)(?:[^/?#]*|[^/:@\[]*:(?!\d+[/?#]).*)(?=@)")
 _QUERY = re.compile(r"(?<=[?&;])([^=&;?]+)=([^&#]*)")
+# A connection string, such as `Server=x;Password=y` or `host=x password=y`.
+_PAIRS = re.compile(r"[\w ]{1,40}=.*")
+_SECRET_PAIR = re.compile(
+    rf"""((?:{_WORDS}|pwd|signature|(?:account|access|api)[ _]?key)\ *=\ *)
+    ( \{{(?:[^}}]|\}}\}})*\}} | "[^"]*" | '[^']*' | [^;]+?(?=;|\ +\w+=|$) )""",
+    re.I | re.X,
+)
 
 
 class Masker:
@@ -34,7 +45,12 @@ class Masker:
             return {key: self._field(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.mask(item) for item in value]
-        return self._url(value) if isinstance(value, str) and _URL.match(value) else value
+        if not isinstance(value, str):
+            return value
+        text = _DEFAULT.sub(self._default, value)
+        if _URL.match(text):
+            return self._url(text)
+        return _SECRET_PAIR.sub(self._pair, text) if _PAIRS.fullmatch(text.strip()) else text
 
     def add_variables(self, variables: Mapping[str, str]) -> None:
         """A variable is secret if its name says so, or if it was put into a secret."""
@@ -48,7 +64,9 @@ class Masker:
             return {name: self._header(name, item) for name, item in value.items()}
         if _FIELD.search(key):
             return self._hide(value)
-        return self._url(value) if key in ("url", "baseUrl") and isinstance(value, str) else self.mask(value)
+        masked = self.mask(value)
+        is_bare_url = key in ("url", "baseUrl") and isinstance(value, str) and not _URL.match(value)
+        return self._url(masked) if is_bare_url else masked
 
     def _header(self, name: str, value: Any) -> Any:
         if not isinstance(value, str) or not (_HEADER.search(name) or _SCHEME.match(value)):
@@ -82,6 +100,13 @@ class Masker:
             return pair[0]
         self.found.update((pair[2], unquote_plus(pair[2])))
         return f"{pair[1]}={MASK}"
+
+    def _pair(self, pair: re.Match[str]) -> str:
+        self.found.add(pair[2][1:-1] if pair[2][0] in "{\"'" else pair[2])
+        return pair[1] + MASK
+
+    def _default(self, variable: re.Match[str]) -> str:
+        return f"${{{variable[1]}:-{self._hide(variable[2])}}}" if _VARIABLE.search(variable[1]) else variable[0]
 
     def _add_basic(self, user: str, password: str) -> None:
         self.found.add(base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode())

@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from runner.loading.coerce import Location
+from runner.loading.masking import Masker
 from runner.loading.nodes import Diagnostics, MappingNode, SequenceNode
 from runner.loading.variables import has_variable
 
@@ -21,7 +22,10 @@ class _Choice(NamedTuple):
 
 
 def expand(name: str, target: MappingNode, diagnostics: Diagnostics) -> list[tuple[str, MappingNode]]:
-    """The targets that an entry stands for. Each is named after the entry, and then its value on each axis."""
+    """The targets that an entry stands for. Each is named after the entry, and then its value on each axis.
+
+    A secret cannot be in a name, so its position in the list stands for it.
+    """
     matrix, base = target.get("matrix"), target.only(target.keys() - {"matrix"})
     location = Location(diagnostics, "matrix", target.line_of("matrix"))
     if not isinstance(matrix, MappingNode):
@@ -49,8 +53,18 @@ def _axis(values: Any, location: Location) -> list[_Choice]:
             "INVALID_VALUE", "has values that cannot name a target; name them, as {first: ..., second: ...}"
         )
     else:
-        return [_Choice(_label(value), path, value, line) for value, line in zip(values, values.lines, strict=True)]
+        numbered = any(_is_secret(path, value) for value in values)
+        return [
+            _Choice(str(number) if numbered else _label(value), path, value, line)
+            for number, (value, line) in enumerate(zip(values, values.lines, strict=True), 1)
+        ]
     return []
+
+
+def _is_secret(path: list[str], value: Any) -> bool:
+    for key in reversed(path):
+        value = {key: value}
+    return bool(Masker().mask(value) != value)
 
 
 def _names_itself(value: Any) -> bool:
