@@ -4,6 +4,7 @@ import re
 
 from runner.core.reply import Reply
 from runner.core.transcript import TraceStep, as_text, trace_steps
+from runner.judge.earlier_turns import QUESTION
 
 PHRASE = 12  # characters; a shorter quote would be found by chance unless it stood as whole words
 _FILLER = frozenset(
@@ -23,8 +24,11 @@ _LOOSE_SPACE = re.compile(r" (?:(?!\w)|(?<!\w ))")
 class QuoteIndex:
     """What the agent and its tools wrote, whole. It holds none of a prompt's labels or shortening marks."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: Reply, earlier: TraceStep | None = None) -> None:
         self._steps = {each.number: each for each in trace_steps(reply)}
+        if earlier:
+            written = {label: part for label, part in earlier.parts.items() if not label.endswith(QUESTION)}
+            self._steps[earlier.number] = earlier._replace(parts=written)
         self._folded: dict[int, list[str]] = {}
 
     def doubt(self, step: int | None, quote: str | None, claim: str = "") -> str | None:

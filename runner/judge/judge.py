@@ -128,7 +128,7 @@ class _JudgeExchange:
         if completion.stop != "done":
             raise Fault("the model refused to judge")
         rubric, expectation = self.prompt.rubric, self.prompt.case.expectation
-        quotes = QuoteIndex(self.prompt.reply)
+        quotes = QuoteIndex(self.prompt.reply, self.prompt.earlier)
         said = replies.read(completion.text, rubric, len(expectation), quotes.holds)
         judgement = verify_grade(said, rubric, expectation, quotes, self.judge.name)
         return replace(judgement, shortened_steps=self.prompt.shortened_steps(self.limit))

@@ -14,6 +14,9 @@ from runner.core.transcript import TraceStep, as_text, shorten, trace_steps
 
 SHORTEST_RESULT = 200  # characters; with less, a judge would be guessing
 _RESULTS = ("output", "error", "rows")  # what may be shortened. What the agent itself wrote never is.
+_EARLIER = (
+    "the conversation before this question. Judge the steps after it, and cite it only for what concerns those turns"
+)
 
 _GROUND_RULES = """\
 You judge the work of an AI agent that answers questions about data. You are given a case and the agent's trace, \
@@ -53,8 +56,16 @@ undone, step and quote may be null.
 class JudgePrompt:
     """The prompt for one trace and one rubric. A `limit` is the most characters that are shown of any one result."""
 
-    def __init__(self, rubric: Rubric, case: Case, reply: Reply, answered_at: int, secrets: Secrets) -> None:
-        self.rubric, self.case, self.reply = rubric, case, reply
+    def __init__(
+        self,
+        rubric: Rubric,
+        case: Case,
+        reply: Reply,
+        answered_at: int,
+        secrets: Secrets,
+        earlier: TraceStep | None = None,
+    ) -> None:
+        self.rubric, self.case, self.reply, self.earlier = rubric, case, reply, earlier
         self.masked: Callable[[str], str] = secrets.mask
         self.system = self.masked("\n\n".join(_task(rubric)))
         self._about = self.masked("\n\n".join(_about(case, reply, answered_at)))
@@ -77,10 +88,10 @@ class JudgePrompt:
 
     def _lines(self, step: TraceStep, limit: int) -> Iterator[str]:
         kind = "the final answer" if step.tool is None else "a tool call"
-        yield f"[{self._code}] Step {step.number} is {kind}."
+        yield f"[{self._code}] Step {step.number} is {kind if step.number else _EARLIER}."
         for label, text in step.parts.items():
             yield f"[{self._code}] Step {step.number}, {label}:"
-            yield shorten(text, limit) if label in _RESULTS else text
+            yield shorten(text, limit) if label.endswith(_RESULTS) else text
 
     @cached_property
     def _steps(self) -> list[TraceStep]:
@@ -90,13 +101,16 @@ class JudgePrompt:
             parts = step.parts if step.tool is None else {"tool": step.tool, **step.parts}
             return step._replace(parts={label: self.masked(as_text(part)) for label, part in parts.items()})
 
-        return list(map(as_shown, trace_steps(self.reply)))
+        return list(map(as_shown, filter(None, (self.earlier, *trace_steps(self.reply)))))
 
     @cached_property
     def _results(self) -> list[tuple[int, int]]:
         """The step number and the length of each result that may be shortened."""
         return [
-            (each.number, len(text)) for each in self._steps for label, text in each.parts.items() if label in _RESULTS
+            (each.number, len(text))
+            for each in self._steps
+            for label, text in each.parts.items()
+            if label.endswith(_RESULTS)
         ]
 
     @cached_property
