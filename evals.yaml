@@ -26,6 +26,9 @@ targets:
 warehouses:
   shop: {url: demo}
 
+# When a run ends, say why each case failed. This runs more read-only queries, which a paid warehouse bills for.
+explain: true
+
 # Only the deterministic checks run. To have a model grade each trace against its case's
 # `expectation` too, delete the next line and fill in the judge below it.
 noJudge: true

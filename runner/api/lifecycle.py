@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import DEVNULL
+from typing import TYPE_CHECKING
 
 import anyio
 import structlog
@@ -33,6 +34,9 @@ from runner.store.database import Database, connect
 from runner.summary.report_data import ReportData
 from runner.summary.run import Summary, figures, summarize
 
+if TYPE_CHECKING:
+    from runner.api.explaining import ExplainProgress
+
 log = structlog.get_logger()
 
 
@@ -42,6 +46,7 @@ class RunHooks:
 
     stop: StopSignal = field(default_factory=StopSignal)
     on_start: Callable[[RunSession], None] = lambda session: None
+    on_explain: Callable[["ExplainProgress"], None] = lambda progress: None
 
 
 @dataclass(frozen=True)

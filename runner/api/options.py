@@ -23,6 +23,7 @@ class Options(Filters):
     targets: Sequence[str] = ()
     repeats: int = 1
     judge: bool | None = None  # None leaves it to the config's noJudge
+    explain: bool | None = None  # None leaves it to the config
 
     sample: int | None = None
     seed: int = 0

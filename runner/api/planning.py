@@ -65,6 +65,7 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
             setting_digests=setting_digests(config.public, prompts),
             rubrics=catalog.rubrics,
             no_judge=no_judge,
+            explain=file.explain if options.explain is None else options.explain,
             gates=overlay(file.gates, options.gates),
             fail_on_regression=options.fail_on_regression,
             baseline=_pin_baseline(options, targets),

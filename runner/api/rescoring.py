@@ -17,7 +17,7 @@ from runner.api.lifecycle import (
 )
 from runner.api.options import Options
 from runner.api.planning import PlannedRun, config_for, valid_catalog
-from runner.api.running import in_thread
+from runner.api.running import explain_if_planned, in_thread
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
 from runner.core.run import Run
@@ -44,6 +44,7 @@ async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: boo
         ):
             async with start_session(store, started, resources, hooks) as session:
                 await run_attempts(session, resources)
+            await explain_if_planned(store, started, planned.file, hooks)
             return await store.call(finish_run, started, hooks.stop, options.out)
 
 
@@ -67,6 +68,7 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
             "setting_digests": setting_digests(config.public, {}) | _target_digests(source),
             "rubrics": catalog.rubrics,
             "no_judge": no_judge,
+            "explain": file.explain,
             "gates": overlay(source.plan.gates, file.gates),
             "budget": overlay(file.budget, options.budget),
             "config_budget": file.budget,

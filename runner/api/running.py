@@ -29,6 +29,7 @@ from runner.engine.resources import RunResources
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.fingerprint import setting_digests, stored_digests
 from runner.store import runs, work
+from runner.store.access import Store
 
 
 async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> FinishedRun:
@@ -40,6 +41,7 @@ async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> Fi
     ):
         async with start_session(store, started, resources, hooks) as session:
             await run_attempts(session, resources)
+        await explain_if_planned(store, started, planned.file, hooks)
         return await store.call(finish_run, started, hooks.stop, options.out)
 
 
@@ -57,7 +59,15 @@ async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool
                     await store.call(work.prepare_retry, resumed)
                 async with start_session(store, resumed, resources, hooks, retry=degraded) as session:
                     await run_attempts(session, resources, retry=degraded)
+            await explain_if_planned(store, resumed, file, hooks)
             return await store.call(finish_run, resumed, hooks.stop, options.out)
+
+
+async def explain_if_planned(store: Store, run: Run, file: ConfigFile, hooks: RunHooks) -> None:
+    if run.plan.explain and not hooks.stop.status:
+        from runner.api.explaining import explain_at_end
+
+        await explain_at_end(store, run, file, hooks)
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from runner.core.errors import EvalError
 COMMANDS = {
     "Suites": ("init", "validate", "schema", "convert"),
     "Running": ("run", "resume", "rescore", "load", "nightly", "cancel"),
-    "Reading": ("report", "compare", "bundle", "show", "export", "serve"),
+    "Reading": ("report", "explain", "compare", "bundle", "show", "export", "serve"),
     "Records": ("runs", "relabel", "archive", "unarchive", "delete", "merge", "prune"),
     "Judges and models": ("label", "calibrate", "screen"),
 }

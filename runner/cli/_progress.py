@@ -2,8 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.live import Live
@@ -13,6 +14,9 @@ from rich.text import Text
 
 from runner.core.text import one_line
 from runner.engine.progress import JUDGING, Progress
+
+if TYPE_CHECKING:
+    from runner.api.explaining import ExplainProgress
 
 REFRESHES = 4  # a second
 WINDOW = 30  # seconds over which the rate is taken
@@ -33,6 +37,20 @@ def live_progress(progress: Mapping[str, Progress]) -> Live:
             grid.add_row(Text(one_line(target), "bold"), bar, _figures(tally, rate))
         return grid
 
+    return _live(table)
+
+
+def live_explaining(progress: "ExplainProgress") -> Live:
+    def table() -> Table:
+        grid = Table.grid(padding=(0, 2))
+        figures = f"{progress.done:,}/{progress.failures:,}  {progress.queries.sent:,} queries"
+        grid.add_row(Text("explaining", "bold"), ProgressBar(progress.failures, progress.done, width=20), figures)
+        return grid
+
+    return _live(table)
+
+
+def _live(table: Callable[[], Table]) -> Live:
     console = Console(stderr=True)
     return Live(
         get_renderable=table, console=console, refresh_per_second=REFRESHES, transient=True, redirect_stdout=False

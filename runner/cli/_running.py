@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import structlog
 import typer
@@ -18,6 +18,9 @@ from runner.cli.options import OutputFlags
 from runner.engine.session import GRACE, RunSession
 from runner.engine.stop import StopSignal
 from runner.store.database import connect
+
+if TYPE_CHECKING:
+    from runner.api.explaining import ExplainProgress
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -36,7 +39,16 @@ def run_with_progress(work: Callable[[RunHooks], Awaitable[T]], output: OutputFl
 
                     display.enter_context(live_progress(session.progress))
 
-            return await work(RunHooks(on_start=watch))
+            def watch_explaining(progress: "ExplainProgress") -> None:
+                display.close()
+                _stop_on_signals(hooks.stop)
+                if sys.stderr.isatty() and not output.json_logs:
+                    from runner.cli._progress import live_explaining
+
+                    display.enter_context(live_explaining(progress))
+
+            hooks = RunHooks(on_start=watch, on_explain=watch_explaining)
+            return await work(hooks)
 
     for number in SIGNALS:
         signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep

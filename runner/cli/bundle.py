@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import closing
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 from typer import Option
@@ -16,6 +16,24 @@ from runner.store import runs
 from runner.store.database import connect
 
 
+class FailureFlags(shared.SelectionFlags):
+    suites: Annotated[list[str] | None, selection("--suite", metavar="NAME", help="Only this suite. Repeatable.")] = (
+        None
+    )
+    targets: Annotated[
+        list[str] | None, selection("--target", "-t", metavar="NAME", help="Only on this target. Repeatable.")
+    ] = None
+    rules: Annotated[
+        list[str] | None, selection("--rule", metavar="NAME", help="Only with this violated rule. Repeatable.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        """The fields of `BundleOptions` that choose failures."""
+        settings = super().settings()
+        own = {name: settings.pop(name) for name in ("suites", "targets", "rules")}
+        return {**own, "cases": Filters(**settings)}
+
+
 def command(
     name: shared.RunName,
     *,
@@ -25,26 +43,14 @@ def command(
         str | None, Option(metavar="SIZE", help="The size limit, such as 200kB. What is left out is listed.")
     ] = None,
     full: Annotated[bool, Option("--full", help="Do not shorten long values.")] = False,
-    suites: Annotated[
-        list[str] | None, selection("--suite", metavar="NAME", help="Only this suite. Repeatable.")
-    ] = None,
-    targets: Annotated[
-        list[str] | None, selection("--target", "-t", metavar="NAME", help="Only on this target. Repeatable.")
-    ] = None,
-    rules: Annotated[
-        list[str] | None, selection("--rule", metavar="NAME", help="Only with this violated rule. Repeatable.")
-    ] = None,
-    selected: shared.SelectionFlags,
+    chosen: FailureFlags,
 ) -> None:
     """Print a run's failures with their traces, grouped by failure class and violated rule."""
     options = bundle.BundleOptions(
         format=format,
-        cases=Filters(**selected.settings()),
-        suites=suites or (),
-        targets=targets or (),
-        rules=rules or (),
         max_size=None if max_size is None else _bytes(max_size),
         full=full,
+        **chosen.settings(),
     )
     with closing(connect(db)) as store, store.snapshot():
         bundle.write(store, runs.find(store, name), sys.stdout, options)

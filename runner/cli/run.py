@@ -4,6 +4,8 @@ import re
 from functools import partial
 from typing import Annotated, Any
 
+from typer import Option
+
 from runner.api import running
 from runner.api.options import Options
 from runner.cli import options as shared
@@ -42,6 +44,9 @@ def command(
     ] = None,
     repeats: shared.Repeats = 1,
     dry_run: shared.DryRun = False,
+    explain: Annotated[
+        bool | None, Option("--explain/--no-explain", help="Say why each case failed, when the run ends.")
+    ] = None,
     labels: shared.Labels = None,
     output: shared.OutputFlags,
     selected: shared.SelectionFlags,
@@ -57,7 +62,13 @@ def command(
     """Run suites against targets, store the results and write the reports."""
     groups = (inputs, output, selected, subset, gates, rule, budget, cluster)
     options = to_options(
-        *groups, targets=targets, repeats=repeats, labels=labels, baseline=baseline, fail_on_regression=not report_only
+        *groups,
+        targets=targets,
+        repeats=repeats,
+        explain=explain,
+        labels=labels,
+        baseline=baseline,
+        fail_on_regression=not report_only,
     )
     has_rule = (options.baseline_rule, options.margin) != (Options.baseline_rule, Options.margin)
     if has_rule and not (baseline or subset.shard or remote.server):  # a shard may get its baseline from `merge`

@@ -160,6 +160,7 @@ class Settings(Spec):
 
     default_targets: tuple[str, ...] = ()
     no_judge: bool = False
+    explain: bool = False
     gates: Gates = Gates()
     budget: Budget = Budget()
 

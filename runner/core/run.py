@@ -42,6 +42,7 @@ class Plan(Spec):
     prompts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by target: system prompt, tool descriptions
     rubrics: dict[str, Rubric] = Field(default_factory=dict)
     no_judge: bool = False
+    explain: bool = False  # its failures are explained when it ends
 
     gates: Gates = Gates()
     fail_on_regression: bool = True

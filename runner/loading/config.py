@@ -30,6 +30,7 @@ class ConfigFile:
     label: str  # the path as the user gave it
     default_targets: tuple[str, ...]
     no_judge: bool
+    explain: bool
     gates: Gates
     budget: Budget
     sections: Sections = field(repr=False)
@@ -167,6 +168,7 @@ def read_config(path: Path) -> ConfigFile:
         label=str(path),
         default_targets=default_targets,
         no_judge=settings.no_judge,
+        explain=settings.explain,
         gates=settings.gates,
         budget=settings.budget,
         sections=sections,

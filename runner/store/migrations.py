@@ -155,4 +155,21 @@ M005_CALIBRATIONS = """
 CREATE TABLE calibrations (judge TEXT PRIMARY KEY, controls_passed INTEGER NOT NULL, controls INTEGER NOT NULL);
 """
 
-MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS, M004_TURNS, M005_CALIBRATIONS)
+# Why a result failed. `causes` and `shared` are JSON lists.
+M006_EXPLANATIONS = """
+CREATE TABLE explanations (
+    run INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    case_id INTEGER NOT NULL,
+    repeat INTEGER NOT NULL,
+    causes TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    shared TEXT NOT NULL,
+    repaired_sql TEXT,
+    agent_sql TEXT,
+    complete INTEGER NOT NULL,
+    PRIMARY KEY (run, target, case_id, repeat)
+);
+"""
+
+MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS, M004_TURNS, M005_CALIBRATIONS, M006_EXPLANATIONS)

@@ -5,10 +5,14 @@ from typing import Any
 
 from runner.core.outcome import Outcome, Result, Status, Totals
 from runner.core.run import Run
-from runner.store import rows, suite_runs
+from runner.store import explanations, rows, suite_runs
 from runner.store.database import Database
 
-_TABLES = {"results": rows.COLUMNS, "labels": "run, target, case_id, repeat, verdict, note, labelled_at"}
+_TABLES = {
+    "results": rows.COLUMNS,
+    "labels": "run, target, case_id, repeat, verdict, note, labelled_at",
+    "explanations": explanations.COLUMNS,
+}
 
 
 def outcomes(
