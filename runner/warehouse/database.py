@@ -1,40 +1,32 @@
 """The blocking side of a warehouse. Everything here runs in a thread."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
-from sqlalchemy.types import NullType
+from sqlalchemy import Connection
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from runner.core.config import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.text import clip
-from runner.warehouse import engines
 from runner.warehouse.clock import pin
+from runner.warehouse.drivers import open_driver
 from runner.warehouse.statement import Statement
 from runner.warehouse.table import Schema, SqlError, Table
-
-_COLUMNS = """
-    SELECT CASE WHEN table_schema = current_schema() THEN '' ELSE table_schema || '.' END || table_name,
-           column_name, data_type
-    FROM information_schema.columns
-    WHERE table_schema NOT IN ('information_schema', 'pg_catalog')
-    ORDER BY 1, ordinal_position
-"""
 
 
 class WarehouseEngine:
     def __init__(self, name: str, config: WarehouseConfig, folder: Path) -> None:
         self.name = name
-        self.config = config
         try:
-            self.engine = engines.create(config, folder)
-        except (SQLAlchemyError, ImportError, OSError, ValueError) as error:
-            raise Fault(f'warehouse "{name}" cannot be opened: {engines.explain(error)}', "connection") from None
+            self.driver = open_driver(config, folder)
+        except Exception as error:  # a dialect may look for credentials here, and raise an error of its own
+            raise Fault(f'warehouse "{name}" cannot be opened: {_explain(error)}', "connection") from None
+        self.engine = self.driver.engine
 
     def session(self) -> "QuerySession":
         return QuerySession(self)
@@ -48,62 +40,60 @@ class QuerySession:
 
     def __init__(self, database: WarehouseEngine) -> None:
         self.connected = False
-        self._database = database
-        self._dialect = database.engine.dialect.name
-        self._driver: object | None = None
+        self._name = database.name
+        self._driver = database.driver
+        self._cancel: Callable[[], None] | None = None
         self._interrupted = False
         self._finished = threading.Event()
 
     def query(self, sql: str, as_of: datetime | None, max_rows: int) -> Table:
-        statement = Statement.read(sql, self._dialect)
+        statement = Statement.read(sql, self._driver.engine.dialect.name)
         statement.require_read_only()
-        with self._connection() as connection:
-            options = {"stream_results": True, "no_parameters": True}
-            with connection.exec_driver_sql(pin(statement, as_of), execution_options=options) as result:
-                return Table.of(result.keys(), result.fetchmany(max_rows + 1), max_rows)
+        pinned = pin(statement, as_of)
+        with self._connection(max_rows) as connection:
+            return self._driver.read(connection, pinned, max_rows)
 
     def schema(self) -> Schema:
         with self._connection() as connection:
             schema: Schema = {}
-            for table, column, kind in self._columns(connection):
+            for table, column, kind in self._driver.columns(connection):
                 schema.setdefault(table, {})[column] = kind
             return schema
+
+    def definitions(self) -> dict[str, list[str]]:
+        """The SQL of the views and stored functions, by their names in lower case."""
+        found: dict[str, list[str]] = {}
+        if self._driver.DEFINITIONS:
+            with self._connection() as connection:
+                for name, sql in connection.exec_driver_sql(self._driver.DEFINITIONS):
+                    found.setdefault(name.lower(), []).append(sql or "")
+        return found
 
     def interrupt(self) -> None:
         """Stop the query. An interruption that arrives just before it starts is lost, so repeat it."""
         self._interrupted = True
-        for _ in range(50):
-            stop = getattr(self._driver, "interrupt", None) or getattr(self._driver, "cancel", None)
-            if stop is None:
+        for seconds in (0.05, 0.1, 0.2, 0.5, 1, 1, 2):
+            if (cancel := self._cancel) is None:
                 return
             with suppress(Exception):  # each driver has errors of its own for a connection that has just closed
-                stop()
-            if self._finished.wait(0.1):
+                cancel()
+            if self._finished.wait(seconds):
                 return
 
-    def _columns(self, connection: Connection) -> Iterator[tuple[str, str, str]]:
-        if self._dialect in ("postgresql", "duckdb"):  # one query, over all schemas; SQLAlchemy cannot inspect DuckDB
-            yield from map(tuple, connection.exec_driver_sql(_COLUMNS))
-            return
-        inspector = inspect(connection)
-        for table in sorted(inspector.get_table_names() + inspector.get_view_names()):
-            for column in inspector.get_columns(table):
-                yield table, column["name"], "" if isinstance(column["type"], NullType) else str(column["type"])
-
     @contextmanager
-    def _connection(self) -> Iterator[Connection]:
+    def _connection(self, max_rows: int | None = None) -> Iterator[Connection]:
         """A connection that is never committed, and whose errors say who is to blame."""
         try:
-            with self._database.engine.connect() as connection:
-                engines.restrict(connection, self._database.config)
+            with self._driver.engine.connect() as connection:
+                self._driver.restrict(connection, max_rows)
                 self.connected = True
-                self._driver = connection.connection.dbapi_connection
+                self._cancel = partial(self._driver.cancel, connection.connection.dbapi_connection, connection.info)
                 try:
                     if self._interrupted:
                         raise SqlError("the query was interrupted", "timeout")
                     yield connection
                 finally:
-                    self._driver = None
+                    self._cancel = None
                     if self._interrupted:  # a late interruption must not reach the next query
                         connection.invalidate()
         except Fault:
@@ -116,6 +106,15 @@ class QuerySession:
     def _classify(self, error: Exception) -> Fault:
         cause = error.orig if isinstance(error, DBAPIError) else error
         message = clip(str(cause).strip(), 1000)
-        if self.connected and not engines.is_outage(error):
+        if self.connected and not self._driver.is_outage(error):
             return SqlError(message, "request")
-        return Fault(f'warehouse "{self._database.name}" is not available: {message}', "connection")
+        return Fault(f'warehouse "{self._name}" is not available: {message}', "connection")
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ImportError | NoSuchModuleError):
+        extras = "the extras evalrunner[postgres], [mysql] and [duckdb] bring theirs"
+        return f"its driver is not installed ({error}); {extras}"
+    if isinstance(error, ArgumentError | ValueError):  # their messages may quote the password
+        return "its url is not a SQLAlchemy URL, such as sqlite:///shop.db or postgresql://user:password@host/shop"
+    return str(error)

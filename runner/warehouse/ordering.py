@@ -1,6 +1,5 @@
 """What a query says about the order of its rows. A stored case names no database, so this needs no dialect."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,10 +8,9 @@ import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
+from runner.warehouse.clock import replace_parameter
 from runner.warehouse.statement import Statement, sqlglot_dialect
 from runner.warehouse.table import SqlError
-
-logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of whatever it cannot parse
 
 _DIALECTS = ("", "duckdb", "postgres", "sqlite", "mysql", "snowflake", "bigquery", "tsql")
 _SORT_KEY = "evalrunner_sort_"
@@ -72,7 +70,7 @@ def widen(sql: str, dialect: str, limit: int) -> Widened | None:
 
 def _parse(sql: str, dialect: str) -> exp.Query | None:
     try:
-        text = Statement.read(sql, dialect).text.replace(":as_of", _AS_OF)
+        text = replace_parameter(Statement.read(sql, dialect), _AS_OF)
         tree = sqlglot.parse_one(text, sqlglot_dialect(dialect))
     except (SqlglotError, SqlError, RecursionError):
         return None

@@ -11,16 +11,15 @@ from anyio import to_thread
 from runner.core.config import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.text import suggest
-from runner.warehouse.table import Schema, SqlError, Table
+from runner.warehouse.table import ClockRead, Schema, SqlError, Table
+from runner.warehouse.threads import DaemonThreads
 
 if TYPE_CHECKING:
     from runner.warehouse.database import QuerySession, WarehouseEngine
 
 T = TypeVar("T")
 STOP_SECONDS = 5  # for the database to acknowledge an interruption
-
-
-READ_ONLY_DIALECTS = ("sqlite", "duckdb", "postgres", "postgresql")  # these refuse writes themselves: see engines.py
+READ_ONLY_DIALECTS = ("sqlite", "duckdb", "postgres", "postgresql", "mysql", "mariadb")  # they refuse writes themselves
 
 
 def dialect_of(url: str) -> str:
@@ -34,17 +33,26 @@ class Warehouse:
         self.dialect = dialect_of(config.url)
         self._folder = folder
         self._slots = anyio.Semaphore(config.concurrency)
-        self._threads = anyio.CapacityLimiter(config.concurrency)  # not the shared ones, which scoring may fill
+        self._threads = DaemonThreads()
         self._opening = anyio.Lock()
         self._database: WarehouseEngine | None = None
         self._schema: Schema | None = None
         self._describing = anyio.Lock()
         self._description: dict[str, str] | None = None
+        self._reading_definitions = anyio.Lock()
+        self._definitions: dict[str, list[str]] | None = None
 
     async def query(self, sql: str, as_of: datetime | None = None, max_rows: int | None = None) -> Table:
         """Run one query. Raise `SqlError` if the SQL is to blame, and `Fault` if the warehouse is."""
         cap = min(max_rows or self.config.max_rows, self.config.max_rows)
         return await self._run(lambda session: session.query(sql, as_of, cap))
+
+    async def clock_reads(self, sql: str) -> tuple[ClockRead, ...]:
+        """Where a query reads the clock, itself or through a view or a stored function. It raises as `query` does."""
+        async with self._reading_definitions:
+            if self._definitions is None:
+                self._definitions = await self._run(lambda session: session.definitions())
+        return await to_thread.run_sync(_clock_reads, sql, self.dialect, self._definitions)
 
     async def schema(self) -> Schema:
         if self._schema is None:
@@ -64,22 +72,28 @@ class Warehouse:
 
     async def aclose(self) -> None:
         if self._database:
-            await _run_cleanup(self._database.close)
+            await self._clean_up(self._database.close)
+        self._threads.close()
 
     async def _run(self, work: Callable[["QuerySession"], T]) -> T:
-        async with self._opening:
-            self._database = self._database or await to_thread.run_sync(self._open)
+        if self._database is None:
+            async with self._opening:
+                self._database = self._database or await self._threads.run(self._open)
         session = self._database.session()
         async with self._slots:
             with anyio.move_on_after(self.config.timeout):
                 try:
-                    return await to_thread.run_sync(work, session, abandon_on_cancel=True, limiter=self._threads)
+                    return await self._threads.run(lambda: work(session))
                 except anyio.get_cancelled_exc_class():
-                    await _run_cleanup(session.interrupt)
+                    await self._clean_up(session.interrupt)
                     raise
         if not session.connected:
             raise Fault(f'warehouse "{self.name}" gave no connection in {self.config.timeout:g} s', "connection")
         raise SqlError(f"the query was stopped at the warehouse's timeout of {self.config.timeout:g} s", "timeout")
+
+    async def _clean_up(self, action: Callable[[], None]) -> None:
+        with anyio.move_on_after(STOP_SECONDS, shield=True):
+            await self._threads.run(action)
 
     def _open(self) -> "WarehouseEngine":
         from runner.warehouse.database import WarehouseEngine
@@ -117,6 +131,7 @@ def _describe(schema: Schema, dialect: str) -> dict[str, str]:
     return describe(schema, dialect)
 
 
-async def _run_cleanup(action: Callable[[], None]) -> None:
-    with anyio.move_on_after(STOP_SECONDS, shield=True):
-        await to_thread.run_sync(action, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+def _clock_reads(sql: str, dialect: str, definitions: Mapping[str, list[str]]) -> tuple[ClockRead, ...]:
+    from runner.warehouse.clock import clock_reads
+
+    return clock_reads(sql, "postgresql" if dialect == "postgres" else dialect, definitions)

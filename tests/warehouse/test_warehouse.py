@@ -1,7 +1,6 @@
-"""The same promises on SQLite, DuckDB and PostgreSQL."""
+"""The same promises on SQLite, DuckDB, PostgreSQL and MySQL."""
 
 import socket
-from datetime import UTC, datetime
 
 import anyio
 import pytest
@@ -13,35 +12,22 @@ from runner.scoring.scorer import Scorer
 from runner.warehouse import SqlError, Table, Warehouses
 from runner.warehouse.statement import Statement
 from tests.support.scoring import case
+from tests.support.warehouse import value
 
 pytestmark = pytest.mark.anyio
 
-COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
-AS_OF = datetime(2025, 3, 10, 9, 30)
+JOINED = ", ".join(f"sales {name}" for name in "abcdefghijklmnopqrst")  # 3.5 billion rows
+COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 
 
-@pytest.fixture
-async def connect(url, tmp_path):
-    opened = []
-
-    def connect(**settings):
-        opened.append(Warehouses({"shop": WarehouseConfig(**{"url": url, **settings})}, tmp_path)["shop"])
-        return opened[-1]
-
-    yield connect
-    for warehouse in opened:
-        await warehouse.aclose()
+def endless(dialect):
+    return f"SELECT sum(a.total + t.total) FROM {JOINED}" if dialect == "mysql" else COUNTING  # it limits recursion
 
 
 @pytest.fixture
 def no_screening(monkeypatch):
     """Leave the database to refuse for itself."""
     monkeypatch.setattr(Statement, "require_read_only", lambda self: None)
-
-
-async def value(warehouse, sql, as_of=None):
-    [row] = (await warehouse.query(sql, as_of)).rows
-    return next(iter(row.values()))
 
 
 async def test_rows_are_plain_json(connect):
@@ -65,24 +51,25 @@ async def test_the_row_cap_stops_reading(connect):
     warehouse = connect(maxRows=3)
     assert not (await warehouse.query("SELECT * FROM sales")).truncated
     assert (await warehouse.query("SELECT * FROM sales", max_rows=2)).truncated
-    huge = "SELECT a.shop FROM " + ", ".join(f"sales {name}" for name in "abcdefghijklmnopqrst")
-    table = await warehouse.query(huge, max_rows=100)
-    assert (len(table.rows), table.truncated) == (3, True)
+    for limit in ("", "LIMIT 2000000000"):
+        table = await warehouse.query(f"SELECT a.shop FROM {JOINED} {limit}", max_rows=100)
+        assert (len(table.rows), table.truncated) == (3, True)
+    assert len((await warehouse.schema())["sales"]) == await value(warehouse, "SELECT count(*) FROM sales") == 3
 
 
-async def test_the_deadline_stops_the_query_and_frees_its_place(connect):
+async def test_the_deadline_stops_the_query_and_frees_its_place(connect, dialect):
     warehouse = connect(timeout=1.5, concurrency=1)
     await warehouse.schema()
     with pytest.raises(SqlError, match="timeout"):
-        await warehouse.query(COUNTING.format("count(*)"))
+        await warehouse.query(endless(dialect))
     assert await value(warehouse, "SELECT 1") == 1
 
 
-async def test_cancelling_stops_the_query(connect):
+async def test_cancelling_stops_the_query(connect, dialect):
     warehouse = connect(concurrency=1)
     await warehouse.schema()
     with anyio.move_on_after(0.2):
-        await warehouse.query(COUNTING.format("count(*)"))
+        await warehouse.query(endless(dialect))
     assert warehouse._database.engine.pool.checkedout() == 0
     assert await value(warehouse, "SELECT 1") == 1
 
@@ -123,7 +110,7 @@ async def test_nothing_is_written(connect, request, screened):
 
 @pytest.mark.parametrize("screened", [True, False])
 async def test_no_local_file_is_read_or_made(connect, dialect, tmp_path, request, screened):
-    if not screened:
+    if not screened and dialect != "mysql":  # whose own guard is the FILE privilege, which the tests' user has
         request.getfixturevalue("no_screening")
     file, made = tmp_path / "private.csv", tmp_path / "made"
     file.write_text("a\n1\n")
@@ -131,6 +118,7 @@ async def test_no_local_file_is_read_or_made(connect, dialect, tmp_path, request
         "sqlite": [f"ATTACH '{made}' AS other", f"VACUUM INTO '{made}'"],
         "duckdb": [f"SELECT * FROM '{file}'", f"FROM read_text('{file}')", f"COPY sales TO '{made}'"],
         "postgresql": ["SELECT pg_read_file('PG_VERSION')", "SELECT pg_ls_dir('.')"],
+        "mysql": [f"SELECT LOAD_FILE('{file}')", f"SELECT 1 INTO OUTFILE '{made}'", f"SELECT 1 INTO DUMPFILE '{made}'"],
     }
     for sql in attempts[dialect]:
         with pytest.raises(SqlError, match=r"(?i)read-only|allowed|permission|attached"):
@@ -163,6 +151,7 @@ async def test_wrong_sql_is_the_sqls_fault(connect, sql):
         ("shop.db", "not a SQLAlchemy URL"),
         ("nosuch://user:hunter2@host/db", "driver is not installed"),
         ("postgres://user:hunter2@127.0.0.1:{port}/db", "not available"),
+        ("mysql://user:hunter2@127.0.0.1:{port}/db", "not available"),
     ],
 )
 async def test_a_warehouse_that_cannot_be_reached_is_not_the_sqls_fault(tmp_path, address, message):
@@ -176,52 +165,6 @@ async def test_a_warehouse_that_cannot_be_reached_is_not_the_sqls_fault(tmp_path
     assert not isinstance(caught.value, SqlError)
     assert "hunter2" not in str(caught.value)
     assert not (tmp_path / "missing.db").exists()
-
-
-PRESENTS = {
-    "sqlite": {
-        "date('now', '-7 days')": "2025-03-03",
-        "DATE('NOW', 'start of month')": "2025-03-01",
-        "date()": "2025-03-10",
-        "strftime('%Y')": "2025",
-        "strftime('%m', coalesce(NULL, 'now'))": "03",
-        "date(:as_of)": "2025-03-10",
-        "CURRENT_TIME": "09:30:00",
-    },
-    "duckdb": {
-        "today() - 7": "2025-03-03",
-        "now() - INTERVAL 1 HOUR": "2025-03-10T08:30:00",
-        "current_date()": "2025-03-10",
-        ":as_of::date": "2025-03-10",
-    },
-    "postgresql": {
-        "current_date - 7": "2025-03-03",
-        "date_trunc('month', now())": "2025-03-01T00:00:00",
-        "CURRENT_TIMESTAMP(0)": "2025-03-10T09:30:00",
-        "'yesterday'::date": "2025-03-09",
-        "TIMESTAMP 'now'": "2025-03-10T09:30:00",
-        "extract(year FROM age(DATE '2000-01-01'))": 25,
-        ":as_of::date": "2025-03-10",
-    },
-}
-
-
-async def test_as_of_pins_the_databases_own_spellings_of_now(connect, dialect):
-    warehouse = connect()
-    wanted = PRESENTS[dialect] | {"CURRENT_DATE": "2025-03-10", "'now'": "now", "'current_date'": "current_date"}
-    assert {sql: await value(warehouse, f"SELECT {sql}", AS_OF) for sql in wanted} == wanted
-    assert await value(warehouse, "SELECT count(*) FROM sales WHERE day < :as_of", AS_OF) == 2
-    assert await value(warehouse, "SELECT now FROM (SELECT 1 AS now) AS t", AS_OF) == 1
-
-
-async def test_as_of_with_an_offset_is_that_instant(connect):
-    as_of = datetime.fromisoformat("2025-03-10T00:30:00+02:00")
-    found = datetime.fromisoformat(await value(connect(), "SELECT CURRENT_TIMESTAMP", as_of))
-    assert found.replace(tzinfo=found.tzinfo or UTC) == as_of
-
-
-async def test_without_as_of_the_parameter_is_the_present(connect):
-    assert await value(connect(), "SELECT count(*) FROM sales WHERE day < :as_of") == 3
 
 
 async def test_ties_across_a_limit_are_found(url, tmp_path):
