@@ -31,5 +31,5 @@ async def run_controls(
             results = await grade_controls(resources.judges, controls)
         for each, own in by_judge(results).items():
             if is_conclusive(own):
-                await store.call(calibrations.record_controls, config.public["judges"][each], *pass_rate(own))
+                await store.call(calibrations.record_controls, config.written["judges"][each], *pass_rate(own))
         return results

@@ -75,6 +75,7 @@ def combine(case: Case, turns: Sequence[Result]) -> Result:
         finished_at=outcomes[-1].finished_at,
         duration_ms=duration_ms and round(duration_ms, 3),
         waited_ms=round(sum(each.waited_ms for each in outcomes), 3),
+        stall_ms=_sum(each.stall_ms for each in outcomes),
         first_token_ms=first.first_token_ms,
         calls=sum(each.calls for each in outcomes),
         input_tokens=_sum(each.input_tokens for each in outcomes),

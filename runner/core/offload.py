@@ -23,6 +23,11 @@ async def offload(function: Callable[[*Arguments], T], *arguments: *Arguments) -
     return await to_thread.run_sync(function, *arguments, limiter=limiter, abandon_on_cancel=True)
 
 
+async def run_sized(value: Any, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """Offload the call if `value` is large. Otherwise make it here, which costs far less than a thread."""
+    return await offload(function, *arguments) if is_large(value) else function(*arguments)
+
+
 def is_large(value: Any) -> bool:
     """Whether it is roughly over LARGE_BYTES as JSON. It stops at that size, so it is quick even on a cycle."""
     room, pending = LARGE_BYTES, [(value,)]

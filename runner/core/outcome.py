@@ -52,6 +52,7 @@ class Outcome:
     finished_at: int = 0  # epoch milliseconds
     duration_ms: float | None = None  # the agent's own time; None where it was never asked
     waited_ms: float = 0
+    stall_ms: float | None = None  # the most of `duration_ms` that may be our own event loop running late
     first_token_ms: float | None = None
     calls: int = 0
     input_tokens: int | None = None

@@ -9,10 +9,13 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, is_dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from runner.core.text import CUT
+
+T = TypeVar("T")
 
 MASK = "***"
 SHORTEST = 8  # masking a password like "admin" by value would corrupt ordinary rows
@@ -92,6 +95,12 @@ class Secrets:
         """As `mask`, with tagged masks."""
         return _map_text(value, lambda text: self._replace(text, _tagged))
 
+    def tag_verbatim(self, text: str) -> str:
+        """Tag only the spelling that `restore` can put back from these secrets."""
+        for value in self.values:
+            text = text.replace(value, _tagged(value))
+        return text
+
     def _replace(self, text: str, mask: Callable[[str], str]) -> str:
         for secret in self._secrets:
             if secret.may_be_in(text):
@@ -99,14 +108,14 @@ class Secrets:
         return text
 
 
-def restore(value: Any, known: Any) -> Any:
+def restore(value: T, known: Any) -> T:
     """Put back each tagged secret that is a text within `known`, or a word of one. Any other stays masked."""
     if not has_tags(value):
         return value
     texts = {text for text in _texts(known) if len(text) >= SHORTEST}
     words = {word for text in texts for pattern in _WORDS for word in pattern.findall(text) if len(word) >= SHORTEST}
     by_tag = {_tagged(text): text for text in texts | words}
-    return _map_text(value, lambda text: TAGGED.sub(lambda found: by_tag.get(found[0], found[0]), text))
+    return cast(T, _map_text(value, lambda text: TAGGED.sub(lambda found: by_tag.get(found[0], found[0]), text)))
 
 
 def has_tags(value: Any) -> bool:
@@ -123,7 +132,10 @@ def _map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {_map_text(key, change): _map_text(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_map_text(item, change) for item in value]
+        items = [_map_text(item, change) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{each.name: _map_text(getattr(value, each.name), change) for each in fields(value)})
     return value
 
 
@@ -133,3 +145,5 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list | tuple):
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
             yield from _texts(item)
+    elif is_dataclass(value):
+        yield from _texts([getattr(value, each.name) for each in fields(value)])

@@ -13,6 +13,7 @@ from runner.core.reply import QueryRunner, Reply, Target
 from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
 from runner.engine.conversation import converse
+from runner.engine.loop_lag import StallClock
 from runner.engine.results import ResultBuilder, crash, degraded
 from runner.scoring.scorer import Reference
 from runner.warehouse import Warehouses
@@ -22,10 +23,16 @@ log = structlog.get_logger()
 
 class TargetExecutor:
     def __init__(
-        self, target: Target, price: Price | None, result_builder: ResultBuilder, schemas: Warehouses | None = None
+        self,
+        target: Target,
+        price: Price | None,
+        result_builder: ResultBuilder,
+        stalls: StallClock,
+        schemas: Warehouses | None = None,
     ) -> None:
         """If `schemas` is given, the target is sent the schema of each case's warehouse."""
         self._schemas = schemas
+        self._stalls = stalls
         self._target = target
         self._query_runner = target if isinstance(target, QueryRunner) else None
         self._price = price
@@ -46,19 +53,22 @@ class TargetExecutor:
                 return degraded(attempt, Fault(f"the schema cannot be read: {fault}", fault.kind), "reference")
         if reference or self._schemas:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
-        started = time.perf_counter()
+        started, stalled_before = time.perf_counter(), self._stalls.total_ms
         answer = await self._ask(attempt)
         ours_ms = attempt.call_stats.waited_ms + attempt.call_stats.handling_ms
         duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - ours_ms)
+        stall_ms = round(self._stalls.total_ms - stalled_before, 3)
         if isinstance(answer, Fault):
-            return self._degraded(attempt, answer, duration_ms)
+            return self._degraded(attempt, answer, duration_ms, stall_ms)
         try:
+            if stall_ms and not answer.replayed:
+                answer = replace(answer, stall_ms=stall_ms)
             if self._price and answer.usage and answer.cost is None:
                 answer = replace(answer, cost=self._price.of(answer.usage))
             agent_ms = duration_ms if answer.duration_ms is None else answer.duration_ms
             return await self._result_builder.build(attempt, answer, agent_ms, reference)
         except Exception as error:
-            return self._degraded(attempt, crash(error), duration_ms)
+            return self._degraded(attempt, crash(error), duration_ms, stall_ms)
 
     async def reference(self, case: Case, suite: Suite) -> Reference | None:
         if case.reference_sql or case.reference_query:
@@ -78,12 +88,13 @@ class TargetExecutor:
         except Exception as error:
             return crash(error)
 
-    def _degraded(self, attempt: Attempt, fault: Fault, duration_ms: float) -> Result:
+    def _degraded(self, attempt: Attempt, fault: Fault, duration_ms: float, stall_ms: float) -> Result:
         usage = attempt.call_stats.usage  # calls that were paid for before the fault
         return degraded(
             attempt,
             fault,
             duration_ms=round(duration_ms, 3) if attempt.call_stats.calls else None,
+            stall_ms=stall_ms or None,
             input_tokens=usage.input_tokens if usage else None,
             output_tokens=usage.output_tokens if usage else None,
             cost=self._price.of(usage) if self._price and usage else None,

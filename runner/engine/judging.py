@@ -8,8 +8,7 @@ import anyio
 
 from runner.core.outcome import Result
 from runner.core.reply import CallStats
-from runner.core.suite import Case
-from runner.engine.queue import WorkQueue
+from runner.engine.queue import WorkQueue, decode_case
 from runner.engine.resources import RunResources
 from runner.engine.session import RunSession
 from runner.store import work
@@ -53,6 +52,6 @@ async def _judge(session: RunSession, queue: WorkQueue[tuple[bytes, Result]], ju
         while not session.stop.status and (taken := await queue.take()):
             body, result = taken
             worker.call_stats = call_stats = CallStats()
-            judged = await judges.judge(Case.model_validate_json(body), result, call_stats)
+            judged = await judges.judge(await decode_case(body, session.secrets.values), result, call_stats)
             worker.call_stats = None
             await session.record_judged(result.outcome, judged)

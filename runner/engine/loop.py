@@ -39,7 +39,7 @@ async def _run_pass(session: RunSession, resources: RunResources, *, retry: bool
     async with judging(session, resources), anyio.create_task_group() as workers:
         for target, pool in resources.pools.items():
             rounds = _rounds(run.plan, target, retry=retry, confirming=confirming, unplanned=bool(session.barrier))
-            queue = WorkQueue(attempts(session.store, run, rounds))
+            queue = WorkQueue(attempts(session.store, run, rounds, session.secrets))
             for _ in range(min(pool.workers, run.case_count * len(rounds))):
                 workers.start_soon(_worker, session, queue, pool.executor)
 
@@ -58,6 +58,7 @@ async def _worker(session: RunSession, queue: WorkQueue[Attempt], executor: Exec
             result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await executor.execute(attempt)
             worker.call_stats = None
             await session.record(result)
+            del result  # or a large reply would stay in memory while the next one arrives
 
 
 def _skipped(attempt: Attempt, why: str) -> Result:

@@ -6,12 +6,14 @@ from typing import Generic, TypeVar
 
 import anyio
 
+from runner.core.offload import LARGE_BYTES, offload
 from runner.core.reply import Job
 from runner.core.run import Run
+from runner.core.secrets import Secrets
 from runner.core.suite import Case
 from runner.engine.attempt import Attempt
 from runner.loading.target_types import find_type
-from runner.store import work
+from runner.store import cases, work
 from runner.store.access import Store
 
 T = TypeVar("T")
@@ -41,7 +43,9 @@ class WorkQueue(Generic[T]):
         return self._ready.popleft() if self._ready else None
 
 
-async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> AsyncIterator[list[Attempt]]:
+async def attempts(
+    store: Store, run: Run, rounds: Iterable[work.Round], secrets: Secrets
+) -> AsyncIterator[list[Attempt]]:
     """Yield pages of the attempts in these rounds that have no result yet."""
     suites = {suite.name: suite for suite in run.plan.suites}
     for each in rounds:
@@ -52,7 +56,7 @@ async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> Asyn
                 Attempt(
                     case_id,
                     suites[suite],
-                    Case.model_validate_json(body),
+                    await decode_case(body, secrets.values),
                     each.target,
                     each.repeat,
                     each.confirming,
@@ -64,6 +68,10 @@ async def attempts(store: Store, run: Run, rounds: Iterable[work.Round]) -> Asyn
                 for attempt in page:
                     attempt.job = await _job(store, run, attempt)
             yield page
+
+
+async def decode_case(body: bytes, known: object) -> Case:
+    return await offload(cases.decode, body, known) if len(body) > LARGE_BYTES else cases.decode(body, known)
 
 
 async def _job(store: Store, run: Run, attempt: Attempt) -> Job:

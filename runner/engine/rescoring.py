@@ -3,17 +3,21 @@
 from dataclasses import dataclass, replace
 
 from runner.core.conversation import asked_turns
+from runner.core.offload import run_sized
 from runner.core.outcome import CASE_SKIPPED, Mismatch, Outcome, Result, Trace
 from runner.core.reply import CallStats
 from runner.core.run import Run
+from runner.core.secrets import restore
 from runner.core.suite import Case
 from runner.engine.attempt import Attempt
 from runner.engine.conversation import converse
 from runner.engine.results import ResultBuilder
+from runner.engine.unmasking import WITHHELD, known_texts, shows_mask
 from runner.scoring.scorer import Reference
-from runner.store import work
+from runner.store import cases, work
 from runner.store.access import Store
 
+_FILING = {"notes", "tags", "failure_class", "targets", "skip"}  # these cannot change a verdict
 _FRESH_REFERENCE_WARNING = "the reference ran at the rescore, so the data may have changed since the reply"
 
 
@@ -28,7 +32,7 @@ class RescoreExecutor:
         earlier, body = await self.store.call(work.earlier, self.source, *key)
         if earlier is None or earlier.outcome.reason == CASE_SKIPPED:
             return _skipped(attempt, f"run {self.source.id} did not make this attempt")
-        old_case = Case.model_validate_json(body)
+        old_case, earlier = await run_sized([body, earlier], self._unmasked, attempt.case, body, earlier)
         asked = asked_turns(old_case, earlier)
         if not asked:  # a conversation that was pruned
             return await self._rescore(attempt, old_case, earlier)
@@ -42,19 +46,36 @@ class RescoreExecutor:
 
         return await converse(attempt, rescore_turn)
 
+    def _unmasked(self, case: Case, body: bytes, earlier: Result) -> tuple[Case, Result]:
+        known = known_texts(self.result_builder.secrets, case)
+        return cases.decode(body, known), replace(earlier, trace=restore(earlier.trace, known))
+
+    def _is_unedited(self, old_case: Case, case: Case) -> bool:
+        """Whether the case and its rubrics ask for what they did, so that its earlier verdict still holds."""
+        then, now = self.source.plan.rubrics, self.result_builder.plan.rubrics
+        same_rubrics = all(then.get(name) == now.get(name) for name in case.rubrics if isinstance(name, str))
+        return same_rubrics and old_case.model_dump(exclude=_FILING) == case.model_dump(exclude=_FILING)
+
     async def _rescore(self, attempt: Attempt, old_case: Case, earlier: Result) -> Result:
         old, reply = earlier.outcome, earlier.trace.reply
         settled = old.status != "DEGRADED" and not earlier.awaits_judge
         data_changed = _data_changed(old) and _reference_key(old_case) == _reference_key(attempt.case)
-        if old.cause == "target" or data_changed or (settled and self.result_builder.plan.only_degraded):
-            return replace(earlier, outcome=replace(old, case_id=attempt.case_id), awaits_judge=False)
+        keep = old.cause == "target" or (settled and self.result_builder.plan.only_degraded)
+        never_answered = old.cause == "target" and reply is None
+        if never_answered or data_changed or (keep and self._is_unedited(old_case, attempt.case)):
+            outcome = replace(old, case_id=attempt.case_id, failure_class=attempt.case.failure_class)
+            return replace(earlier, outcome=outcome, awaits_judge=False)
         if reply is None:
             return _skipped(attempt, f"run {self.source.id} has no reply: it was pruned or skipped")
         if _question_key(old_case) != _question_key(attempt.case):
             return _skipped(attempt, "the question has changed, so the stored reply does not answer it")
         attempt.call_stats = CallStats(calls=old.calls, waited_ms=old.waited_ms)
         reference = await self._reference(attempt, old_case, earlier.trace)
+        reply = replace(reply, recorded_status=old.status)
         rescored = await self.result_builder.build(attempt, reply, old.duration_ms or 0, reference)
+        untagged = not self.source.plan.setting_digests  # such a run's masks cannot be put back
+        if untagged and (old.status, rescored.outcome.status) == ("PASS", "FAIL") and shows_mask(rescored.outcome):
+            rescored = replace(rescored, outcome=replace(rescored.outcome, **WITHHELD))
         doubtful = reference and _ran_today(reference) and rescored.outcome.status == "FAIL"
         warnings = rescored.outcome.warnings + ((_FRESH_REFERENCE_WARNING,) if doubtful else ())
         # A judge reads "today" from this time, so it must stay that of the reply.
@@ -67,11 +88,11 @@ class RescoreExecutor:
             return None
         old_keys = [_reference_key(each) for each in old_case.per_reference()]
         stored = trace.rows_by_reference or (trace.reference_rows,)
-        cases = case.per_reference()
+        variants = case.per_reference()
         # Ties are not looked up after one reference has matched, so stored rows are valid only as a full set.
-        none_removed = all(key in map(_reference_key, cases) for key in old_keys)
+        none_removed = all(key in map(_reference_key, variants) for key in old_keys)
         references = []
-        for each in cases:
+        for each in variants:
             kept = (rows for key, rows in zip(old_keys, stored, strict=False) if key == _reference_key(each))
             rows = next(kept, None) if none_removed else None
             if rows is None:

@@ -1,7 +1,7 @@
 """Opens and closes the targets, judges and warehouses of a run."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from runner.core.reply import Ask, Reply, Target
 from runner.core.run import Plan
 from runner.engine.attempt import Executor
 from runner.engine.executor import TargetExecutor
+from runner.engine.loop_lag import StallClock
 from runner.engine.results import ResultBuilder
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Scorer
@@ -53,7 +54,8 @@ async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -
 
     async with AsyncExitStack() as stack:
         warehouses = await stack.enter_async_context(Warehouses(config.warehouses, config.folder))
-        result_builder = ResultBuilder(Scorer(warehouses, config.folder), plan)
+        result_builder = ResultBuilder(Scorer(warehouses, config.folder), plan, config.secrets)
+        stalls = stack.enter_context(closing(StallClock()))
         pools, judges = {}, None
         for name, settings in config.targets.items():
             context = TargetContext(name, limiter(settings, adaptive), config.secrets, warehouses, config.folder)
@@ -63,7 +65,7 @@ async def open_resources(config: Config, plan: Plan, *, adaptive: bool = True) -
                 target = _UnavailableTarget(error)
             schemas = warehouses if uses_schema(settings, plan.prompts.get(name, {})) else None
             pools[name] = WorkerPool(
-                TargetExecutor(target, settings.price, result_builder, schemas),
+                TargetExecutor(target, settings.price, result_builder, stalls, schemas),
                 config.limits_of(settings).concurrency,
             )
         if config.judges:

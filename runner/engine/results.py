@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 from runner.core import jsonio
 from runner.core.errors import Fault
-from runner.core.offload import is_large, offload
+from runner.core.offload import run_sized
 from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Cause, Mismatch, Result, Trace
 from runner.core.reply import Reply
 from runner.core.run import Plan
+from runner.core.secrets import Secrets, has_tags, restore
 from runner.core.sqltext import sql_of
 from runner.core.suite import Case
 from runner.core.text import clip
 from runner.engine.attempt import Attempt
+from runner.engine.unmasking import known_texts, unless_masked
 from runner.scoring.alternatives import trace_of
 from runner.scoring.intent import intent_of
 from runner.scoring.scorer import Reference, Scorer, Verdict
@@ -25,19 +27,26 @@ ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
 class ResultBuilder:
     scorer: Scorer
     plan: Plan
+    secrets: Secrets
 
     async def build(self, attempt: Attempt, reply: Reply, duration_ms: float, reference: Reference | None) -> Result:
         """Every reply is scored through here, and only after it has become exactly the value that will be stored."""
+        recorded_status = reply.recorded_status
+        stored = bool(recorded_status or reply.replayed)
         try:
-            reply, digest = await offload(_prepared, reply) if is_large(reply) else _prepared(reply)
+            if stored:
+                reply = await run_sized(reply, self._unmasked, reply, attempt.case, reference)
+            reply, digest = await run_sized(reply, _prepared, reply)
         except Fault as fault:
             return degraded(attempt, fault, duration_ms=round(duration_ms, 3))
         case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
         if self.plan.config["targets"][attempt.target].get("runSql"):
             reply, verdict = await self.scorer.run_and_score(case, reply, duration_ms, reference)
-            digest = await offload(_digest, reply) if is_large(reply.rows) else _digest(reply)
+            digest = await run_sized(reply.rows, _digest, reply)
         else:
             verdict = await self.scorer.score(case, reply, duration_ms, reference)
+        if stored:
+            verdict = await run_sized(reply, unless_masked, case, reply, recorded_status, verdict)
         unjudged = len(case.rubrics)
         awaits_judge = bool(unjudged) and not self.plan.no_judge and not self._missing_judges(case)
         if unjudged and not awaits_judge and verdict.status == "PASS":
@@ -55,6 +64,7 @@ class ResultBuilder:
             sql=reply.sql and clip(reply.sql, ANSWER_LIMIT),
             digest=digest,
             duration_ms=round(duration_ms, 3),
+            stall_ms=reply.stall_ms or None,
             first_token_ms=reply.first_token_ms,
             input_tokens=usage and usage.input_tokens,
             output_tokens=usage and usage.output_tokens,
@@ -62,6 +72,10 @@ class ResultBuilder:
             replayed=reply.replayed,
         )
         return Result(outcome, trace_of(reply, verdict, reference), awaits_judge)
+
+    def _unmasked(self, reply: Reply, case: Case, reference: Reference | None) -> Reply:
+        reply = replace(normalized(reply), recorded_status=None)
+        return restore(reply, known_texts(self.secrets, case, reference)) if has_tags(reply) else reply
 
     def _missing_judges(self, case: Case) -> list[str]:
         rubrics = (self.plan.rubrics[each] if isinstance(each, str) else each for each in case.rubrics)

@@ -31,26 +31,27 @@ class RunSession:
     writer: Writer
     budget_tracker: BudgetTracker
     progress: dict[str, Progress]
+    secrets: Secrets
     barrier: TargetBarrier | None = None
 
     async def record(self, result: Result) -> None:
-        outcome = self._store(result, judged=False)
+        outcome = await self._store(result, judged=False)
         if self.run.mode != "rescore" and not outcome.replayed:
             self.budget_tracker.charge(outcome)
         await self.writer.make_room()
 
     async def record_judged(self, before: Outcome, result: Result) -> None:
         """`before` has the judges' cost from earlier tries, which is already counted."""
-        after = self._store(result, judged=True)
+        after = await self._store(result, judged=True)
         cost = (after.judge_cost or 0) - (before.judge_cost or 0)
         self.budget_tracker.spend(cost, (after.judge_tokens or 0) - (before.judge_tokens or 0))
         await self.writer.make_room()
 
-    def _store(self, result: Result, *, judged: bool) -> Outcome:
+    async def _store(self, result: Result, *, judged: bool) -> Outcome:
         try:
-            self.writer.put(result)
+            await self.writer.put(result)
         except ValueError as error:
-            self.writer.put(result := unstorable(result, error))
+            await self.writer.put(result := unstorable(result, error))
         self.progress[result.outcome.target].add(result, judged=judged)
         if self.barrier:
             self.barrier.notify()
@@ -76,7 +77,7 @@ async def open_session(
         watchers.start_soon(_watch_for_cancel, store, run, stop)
         if run.plan.budget.max_time:
             watchers.start_soon(_watch_time_budget, run.plan.budget.max_time, stop)
-        yield RunSession(store, run, stop, writer, budget_tracker, progress)
+        yield RunSession(store, run, stop, writer, budget_tracker, progress, secrets)
         watchers.cancel_scope.cancel()
 
 

@@ -19,6 +19,7 @@ from runner.core.load import DROPPED, WARM_UP, LoadPlan, Stage
 from runner.core.outcome import Mismatch, Outcome, Result, Trace
 from runner.core.reply import Ask
 from runner.core.run import Run
+from runner.core.secrets import Secrets
 from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
 from runner.engine.executor import TargetExecutor
@@ -65,7 +66,7 @@ class _DueAttempt(Attempt):
 async def run_stages(session: RunSession, resources: RunResources) -> None:
     """Leaves the run, with its stages, in `session.run`."""
     load = session.run.plan.require_load()
-    load_cases = await session.store.call(_shuffled_cases, session.run, load.seed)
+    load_cases = await session.store.call(_shuffled_cases, session.run, load.seed, session.secrets)
     repeats: Counter[int] = Counter()
     passed: dict[float, bool] = {}
 
@@ -99,11 +100,12 @@ async def run_stages(session: RunSession, resources: RunResources) -> None:
         number += 1
 
 
-def _shuffled_cases(db: Database, run: Run, seed: int) -> list[_LoadCase]:
+def _shuffled_cases(db: Database, run: Run, seed: int, secrets: Secrets) -> list[_LoadCase]:
     """Shuffled, so that a stage too short for all the cases still gets a fair mix."""
     suites = {suite.name: suite for suite in run.plan.suites}
     load_cases = [
-        _LoadCase(each.id, suites[each.suite], Case.model_validate_json(each.body)) for each in cases.records(db, run)
+        _LoadCase(each.id, suites[each.suite], cases.decode(each.body, secrets.values))
+        for each in cases.records(db, run)
     ]
     Random(seed).shuffle(load_cases)
     return load_cases

@@ -1,9 +1,12 @@
 """A run's own copy of its cases."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from runner.core import jsonio
+from runner.core.offload import LARGE_BYTES
 from runner.core.run import CaseRecord, Run
+from runner.core.secrets import MASK, restore
 from runner.core.suite import Case
 from runner.store.database import Database
 
@@ -18,6 +21,13 @@ def insert(db: Database, run_key: int, records: Iterable[CaseRecord]) -> int:
         for r in records
     )
     return db.executemany(f"INSERT INTO cases (run, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?)", rows).rowcount
+
+
+def decode(body: bytes, known: Any) -> Case:
+    """The case as it was written, with each masked secret that is in `known` put back."""
+    if len(body) <= LARGE_BYTES and MASK.encode() not in body:
+        return Case.model_validate_json(body)
+    return Case.model_validate(restore(jsonio.consume(bytearray(body)), known))
 
 
 def _json(names: tuple[str, ...] | None) -> str | None:

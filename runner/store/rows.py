@@ -1,14 +1,16 @@
 """A result as a row of the `results` table, and back. Secrets are masked here, on the only way in."""
 
 import zlib
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from runner.core import jsonio
+from runner.core.offload import LARGE_BYTES
 from runner.core.outcome import Mismatch, Outcome, Result, Trace
 from runner.core.secrets import Secrets
 
@@ -28,18 +30,18 @@ COLUMNS = f"run, awaits_judge, {_BEFORE_SQL}, sql, trace"
 COMPRESS_ABOVE = 512  # bytes
 
 
-def encode(run_key: int, result: Result, secrets: Secrets) -> list[Any]:
-    """Values for COLUMNS. The trace is plain JSON until `compress` has seen the row."""
+def encode(run_key: int, result: Result, secrets: Secrets, large: bool = False) -> list[Any]:
+    """Values for COLUMNS. A `large` trace is compressed as it is written, and any other by `compress`."""
     outcome = result.outcome
     text = [
         outcome.intent,
         outcome.model,
-        _json(outcome.mismatches, secrets).decode() if outcome.mismatches else "[]",
-        _json(outcome.warnings, secrets).decode() if outcome.warnings else "[]",
+        _json(outcome.mismatches, secrets, secrets.mask).decode() if outcome.mismatches else "[]",
+        _json(outcome.warnings, secrets, secrets.mask).decode() if outcome.warnings else "[]",
         outcome.answer,
         outcome.sql,
     ]
-    trace = _json(result.trace, secrets)
+    trace = _streamed(result.trace, secrets) if large else _json(result.trace, secrets, secrets.tag)
     turn_ms = jsonio.dumps(outcome.turn_ms).decode() if outcome.turn_ms else None
     masked = secrets.mask(text) if secrets else text
     return [run_key, int(result.awaits_judge), *_plain(outcome), turn_ms, *masked, trace]
@@ -65,16 +67,26 @@ def decode_outcome(values: Sequence[Any]) -> Outcome:
 def decode(values: Sequence[Any]) -> Result:
     """From values for COLUMNS."""
     _, awaits_judge, *outcome, blob = values
-    if blob is None:
-        trace = Trace(pruned=True)
-    else:
-        trace = _traces().validate_json(blob if blob.startswith(b"{") else zlib.decompress(blob))
+    trace = Trace(pruned=True) if blob is None else _trace(blob if blob.startswith(b"{") else zlib.decompress(blob))
     return Result(decode_outcome(outcome), trace, bool(awaits_judge))
 
 
-def _json(value: Any, secrets: Secrets) -> bytes:
+def _trace(document: bytes) -> Trace:
+    if len(document) <= LARGE_BYTES:
+        with suppress(ValidationError):  # a trace from before the limit on nesting may be too deep for this parser
+            return _traces().validate_json(document)
+    return _traces().validate_python(jsonio.consume(bytearray(document)))
+
+
+def _streamed(trace: Trace, secrets: Secrets) -> bytes:
+    deflater = zlib.compressobj(3)
+    pieces = jsonio.pieces(trace, partial(_json, secrets=secrets, mask=secrets.tag))
+    return b"".join([*map(deflater.compress, pieces), deflater.flush()])
+
+
+def _json(value: Any, secrets: Secrets, mask: Callable[[Any], Any]) -> bytes:
     document = jsonio.dumps(value)
-    return jsonio.dumps(secrets.mask(jsonio.loads(document))) if secrets.may_be_in(document) else document
+    return jsonio.dumps(mask(jsonio.loads(document))) if secrets.may_be_in(document) else document
 
 
 @cache

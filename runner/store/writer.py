@@ -10,6 +10,7 @@ import aiosqlite
 import anyio
 from anyio import to_thread
 
+from runner.core.offload import is_large, offload
 from runner.core.outcome import Result
 from runner.core.secrets import Secrets
 from runner.store import rows
@@ -35,9 +36,13 @@ class Writer:
         self._closing = False
         self.failed = False
 
-    def put(self, result: Result) -> None:
-        """Take it at once, so that cancellation cannot lose it. Raise ValueError if it cannot be written as JSON."""
-        row = rows.encode(self._run_key, result, self._secrets)
+    async def put(self, result: Result) -> None:
+        """Cancellation cannot lose it. Raise ValueError if it cannot be written as JSON."""
+        if is_large(result.trace):
+            with anyio.CancelScope(shield=True):
+                row = await offload(rows.encode, self._run_key, result, self._secrets, True)
+        else:
+            row = rows.encode(self._run_key, result, self._secrets)
         self._batch.append(row)
         self._bytes += len(row[-1])
         self._wanted.set()

@@ -52,12 +52,15 @@ def test_data_that_has_moved_on_is_not_held_against_a_stored_reply(cli, tmp_path
     assert cli("rescore", "latest").returncode == 0
 
 
-def test_degraded_rescores_just_those(cli, tmp_path, shop):
-    write_suite(tmp_path, [case(0, referenceSql="SELECT typo FROM sales"), case(1)])
+def test_degraded_rescores_just_those_and_the_cases_that_were_edited(cli, tmp_path, shop):
+    (tmp_path / "checks.py").write_text("def ok(case, reply): return True")
+    write_suite(tmp_path, [case(0, referenceSql="SELECT typo FROM sales"), case(1), case(2, check="checks:ok")])
     assert cli("run").returncode == 2
-    write_suite(tmp_path, [case(0, referenceSql="SELECT total FROM sales"), case(1, expectedAnswerContains=["x"])])
-    assert cli("rescore", "latest", "--degraded").returncode == 0
-    assert statuses(cli) == {"case-0": "PASS", "case-1": "PASS"}
+    (tmp_path / "checks.py").write_text("def ok(case, reply): return False")
+    edited = [case(0, referenceSql="SELECT total FROM sales"), case(1, expectedAnswerContains=["x"])]
+    write_suite(tmp_path, [*edited, case(2, check="checks:ok", notes="a note changes no verdict")])
+    assert cli("rescore", "latest", "--degraded").returncode == 1
+    assert statuses(cli) == {"case-0": "PASS", "case-1": "FAIL", "case-2": "PASS"}
 
 
 def test_a_reply_given_while_the_data_moved_stays_without_a_verdict(cli, tmp_path, shop):

@@ -18,7 +18,7 @@ from tests.support.stored import outcome
 async def test_a_full_batch_is_committed_before_more_is_taken(db):
     async with open_writer(db.path, 1, Secrets(), pytest.fail) as writer:
         for case_id in range(BATCH_ROWS + 1):
-            writer.put(Result(outcome(case_id), Trace()))
+            await writer.put(Result(outcome(case_id), Trace()))
         await writer.make_room()
         assert stored_count(db) == BATCH_ROWS + 1
 
@@ -29,7 +29,7 @@ async def test_a_failed_write_is_reported_and_keeps_nobody_waiting(db):
     failures = []
     async with open_writer(db.path, 1, Secrets(), failures.append) as writer:
         for case_id in range(3):
-            writer.put(Result(outcome(case_id), Trace()))
+            await writer.put(Result(outcome(case_id), Trace()))
             await writer.flush()
     assert (writer.failed, list(map(str, failures)), stored_count(db)) == (True, ["no room"], 1)
 
