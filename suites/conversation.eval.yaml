@@ -44,3 +44,17 @@ cases:
     tags: [dates]
     expectedRows:
       - {tickets: 31}
+
+  - name: drill-down
+    notes: A live conversation. The agent's own replies become the history of each later turn.
+    turns:
+      - question: How are we doing by region?
+        expectedIntent: CLARIFY
+      - question: Revenue, for last month
+        referenceSql: |
+          SELECT s.region, SUM(o.amount) AS revenue FROM orders o JOIN stores s ON s.id = o.store_id
+          WHERE o.day LIKE '2025-05-%' GROUP BY s.region
+      - question: Now by country
+        referenceSql: |
+          SELECT s.country, SUM(o.amount) AS revenue FROM orders o JOIN stores s ON s.id = o.store_id
+          WHERE o.day LIKE '2025-05-%' GROUP BY s.country

@@ -20,6 +20,10 @@ class RefusedQuestion(Exception):
     """The analyst declines, and says why."""
 
 
+class UnclearQuestion(Exception):
+    """The analyst asks back."""
+
+
 class DemoAnalyst:
     """Answers one question, and keeps the steps that it took."""
 
@@ -33,6 +37,8 @@ class DemoAnalyst:
             reply = self._answer(text.lower(), self._understand([*earlier, text]))
         except RefusedQuestion as refusal:
             reply = {"refusal": str(refusal)}
+        except UnclearQuestion as question:
+            reply = {"intent": "CLARIFY", "answer": str(question)}
         return {**reply, "steps": self._steps, "model": "demo-rules-buggy" if self._buggy else "demo-rules"}
 
     def _understand(self, turns: Sequence[str]) -> Question:
@@ -41,6 +47,8 @@ class DemoAnalyst:
         question = Question()
         for turn in turns:
             question = parse(turn, buggy=self._buggy).following(question)
+        if not question.measures and parse(turns[-1]).dimensions:
+            raise UnclearQuestion("Which figure do you mean, such as revenue, orders or tickets?")
         if not question.measures or parse(turns[-1]) == Question():
             raise RefusedQuestion("I can only answer questions about the shop's orders, tickets and ad spend.")
         fields = {name: MEASURES[name].sql for name in question.measures}

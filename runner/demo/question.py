@@ -35,8 +35,8 @@ class Question:
     limit: int | None = None
 
     def following(self, earlier: "Question") -> "Question":
-        """A follow-up names no measure, and changes only what it mentions."""
-        if self.measures:
+        """A follow-up changes only what it mentions. It names no measure, unless the earlier question lacked one."""
+        if self.measures and earlier.measures:
             return self
         return replace(earlier, **{name: value for name, value in vars(self).items() if value})
 

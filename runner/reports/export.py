@@ -10,7 +10,8 @@ from typing import Any, TextIO
 from pydantic.alias_generators import to_camel
 
 from runner.core import jsonio
-from runner.core.outcome import Outcome, Result
+from runner.core.conversation import asked_turns, deciding_turn
+from runner.core.outcome import Outcome, Result, Trace
 from runner.core.reply import Reply
 from runner.core.run import Run
 from runner.core.suite import Case
@@ -70,7 +71,7 @@ def _summary(run: Run, case: Case, outcome: Outcome) -> dict[str, Any]:
         "runId": run.id,
         "suiteName": outcome.suite,
         "target": outcome.target,
-        **outcome_json(outcome, case.question),
+        **outcome_json(outcome, deciding_turn(case, Result(outcome, Trace())).case.question),
         "durationMs": outcome.duration_ms,
         "inputTokens": outcome.input_tokens,
         "outputTokens": outcome.output_tokens,
@@ -82,9 +83,15 @@ def _summary(run: Run, case: Case, outcome: Outcome) -> dict[str, Any]:
 
 
 def _record(run: Run, case: Case, result: Result) -> dict[str, Any]:
+    record = {"schemaVersion": SCHEMA_VERSION, **_with_trace(run, case, result)}
+    if case.turns:
+        record["turns"] = [_with_trace(run, *each) for each in asked_turns(case, result)]
+    return record
+
+
+def _with_trace(run: Run, case: Case, result: Result) -> dict[str, Any]:
     outcome, trace = result.outcome, result.trace
     return {
-        "schemaVersion": SCHEMA_VERSION,
         **_summary(run, case, outcome),
         "history": [turn.model_dump() for turn in case.history],
         "reply": trace.reply and _reply(trace.reply, outcome),
@@ -98,7 +105,8 @@ def _record(run: Run, case: Case, result: Result) -> dict[str, Any]:
 
 def _reply(reply: Reply, outcome: Outcome) -> dict[str, Any]:
     """In the names of the `http` target's default protocol."""
-    named = _camel(reply) | {"intent": reply.actual_intent, "usage": reply.usage and _camel(reply.usage)}
+    intent = "CLARIFY" if outcome.intent == "CLARIFY" else reply.actual_intent  # which the case may have inferred
+    named = _camel(reply) | {"intent": intent, "usage": reply.usage and _camel(reply.usage)}
     # A replayed attempt's own time is only that of reading the file.
     return named | {"durationMs": reply.duration_ms if named.pop("replayed") else outcome.duration_ms}
 

@@ -1,19 +1,21 @@
 """All that is known of one result: the case, what was found wrong, what the judges said, and the trace."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from runner.core.conversation import asked_turns, deciding_turn
 from runner.core.outcome import Result, Trace
 from runner.core.rubric import Evidence, Judgement
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.core.transcript import as_text, final_step_shows, shorten, trace_steps
-from runner.render import trace
+from runner.render import numbers, trace
 from runner.render.trace import Section, readable
-from runner.reports.outcome_json import outcome_json
+from runner.reports.outcome_json import outcome_json, usage_json
+from runner.reports.turns import listed_turns
 from runner.store import cases, labels
 from runner.store.database import Database
 from runner.store.labels import Label
@@ -37,10 +39,31 @@ class ResultDetail:
         return status if outcome.score is None else f"{status}, score {outcome.score} of 3"
 
     def sections(self) -> Iterator[Section]:
+        case, turns = self.case, listed_turns(self.case, self.result)
+        history = "\n".join(f"{turn.role}: {turn.content}" for turn in case.history)
+        yield from self._nonempty_sections(("Conversation so far", history))
+        if not turns:
+            detail = replace(self, case=deciding_turn(case, self.result).case)
+            yield from self._nonempty_sections(("Question", detail.case.question))
+            yield from detail._findings()
+            yield from detail._work()
+            return
+        yield from replace(self, result=replace(self.result, trace=Trace()))._findings()
+        for index, turn in enumerate(turns):
+            outcome = turn.result.outcome
+            took = f", {numbers.duration(outcome.duration_ms)}" if outcome.duration_ms is not None else ""
+            yield Section(f"{turn.title}: {turn.standing}{took}", readable(turn.case.question, self.limit))
+            if turn.asked:
+                # The conversation's findings, above, hold every warning and the deciding turn's mismatches.
+                mismatches = () if index == self.result.outcome.deciding_turn else outcome.mismatches
+                result = replace(turn.result, outcome=replace(outcome, mismatches=mismatches, warnings=()))
+                detail = ResultDetail(turn.case, result, None, self.limit)
+                yield from detail._findings()
+                yield from detail._work()
+
+    def _findings(self) -> Iterator[Section]:
         case, outcome, found = self.case, self.result.outcome, self.result.trace
         yield from self._nonempty_sections(
-            ("Conversation so far", "\n".join(f"{turn.role}: {turn.content}" for turn in case.history)),
-            ("Question", case.question),
             ("As of", case.as_of and case.as_of.isoformat(" ")),
             ("Expectation", "\n".join(f"{n}. {text}" for n, text in enumerate(case.expectation, 1))),
             ("Notes", case.notes),
@@ -49,6 +72,10 @@ class ResultDetail:
             *((_heading(each), "\n".join(_judgement_lines(each)) or "(no reasons given)") for each in found.judgements),
             ("A person's label", self.label and f"{self.label.verdict} {self.label.note or ''}"),
         )
+
+    def _work(self) -> Iterator[Section]:
+        """The agent's steps and SQL, and what was expected of them."""
+        case, outcome, found = self.case, self.result.outcome, self.result.trace
         yield from trace.steps(self.result, self.limit)
         sql = agent_sql(self.result)
         yield from self._nonempty_sections(
@@ -59,7 +86,14 @@ class ResultDetail:
         )
 
     def as_json(self) -> dict[str, Any]:
-        """A value that had to be shortened becomes a string."""
+        """A value that had to be shortened becomes a string. A conversation has its deciding turn's, and `turns`."""
+        if self.case.turns:
+            turns = [
+                ResultDetail(*each, None, self.limit).as_json() | usage_json(each.result.outcome)
+                for each in asked_turns(self.case, self.result)
+            ]
+            deciding = replace(self, case=deciding_turn(self.case, self.result).case)
+            return deciding.as_json() | {"turns": turns, "decidingTurn": self.result.outcome.deciding_turn}
         case, outcome, found = self.case, self.result.outcome, self.result.trace
         steps = [
             {"step": each.number, "tool": each.tool, **{name: self._bounded(part) for name, part in each.parts.items()}}

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, TextIO
 
 from runner.compare.sides import Side
 from runner.core import jsonio
+from runner.core.conversation import deciding_turn
 from runner.core.errors import EvalError
 from runner.core.outcome import Result
 from runner.core.text import one_line, printable
 from runner.render import layout, numbers, trace
 from runner.render.trace import Section
+from runner.reports.turns import ListedTurn, listed_turns
 from runner.store import cases, lookup, results
 from runner.store.database import Database
 
@@ -28,6 +30,7 @@ class SideColumn(NamedTuple):
     result: Result
     attempts: int
     passed: int
+    turns: Sequence[ListedTurn] = ()
 
 
 def column(db: Database, side: Side, name: str) -> SideColumn:
@@ -39,8 +42,9 @@ def column(db: Database, side: Side, name: str) -> SideColumn:
     if not attempts:
         raise EvalError(f'{side.name} has no result for "{name}" yet')
     statuses = [each.outcome.status for each in attempts]
-    question = cases.get(db, side.run, case_id).question
-    return SideColumn(side, question, attempts[statuses.index(mode(statuses))], len(attempts), statuses.count("PASS"))
+    case, result = cases.get(db, side.run, case_id), attempts[statuses.index(mode(statuses))]
+    question = deciding_turn(case, result).case.question
+    return SideColumn(side, question, result, len(attempts), statuses.count("PASS"), listed_turns(case, result))
 
 
 def write(pairs: Sequence[tuple[SideColumn, SideColumn]], format: str, stream: TextIO) -> None:
@@ -57,7 +61,17 @@ def _rows(base: SideColumn, candidate: SideColumn) -> Iterator[tuple[Section, Se
     yield Section("Base", base.side.name), Section("Candidate", candidate.side.name)
     yield Section("Question", base.question), Section("Question", candidate.question)
     yield _verdict(base), _verdict(candidate)
-    yield from zip_longest(trace.steps(base.result), trace.steps(candidate.result), fillvalue=_NOTHING)
+    for left, right in zip_longest(_steps(base), _steps(candidate), fillvalue=()):
+        yield from zip_longest(left, right, fillvalue=_NOTHING)
+
+
+def _steps(column: SideColumn, limit: int | None = trace.LIMIT) -> list[list[Section]]:
+    """The steps of each turn, so that every turn starts level on the two sides."""
+    return [
+        [Section(f"{turn.title}: {turn.standing}", turn.case.question)]
+        + (list(trace.steps(turn.result, limit)) if turn.asked else [])
+        for turn in column.turns
+    ] or [list(trace.steps(column.result, limit))]
 
 
 def _verdict(column: SideColumn) -> Section:
@@ -107,5 +121,5 @@ def _json(column: SideColumn) -> dict[str, Any]:
         "status": outcome.status,
         "mismatches": outcome.mismatches,
         "sql": outcome.sql,
-        "steps": [section._asdict() for section in trace.steps(column.result, limit=None)],
+        "steps": [section._asdict() for turn in _steps(column, limit=None) for section in turn],
     }

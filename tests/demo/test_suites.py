@@ -36,6 +36,7 @@ def test_the_bugs_are_found_and_called_worse(cli):
     assert done.returncode == 1
     assert 'rows[0].day: expected "2025-06-11", got "2025-06-12"' in done.stdout
     assert "rows[0].delivery_time: expected 65.5" in done.stdout
+    assert "turns[1].rows" in done.stdout
     (comparison,) = json.loads(cli("compare", "latest:demo", "latest:demo-buggy", "--format", "json").stdout)[
         "comparisons"
     ]

@@ -167,6 +167,15 @@ async def test_earlier_questions_are_jobs_of_one_conversation():
     assert second.body["conversationId"] == first.conversation
 
 
+async def test_a_live_turn_is_one_more_job_of_the_same_conversation():
+    stand_in = Omni()
+    reply = await ask(stand_in, question(turn=0, session="ours"))
+    await ask(stand_in, question(turn=1, session=reply.session, history=HISTORY))
+    first, second = stand_in.jobs.values()
+    assert "conversationId" not in first.body
+    assert second.body["conversationId"] == first.conversation
+
+
 @pytest.mark.parametrize(
     ("stand_in", "settings", "stops", "says"),
     [

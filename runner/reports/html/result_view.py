@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from runner.core.conversation import deciding_turn
 from runner.core.outcome import Outcome, Result, Trace
 from runner.core.suite import Case, Row
 from runner.core.transcript import TraceStep, shorten, trace_steps
@@ -13,10 +14,11 @@ from runner.render.trace import no_reply_reason
 from runner.reports.html.rows import RowDiffView, row_diff_view
 from runner.reports.html.values import ValueView, show, show_sql
 from runner.reports.result_detail import agent_sql, titled_references
+from runner.reports.turns import ListedTurn, listed_turns
 
 _STEP = re.compile(r"\b(step \d{1,6})\b", re.IGNORECASE)
 _SHOWN_ELSEWHERE = {"name", "question", "history", "failure_class", "tags", "notes", "expectation", "rubric"}
-_SHOWN_ELSEWHERE |= {"expected_rows", "reference_sql", "warehouse"}
+_SHOWN_ELSEWHERE |= {"expected_rows", "reference_sql", "warehouse", "turns"}
 
 
 class ViewLimits(NamedTuple):
@@ -55,6 +57,18 @@ class ResultView:
     @property
     def trace(self) -> Trace:
         return self.result.trace
+
+    @cached_property
+    def turns(self) -> list[tuple[ListedTurn, "ResultView"]]:
+        return [
+            (turn, ResultView(turn.case, turn.result, self.limits, f"{self.anchor}-turn-{number}"))
+            for number, turn in enumerate(listed_turns(self.case, self.result), 1)
+        ]
+
+    @property
+    def deciding(self) -> "ResultView":
+        """The view of a conversation's deciding turn, or else of the same result."""
+        return ResultView(*deciding_turn(self.case, self.result), self.limits, self.anchor) if self.case.turns else self
 
     @property
     def no_reply_reason(self) -> str:

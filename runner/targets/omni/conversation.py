@@ -19,11 +19,13 @@ class OmniConversation:
     def __init__(self, jobs: JobClient, ask: Ask) -> None:
         self._jobs = jobs
         self._ask = ask
-        self._prompts = [*(turn.content for turn in ask.history if turn.role == "user"), ask.question]
+        self._conversation = ask.session if ask.turn else None  # after a live turn, Omni itself has the history
+        earlier = () if self._conversation else ask.history
+        self._prompts = [*(turn.content for turn in earlier if turn.role == "user"), ask.question]
         self._checkpoint = (ask.job and ask.job.id) or ""
 
     async def finish(self) -> tuple[JobStatus, JobResult]:
-        turn, job, status = await self._rejoin() or await self._begin(0, None)
+        turn, job, status = await self._rejoin() or await self._begin(0, self._conversation)
         result = await self._result(job, status)
         while turn + 1 < len(self._prompts):
             turn, job, status = await self._begin(turn + 1, status.conversation_id)

@@ -40,7 +40,10 @@ class OmniTarget:
         await self._login.ensure(ask.call_stats)
         status, result = await OmniConversation(self._jobs, ask).finish()
         reply = replace(
-            await to_thread.run_sync(result.reply), usage=ask.call_stats.usage, duration_ms=status.duration_ms
+            await to_thread.run_sync(result.reply),
+            usage=ask.call_stats.usage,
+            duration_ms=status.duration_ms,
+            session=status.conversation_id,
         )
         if reply.rows_truncated and (shown := result.last_query):
             return await self._with_all_rows(reply, shown)

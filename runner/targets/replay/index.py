@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from runner.core import jsonio
 from runner.core.errors import EvalError, Fault
@@ -20,7 +21,7 @@ from runner.targets.replay.records import read_record
 
 # `name` is the case's name or, where `named` is 0, its question.
 _TABLES = """
-    CREATE TABLE recordings (target, suite, named, name, repeat, question, place, fault, fields,
+    CREATE TABLE recordings (target, suite, named, name, repeat, question, place, fault, fields, turns,
                              UNIQUE (target, suite, named, name, repeat));
     CREATE TABLE spans (trace, id, start, span, PRIMARY KEY (trace, id));
 """
@@ -59,8 +60,7 @@ class RecordingIndex:
 
     def reply(self, ask: Ask) -> Reply:
         """Raise `Fault` if there is no recording of this exact attempt. Another is never used in its place."""
-        question = _normalized(ask.question)
-        for named, name in ((1, _nfc(ask.case)), (0, question)):
+        for named, name in ((1, _nfc(ask.case)), (0, _normalized(ask.question))):
             for suite in (_nfc(ask.suite), ""):
                 key = (self._target, suite, named, name)
                 if last := self._last_repeat(key):
@@ -68,16 +68,19 @@ class RecordingIndex:
         raise Fault(f"{self._settings.file} has no recording of this case, by its name or by its question", "request")
 
     def _reply(self, key: tuple[object, ...], ask: Ask, last: int) -> Reply:
-        query = f"SELECT question, fault, fields FROM recordings WHERE {_CASE} AND repeat = ?"
+        query = f"SELECT question, fault, fields, turns FROM recordings WHERE {_CASE} AND repeat = ?"
         found = self._db.execute(query, (*key, ask.repeat)).fetchone()
         if found is None:
             raise Fault(f"{self._settings.file} has no repeat {ask.repeat} of this case; its last is {last}", "request")
-        question, fault, fields = found
+        question, fault, fields, turns = found
+        fields = jsonio.loads(fields)
+        if ask.turn is not None:
+            question, fault, fields = _turn(jsonio.loads(turns) or [(question, fault, fields)], ask)
         if question and question != _normalized(ask.question):
             raise Fault(f'the recording answers another question: "{clip(question)}"', "request")
         if fault:
             raise Fault(fault)
-        return reply_of(jsonio.loads(fields), self._settings.rows_from)
+        return reply_of(fields, self._settings.rows_from)
 
     def _add_trace(self, trace: str) -> None:
         place = f"{self._path} (trace {trace})"
@@ -96,8 +99,9 @@ class RecordingIndex:
             _nfc(recording.case) or question,
         )
         repeat = recording.repeat or self._last_repeat(key) + 1
-        row = (*key, repeat, question, place, recording.fault, jsonio.dumps(recording.fields))
-        if not self._db.execute("INSERT OR IGNORE INTO recordings VALUES (?,?,?,?,?,?,?,?,?)", row).rowcount:
+        turns = jsonio.dumps([(_normalized(each.question), each.fault, each.fields) for each in recording.turns])
+        row = (*key, repeat, question, place, recording.fault, jsonio.dumps(recording.fields), turns)
+        if not self._db.execute("INSERT OR IGNORE INTO recordings VALUES (?,?,?,?,?,?,?,?,?,?)", row).rowcount:
             query = f"SELECT place FROM recordings WHERE {_CASE} AND repeat = ?"
             [first] = self._db.execute(query, (*key, repeat)).fetchone()
             raise ValueError(f'repeat {repeat} of "{clip(key[-1])}" is already recorded at {first}')
@@ -117,6 +121,15 @@ class RecordingIndex:
             choose = suggest(wanted, found) if self._settings.target else "; choose one with `target`"
             raise EvalError(f'{self._path} holds recordings of {clip(listed)}, and none of "{wanted}"{choose}')
         return wanted
+
+
+def _turn(turns: list[Any], ask: Ask) -> Any:
+    """The recorded turn that follows the same questions. A recording of messages may start with the case's history."""
+    asked = [_normalized(each.content) for each in ask.history if each.role == "user"] + [_normalized(ask.question)]
+    for wanted in (asked[-(ask.turn or 0) - 1 :], asked):
+        if [question for question, *_ in turns[: len(wanted)]] == wanted:
+            return turns[len(wanted) - 1]
+    raise Fault("the recording has no turn that answers this question after the same earlier ones", "request")
 
 
 @contextmanager

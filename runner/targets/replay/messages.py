@@ -1,6 +1,7 @@
 """A conversation as a reply. It reads the messages of OpenAI's two APIs, of Anthropic's and of OpenTelemetry."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from runner.targets.replay.recording import decoded
@@ -17,6 +18,13 @@ def last_turn(messages: Sequence[Message], question: str) -> Sequence[Message]:
     """The messages after the question, or all of them if it is absent. Earlier turns are the case's history."""
     asked = [place for place, message in enumerate(_checked(messages)) if question and _user_text(message) == question]
     return messages[asked[-1] + 1 :] if asked else messages
+
+
+def exchanges(messages: Sequence[Message]) -> Iterator[tuple[str, Sequence[Message]]]:
+    """Each thing that the user said, with the messages up to the next."""
+    asked = [place for place, message in enumerate(_checked(messages)) if _user_text(message)]
+    for start, end in pairwise([*asked, len(messages)]):
+        yield _user_text(messages[start]), messages[start + 1 : end]
 
 
 def fields_of(messages: Sequence[Message]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ class Recording:
     repeat: int | None = None  # without one, it follows the case's earlier recordings
     fields: dict[str, Any] = field(default_factory=dict)  # the reply, in the default protocol's names
     fault: str | None = None  # why there is no reply
+    turns: tuple["Recording", ...] = ()  # where it holds a conversation
 
 
 def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:

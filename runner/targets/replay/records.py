@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from runner.targets.replay.messages import fields_of, last_turn, question_of
+from runner.targets.replay.messages import exchanges, fields_of, last_turn, question_of
 from runner.targets.replay.recording import Recording
 
 
@@ -11,6 +11,7 @@ def read_record(record: dict[str, Any]) -> Recording:
     case = _name(record, "caseName", "case")
     question = _name(record, "question")
     fields = record["reply"] if isinstance(record.get("reply"), dict) else record
+    turns = _turns(record)
     if "messages" in record:
         messages = record["messages"]
         question = question or ("" if case else question_of(messages))
@@ -25,9 +26,19 @@ def read_record(record: dict[str, Any]) -> Recording:
         case=case,
         question=question,
         repeat=read_repeat(record.get("repeat")),
-        fields={name: value for name, value in fields.items() if name != "messages"},
+        fields={name: value for name, value in fields.items() if name not in ("messages", "turns")},
         fault=_fault(record) if record.get("reply", fields) is None else None,
+        turns=turns,
     )
+
+
+def _turns(record: dict[str, Any]) -> tuple[Recording, ...]:
+    """Each turn of a conversation: those that the record lists, or one for each message of the user's."""
+    listed = record.get("turns")
+    if isinstance(listed, list) and listed and all(isinstance(each, dict) and each.get("question") for each in listed):
+        return tuple(map(read_record, listed))
+    found = list(exchanges(record["messages"])) if "messages" in record else []
+    return tuple(Recording(question=asked, fields=fields_of(said)) for asked, said in found) if len(found) > 1 else ()
 
 
 def _is_empty_prediction(record: dict[str, Any]) -> bool:
