@@ -1,6 +1,7 @@
 """Finds the SQL in a reply that does not state it. This runs on every reply, so it uses no SQL parser."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +19,7 @@ _STATEMENT = re.compile(
           | (?:create|drop|alter|truncate) \s+ (?:table|view|index|schema|database) \b )""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_SOURCE = re.compile(r"\b(?:from|into|table|set)\b", re.IGNORECASE)  # "select top customers" is a search
 _INPUT_KEYS = ("sql", "query", "statement", "sql_query", "sqlQuery")
 
 
@@ -37,6 +39,36 @@ def sql_of_step(step: Step) -> str | None:
             given = jsonio.loads(given)
     texts = [given.get(key) for key in _INPUT_KEYS] if isinstance(given, dict) else [given]
     return next(filter(None, (_statement(text) for text in texts if isinstance(text, str))), None)
+
+
+def every_sql(reply: Reply) -> dict[str, str]:
+    """Each distinct piece of SQL in a reply and its steps, failed ones included, with where it stands."""
+    found = {own: "the SQL"} if (own := sql_of(reply)) else {}
+    for number, step in enumerate(reply.steps, 1):
+        for sql in _sql_within(step.input, "query", "sql" in step.tool.lower()):
+            found.setdefault(sql, f"the SQL of step {number}")
+    return found
+
+
+def _sql_within(given: Any, key: str, is_sql_tool: bool) -> Iterator[str]:
+    """At any depth and under any key. Text that is plainly meant as SQL counts even if it does not open like SQL."""
+    if isinstance(given, str) and given.lstrip().startswith(("{", '["')):
+        with suppress(ValueError):
+            given = jsonio.loads(given)
+    if isinstance(given, dict | list | tuple):
+        for name, item in given.items() if isinstance(given, dict) else ((key, item) for item in given):
+            yield from _sql_within(item, str(name), is_sql_tool)
+    elif isinstance(given, str) and (text := given.strip()):
+        sql = _last_block(text) or _statement(text)
+        if sql and (_SOURCE.search(sql) or is_sql_tool):
+            yield sql
+        elif " " in text and (key.lower().endswith("sql") or (is_sql_tool and key in _INPUT_KEYS)):
+            yield text
+
+
+def without_sql(answer: str) -> str:
+    """An answer without its fenced blocks of SQL."""
+    return _FENCE.sub(lambda fence: " " if _last_block(fence[0]) else fence[0], answer)
 
 
 def _last_block(text: str) -> str | None:

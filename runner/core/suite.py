@@ -161,9 +161,16 @@ class Case(Spec):
     @property
     def expects_rows(self) -> bool:
         """Whether a reply without rows cannot pass."""
-        return self.expected_rows is not None or bool(
-            self.reference_sql or self.reference_query or self.expected_column_order
-        )
+        return bool(self.expected_column_order) or (self.has_rows and not self.rows_in_answer)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the case has a source of expected rows."""
+        return self.expected_rows is not None or bool(self.reference_sql or self.reference_query)
+
+    @property
+    def checks_sql(self) -> bool:
+        return bool(self.expected_tables or self.forbidden_tables or self.forbidden_columns)
 
     @property
     def check_fields(self) -> frozenset[str]:

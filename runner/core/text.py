@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 
 CUT = "…"
@@ -22,6 +23,11 @@ def printable(text: str) -> str:
 def one_line(text: str) -> str:
     """`printable`, and unable to forge a line of a report."""
     return printable(text).replace("\n", "\\n")
+
+
+def loosely(text: str) -> str:
+    """Text for searching in any letter case, layout and Unicode form."""
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", text)).casefold()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

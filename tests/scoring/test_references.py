@@ -242,4 +242,54 @@ async def test_a_fresh_result_does_not_wait_for_a_second_look():
 @pytest.mark.parametrize(("column", "warned"), [("Total", False), ("totl", True)])
 async def test_exact_columns_that_the_reference_lacks_get_a_warning(shop, column, warned):
     verdict = await shop.score(SUM, [{"total": 190}], tolerance={"absolute": 1}, exactColumns=[column])
-    assert verdict.warnings == ("exactColumns names none of the reference's columns (total)",) * warned
+    assert (
+        verdict.warnings == ('exactColumns names "totl", which is no expected column; did you mean "total"?',) * warned
+    )
+
+
+TOP_TWO = f"{ALL} ORDER BY total DESC LIMIT 2"
+
+
+@pytest.mark.parametrize(("names", "status"), [("AB", "PASS"), ("AC", "PASS"), ("AD", "FAIL"), ("BC", "FAIL")])
+async def test_ties_at_a_limit_with_a_reused_name_or_in_prose(shop, names, status):
+    relabelled = [{"label": name, "shop": TOTALS[name]} for name in names]
+    assert (await shop.score(TOP_TWO, relabelled)).status == status
+    widened = [{"label": name, "size": "big", "total": TOTALS[name]} for name in names]
+    assert (await shop.score(TOP_TWO, widened)).status == status
+
+    asked = case(referenceSql=TOP_TWO, rowsInAnswer=True)
+    prose = Reply(answer=" and ".join(f"{name} sold {TOTALS[name]}" for name in names))
+    reference = await shop.scorer.reference(asked, None, None)
+    assert (await shop.scorer.score(asked, prose, 1, reference)).status == status
+
+
+async def test_prose_may_state_the_rows_of_any_reference(shop):
+    asked = case(referenceSql=[SUM, "SELECT count(*) FROM sales"], rowsInAnswer=True)
+    reference = await shop.scorer.reference(asked, None, None)
+    for reply, status in [
+        (Reply(answer="4 shops"), "PASS"),
+        (Reply(answer="5 shops"), "FAIL"),
+        (Reply(answer="4 shops", rows=[{"n": 4}]), "PASS"),
+        (Reply(answer="190 in all", rows=[{"n": 4}]), "FAIL"),
+    ]:
+        assert (await shop.scorer.run_and_score(asked, reply, 1, reference))[1].status == status
+
+
+@pytest.mark.parametrize(("columns", "status"), [("shop", "PASS"), ("*", "FAIL")])
+async def test_extra_columns_are_seen_in_an_empty_result(shop, columns, status):
+    asked = case(referenceSql="SELECT shop FROM sales WHERE total < 0", extraColumns="fail")
+    reply, reference = Reply(sql=f"SELECT {columns} FROM sales WHERE 0"), await shop.scorer.reference(asked, None, None)
+    assert (await shop.scorer.run_and_score(asked, reply, 1, reference))[1].status == status
+
+
+async def test_a_misspelt_sort_key_is_the_suites_fault(shop):
+    verdict = await shop.score(f"{ALL} ORDER BY total DESC", shops("ACBD"), orderBy=["sales"])
+    assert verdict.status != "FAIL"
+    assert 'orderBy names "sales"' in verdict.warnings[0]
+
+
+async def test_a_match_by_value_among_extra_columns_gets_a_warning(shop):
+    count = "SELECT count(*) AS n FROM sales WHERE total = 70"
+    assert "may be chance" in (await shop.score(count, [{"rank": 1, "orders": 500}])).warnings[0]
+    assert not (await shop.score(count, [{"orders": 1}])).warnings
+    assert not (await shop.score(count, [{"n": 1, "orders": 500}])).warnings

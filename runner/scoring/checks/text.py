@@ -3,11 +3,18 @@
 import unicodedata
 from collections.abc import Iterator
 
+from anyio import to_thread
+
+from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
+from runner.core.patterns import compile_pattern
 from runner.core.reply import Reply
 from runner.core.suite import Case
-from runner.core.text import clip
+from runner.core.text import clip, loosely
 from runner.scoring.checks import CheckContext, check
+from runner.scoring.verdict import PASSED, Verdict, degraded, judged
+
+PATTERN_SECONDS = 2
 
 
 @check("expected_refusal_contains")
@@ -33,6 +40,37 @@ def answer(case: Case, reply: Reply, context: CheckContext) -> Iterator[Mismatch
         if not _contains(reply.answer, wanted):
             got = f'"{clip(reply.answer)}"' if reply.answer else "no answer"
             yield Mismatch("answer", f'expected answer to contain "{wanted}", got {got}')
+
+
+@check("expected_answer_matches")
+async def patterns(case: Case, reply: Reply, context: CheckContext) -> Verdict:
+    verdict = PASSED
+    for pattern in case.expected_answer_matches:
+        verdict += await to_thread.run_sync(_search, pattern, reply.answer, abandon_on_cancel=True)
+    return verdict
+
+
+def _search(pattern: str, answer: str | None) -> Verdict:
+    try:
+        if answer is not None and compile_pattern(pattern).search(
+            unicodedata.normalize("NFC", answer), timeout=PATTERN_SECONDS, concurrent=True
+        ):
+            return PASSED
+    except (TimeoutError, MemoryError):
+        why = f"/{pattern}/ was stopped after {PATTERN_SECONDS} s; simplify its nested repeats"
+        return degraded("expectedAnswerMatches", Fault(why, "timeout"))
+    got = f'"{clip(answer)}"' if answer else "no answer"
+    return judged([Mismatch("answer", f"expected answer to match /{pattern}/, got {got}")])
+
+
+@check("forbidden_answer_contains")
+def forbidden_text(case: Case, reply: Reply, context: CheckContext) -> Verdict:
+    """A refusal is read too, since the user sees it."""
+    if not (reply.answer or reply.refusal):
+        return Verdict(warnings=("forbiddenAnswerContains had nothing to read: the reply has no answer",))
+    texts = [loosely(text) for text in (reply.answer, reply.refusal) if text]
+    found = [each for each in case.forbidden_answer_contains if any(loosely(each) in text for text in texts)]
+    return judged([Mismatch("answer", f'expected answer not to contain "{each}"') for each in found])
 
 
 def _contains(text: str | None, wanted: str) -> bool:

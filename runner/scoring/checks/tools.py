@@ -1,14 +1,14 @@
 """Checks on the trace: which tools were called, with what, in which order, and how long it all took."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from runner.core import jsonio
+from runner.core.columns import near_miss
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply, Step
 from runner.core.suite import Case, ToolCall
-from runner.core.text import clip
+from runner.core.text import clip, loosely
 from runner.scoring.checks import CheckContext, check
 from runner.scoring.rows.cells import EXACT, as_text, read_cell
 from runner.scoring.rows.matching import largest_matching
@@ -40,6 +40,19 @@ def forbidden_tools(case: Case, reply: Reply, context: CheckContext) -> Iterator
         number = next((number for number, step in enumerate(reply.steps, 1) if _is_call(step, call)), None)
         if number:
             yield Mismatch("steps", f"expected no call to {_describe(call)}, got one at step {number}")
+
+
+@check("forbidden_tools")
+def misspelt_tools(case: Case, reply: Reply, context: CheckContext) -> Verdict:
+    """A misspelt name forbids nothing, and only a trace can show that."""
+    named = {call.tool for call in (*case.forbidden_tools, *case.expected_tools)}
+    called = {step.tool for step in reply.steps}
+    doubts = tuple(
+        f'forbiddenTools names "{call.tool}", and the agent called "{clip(near)}"; if that is meant, correct the name'
+        for call in case.forbidden_tools
+        if call.tool not in called and (near := near_miss(call.tool, called - named, 0.8))
+    )
+    return Verdict(warnings=doubts) if doubts else PASSED
 
 
 @check("max_steps")
@@ -80,8 +93,8 @@ def _is_call(step: Step, call: ToolCall) -> bool:
     given = _decoded(step.input)
     if call.input and not _has(given, call.input):
         return False
-    text = _loosely(" ".join(_texts(given))) if call.input_contains else ""
-    return all(_loosely(wanted) in text for wanted in call.input_contains)
+    text = loosely(" ".join(_texts(given))) if call.input_contains else ""
+    return all(loosely(wanted) in text for wanted in call.input_contains)
 
 
 def _decoded(given: Any) -> Any:
@@ -107,11 +120,6 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
     else:
         yield as_text(value)
-
-
-def _loosely(text: str) -> str:
-    """SQL means the same in any letter case and layout."""
-    return re.sub(r"\s+", " ", text).casefold()
 
 
 def _describe(call: ToolCall) -> str:

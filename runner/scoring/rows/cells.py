@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from runner.core import jsonio
 from runner.core.suite import Tolerance
+from runner.scoring.rows.durations import read_duration
 
 _EXACTLY = Context(prec=400, traps=[])
 _LARGEST_EXACT_FLOAT = 2**53
@@ -32,6 +33,7 @@ class Cell(NamedTuple):
 
     value: Decimal | str
     identity: str | None = None  # a label's digits, or the instant of a time that has an offset
+    unit: str | None = None  # a number's sign of currency or percent; two that differ never match
 
 
 # Neither can be read from a row, since text is trimmed.
@@ -58,6 +60,8 @@ class Margin:
     def matches(self, expected: Cell, actual: Cell) -> bool:
         if expected == actual or expected is ANYTHING:
             return True
+        if expected.unit and actual.unit and expected.unit != actual.unit:
+            return False
         if expected.identity and actual.identity:
             return expected.identity == actual.identity
         if isinstance(expected.value, str) or isinstance(actual.value, str):
@@ -80,7 +84,7 @@ def read_cell(value: Any, whole_exact: bool = False) -> Cell:
     else:
         cell = _read_text(as_text(value).strip())
     if whole_exact and not cell.identity and _is_large_and_whole(cell.value, value):
-        return Cell(cell.value, f"{_EXACTLY.plus(Decimal(cell.value)):.0f}")
+        return cell._replace(identity=f"{_EXACTLY.plus(Decimal(cell.value)):.0f}")
     return cell
 
 
@@ -106,8 +110,21 @@ def _read_text(text: str) -> Cell:
         return Cell(text)
     if _MOMENT.fullmatch(text):
         return _read_moment(text)
-    number = _read_number(text)
-    return Cell(text if number is None else number)
+    if (number := _read_number(text)) is not None:
+        return Cell(number, unit=_unit(text))
+    seconds = read_duration(text)
+    return Cell(text if seconds is None else f"PT{(seconds + 0).normalize():f}S")
+
+
+def _unit(number: str) -> str | None:
+    if number.isascii():
+        return "%" if "%" in number else "$" if "$" in number else None
+    signs = (each for each in number if each == "%" or unicodedata.category(each) == "Sc")
+    return unicodedata.normalize("NFKC", next(signs, "")) or None
+
+
+def is_moment(value: Any) -> bool:
+    return _MOMENT.fullmatch(as_text(value).strip()) is not None
 
 
 def _read_moment(text: str) -> Cell:

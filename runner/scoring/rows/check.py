@@ -5,15 +5,17 @@ from itertools import chain
 
 from anyio import to_thread
 
+from runner.core.columns import stray_names
 from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
-from runner.core.text import clip
 from runner.scoring.references import Reference, ReferenceSource
 from runner.scoring.rows.comparison import RowComparison
+from runner.scoring.rows.doubts import chance_matches, serial_dates, unless_misnamed, with_dates
 from runner.scoring.rows.messages import explain, listed, row_count
-from runner.scoring.rows.rules import RowRules, matching_headings, uses_sql
+from runner.scoring.rows.prose import Prose, against_prose
+from runner.scoring.rows.rules import RowRules, uses_sql
 from runner.scoring.rows.ties import Ties
 from runner.scoring.verdict import PASSED, Verdict, degraded, judged, skipped
 
@@ -41,13 +43,19 @@ def _extra_columns(case: Case, expected: Sequence[Row], actual: Sequence[Row] | 
     if case.extra_columns == "ignore" or not (expected and actual):
         return PASSED
     wanted, got = (list(dict.fromkeys(chain.from_iterable(rows))) for rows in (expected, actual))
-    if len(got) <= len(wanted):
+    return too_wide(len(wanted), got)
+
+
+def too_wide(width: int, headings: list[str]) -> Verdict:
+    if len(headings) <= width:
         return PASSED
-    return judged([Mismatch("columns", f"expected {len(wanted)} column(s), got {len(got)}: {listed(got)}")])
+    return judged([Mismatch("columns", f"expected {width} column(s), got {len(headings)}: {listed(headings)}")])
 
 
 async def _against_values(case: Case, expected: Sequence[Row], reply: Reply) -> Verdict:
     actual = reply.rows
+    if actual is None and case.rows_in_answer:
+        return await to_thread.run_sync(against_prose, case, expected, reply.answer, abandon_on_cancel=True)
     if actual is None:
         return judged([Mismatch("rows", f"expected {len(expected)} row(s), but the reply has no rows")])
     if reply.rows_truncated:
@@ -61,7 +69,7 @@ async def against_reference(case: Case, reference: Reference | None, reply: Repl
     if reference is None or reference.rows is None:
         return _without_rows(case, reference)
     verdict = await _against_live_rows(case, reference.rows, reply)
-    if verdict.status == "FAIL" and reference.source and reply.rows is not None:
+    if verdict.status == "FAIL" and reference.source and (reply.rows is not None or case.rows_in_answer):
         try:
             verdict = await _second_look(case, reference.rows, reference.source, reply) or verdict
         except Fault as fault:
@@ -93,10 +101,17 @@ async def _accepted(case: Case, rows: list[Row], ties: Ties | None, reply: Reply
 async def _among_ties(case: Case, rows: list[Row], ties: Ties | None, reply: Reply) -> Verdict | None:
     if ties is None:
         return None
-    closest = await to_thread.run_sync(ties.closest, case, rows, reply.rows or [])
-    if not closest or (await _against_values(case, closest, reply)).status != "PASS":
+    closest = await to_thread.run_sync(_closest, case, rows, ties, reply)
+    if not closest or (verdict := await _against_values(case, closest, reply)).status != "PASS":
         return None
-    return Verdict(warnings=(_TIED,), reference_rows=closest)
+    return Verdict(warnings=(_TIED,), reference_rows=closest) + verdict
+
+
+def _closest(case: Case, rows: list[Row], ties: Ties, reply: Reply) -> list[Row] | None:
+    if reply.rows is not None:
+        return ties.closest(case, rows, reply.rows)
+    prose = Prose(case, reply.answer or "")
+    return ties.accepted(len(rows), lambda row: not prose.unstated(row))
 
 
 async def _against_live_rows(case: Case, rows: list[Row], reply: Reply) -> Verdict:
@@ -105,27 +120,30 @@ async def _against_live_rows(case: Case, rows: list[Row], reply: Reply) -> Verdi
 
 def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:
     """What is wrong with a case that shows only once its reference has run."""
-    if not rows:
-        return (_EMPTY,)
-    if (
-        case.tolerance
-        and case.exact_columns
-        and not any(matching_headings(n, list(rows[0]), {}) for n in case.exact_columns)
-    ):
-        return (f"exactColumns names none of the reference's columns ({clip(', '.join(rows[0]))})",)
-    return ()
+    return tuple(map(str, stray_names(case, rows))) if rows else (_EMPTY,)
 
 
 def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
     if _identical(expected, actual):
         return PASSED
+    verdict = _compare_as_written(case, expected, actual)
+    if verdict.status == "DEGRADED":
+        return verdict
+    return unless_misnamed(case, expected, verdict, lambda corrected: _compare_as_written(corrected, expected, actual))
+
+
+def _compare_as_written(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
     comparison = RowComparison(RowRules.of(case, expected), expected, actual)
     try:
         diff = comparison.diff()
     except Fault as fault:
         miscounted = len(expected) != len(actual) and not case.ignore_duplicates
         return judged([row_count(len(expected), len(actual))]) if miscounted else degraded("rows", fault)
-    return PASSED if diff.same else judged(explain(comparison, diff))
+    if diff.same:
+        return Verdict(warnings=chance) if (chance := tuple(chance_matches(comparison, diff))) else PASSED
+    if case.expected_rows and (serials := serial_dates(comparison, diff)):
+        return with_dates(expected, serials, lambda dated: _compare_as_written(case, dated, actual))
+    return judged(explain(comparison, diff))
 
 
 def _identical(expected: Sequence[Row], actual: Sequence[Row]) -> bool:

@@ -73,6 +73,21 @@ class RowComparison:
         diff = self._diff_by_values(named, ambiguous, {name: self._fitting(name, unclaimed) for name in unnamed})
         return diff if diff.same or diff.ambiguous or not named else self._diff_relabelled(named, unnamed) or diff
 
+    def bindings_of_part(self) -> Iterator[dict[str, str]]:
+        """Ways to give every expected column a heading by its values, where the actual rows are only some of them."""
+        found = {name: matching_headings(name, self._headings, self.rules.aliases) for name in self._names}
+        named = {name: headings[0] for name, headings in found.items() if len(headings) == 1}
+        unnamed = [name for name, headings in found.items() if not headings]
+        rows = range(len(self.expected)), range(len(self.actual))
+
+        @cache
+        def fitting(name: str) -> list[str]:
+            return [each for each in self._headings if len(pair([self._column(name, each)], *rows)) == len(self.actual)]
+
+        if unnamed and self.rules.by_values:
+            bindings = islice(_relabellings(unnamed, fitting, named, {}), MOST_BINDINGS)
+            yield from (binding for binding in bindings if len(binding) == len(self._names))
+
     def columns(self, headings: Mapping[str, str]) -> list[ColumnPair]:
         return [self._column(name, headings.get(name)) for name in self._names]
 

@@ -68,7 +68,8 @@ def _mismatch(
 
 def _cell_message(expected: Any, actual: Any, margin: Margin) -> str:
     wanted, got = read_cell(expected), read_cell(actual)
-    if isinstance(wanted.value, str) or (wanted.identity and got.identity):
+    units_differ = wanted.unit and got.unit and wanted.unit != got.unit
+    if isinstance(wanted.value, str) or (wanted.identity and got.identity) or units_differ:
         return f'expected "{clip(as_text(expected).strip())}", got "{clip(as_text(actual).strip())}"'
     if isinstance(got.value, str):
         shown = "null" if actual is None else clip(as_text(actual))

@@ -119,8 +119,8 @@ def _pair_block(columns: Sequence[ColumnPair], expected: Sequence[int], actual: 
     return {expected[taker]: actual[item] for taker, item in largest_matching(options).items()}
 
 
-def _sort_key(cell: Cell) -> tuple[bool, Decimal | str]:
-    return isinstance(cell.value, str), cell.value
+def _sort_key(cell: Cell) -> tuple[bool, Decimal | str, str]:
+    return isinstance(cell.value, str), cell.value, cell.unit or ""
 
 
 class _Index:
@@ -130,9 +130,11 @@ class _Index:
         self._margin = margin
         self._by_text: defaultdict[str, int] = defaultdict(int)
         self._by_identity: defaultdict[str | None, int] = defaultdict(int)
+        self._by_unit: defaultdict[str | None, int] = defaultdict(int)
         numbers = []
         for place, cell in enumerate(cells):
             self._by_identity[cell.identity] |= 1 << place
+            self._by_unit[cell.unit] |= 1 << place
             if isinstance(cell.value, str):
                 self._by_text[cell.value] |= 1 << place
             else:
@@ -150,5 +152,5 @@ class _Index:
             low, high = self._margin.around(expected.value)
             found = self._smallest[bisect_right(self._numbers, high)] ^ self._smallest[bisect_left(self._numbers, low)]
         if expected.identity:
-            return (found & self._by_identity[None]) | self._by_identity[expected.identity]
-        return found
+            found = (found & self._by_identity[None]) | self._by_identity[expected.identity]
+        return found & (self._by_unit[None] | self._by_unit[expected.unit]) if expected.unit else found

@@ -1,20 +1,11 @@
 """How a case wants its rows compared, with the defaults of their source filled in."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
+from runner.core.columns import fold
 from runner.core.suite import Case, Row
 from runner.scoring.rows.cells import EXACT, NOISE, Margin
-
-_SEPARATORS = str.maketrans("", "", "_-")
-
-
-@lru_cache(maxsize=4096)
-def fold(name: str) -> str:
-    """A name without its letter case, spaces, underscores and hyphens."""
-    return "".join(unicodedata.normalize("NFC", str(name)).casefold().translate(_SEPARATORS).split())
 
 
 @dataclass(frozen=True, slots=True)

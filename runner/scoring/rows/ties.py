@@ -4,8 +4,9 @@ The top 2 of 70, 55 and 55 has two right answers. When a reply differs from the 
 that tie, and the reply may then have any of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from anyio import to_thread
@@ -13,7 +14,7 @@ from anyio import to_thread
 from runner.core.errors import Fault
 from runner.core.suite import Case, Row
 from runner.scoring.rows.comparison import RowComparison, tie_runs
-from runner.scoring.rows.pairing import pair
+from runner.scoring.rows.pairing import ColumnPair, pair
 from runner.scoring.rows.rules import RowRules
 from runner.warehouse import SqlError, Table, Warehouse
 
@@ -36,15 +37,34 @@ class Ties:
             return None
         rules = RowRules.of(case, expected)
         headings = RowComparison(rules, expected, actual).diff().headings
-        columns = RowComparison(rules, self.rows, actual).columns(headings)
+        wider = RowComparison(rules, self.rows, actual)
+        # A renamed column that holds another of the tied rows does not fit the reference's own, so try the wider rows.
+        bindings = chain([headings], wider.bindings_of_part())
+        return next(filter(None, (self._paired(wider.columns(each), len(actual), rules) for each in bindings)), None)
+
+    def accepted(self, count: int, accepts: Callable[[Row], bool]) -> list[Row] | None:
+        """A result that the reference could just as well have given, all of whose rows are accepted."""
         chosen: list[Row] = []
-        unpaired = set(range(len(actual)))
-        for run, places in self._stretches(len(expected), rules.ordered):
+        for run, places in self._stretches(count, ordered=True):
+            rows = list(islice(filter(accepts, self.rows[run.start : run.stop]), len(places)))
+            if len(rows) < len(places):
+                self._require_whole(run)
+                return None
+            chosen += rows
+        return chosen
+
+    def _require_whole(self, run: range) -> None:
+        if self.cut_short and run is self.runs[-1]:
+            raise Fault("the reference is ambiguous: too many rows tie at its LIMIT; add a sort key")
+
+    def _paired(self, columns: Sequence[ColumnPair], count: int, rules: RowRules) -> list[Row] | None:
+        chosen: list[Row] = []
+        unpaired = set(range(count))
+        for run, places in self._stretches(count, rules.ordered):
             pairs = pair(columns, run, places if rules.ordered else sorted(unpaired))
             rows = sorted(pairs, key=pairs.__getitem__)[: len(places)]
             if len(rows) < len(places):
-                if self.cut_short and run is self.runs[-1]:
-                    raise Fault("the reference is ambiguous: too many rows tie at its LIMIT; add a sort key")
+                self._require_whole(run)
                 return None
             chosen += [self.rows[row] for row in rows]
             unpaired -= {pairs[row] for row in rows}

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -52,6 +52,16 @@ def test_what_only_looks_like_a_number_is_text(text):
         (float("nan"), "NaN"),
         (float("inf"), "Infinity"),
         ([1, 2], "[1,2]"),
+        ("$100", "100.00 $"),
+        ("¥9", "￥9"),
+        ("1 day 04:00:00", "1 day, 4:00:00"),
+        ("P1DT4H", "28:00:00"),
+        ("-01:00:00", "-1 day, 23:00:00"),
+        ("-1 days +23:00:00", "-PT1H"),
+        ("0 days 00:00:01.500000", timedelta(seconds=1.5)),
+        ("1 year 2 mons", "425 days, 0:00:00"),
+        ("90 minutes", "01:30:00"),
+        ("-PT0S", "0:00:00"),
     ],
 )
 def test_a_value_is_the_same_in_another_type(expected, actual):
@@ -68,6 +78,12 @@ def test_a_value_is_the_same_in_another_type(expected, actual):
         ("2025-03-01T00:00:00Z", "2025-03-01T00:00:00+01:00"),
         ("2025-02-30", "2025-03-02"),
         (None, 0),
+        ("$100", "€100"),
+        ("12%", "$12"),
+        ("1 day 04:00:00", "1 day, 4:00:01"),
+        ("-1 days -04:00:00", "-1 day, 4:00:00"),
+        ("P1M", "PT1M"),
+        ("00:00:05", 5),
         (False, 0),
     ],
 )

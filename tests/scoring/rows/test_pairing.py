@@ -14,7 +14,8 @@ from runner.scoring.rows.matching import largest_matching
 from runner.scoring.rows.pairing import ColumnPair, pair
 from tests.support.scoring import case, messages, score
 
-ODD = ["1", "01", "2", "a", None, "2025-03-01", "2025-03-01T00:00:00Z", "2025-03-01T01:00:00+01:00"]
+ODD = ["1", "01", "2", "$1", "1%", "€2", None, "2025-03-01", "2025-03-01T00:00:00Z", "2025-03-01T01:00:00+01:00"]
+ODD += ["a", "$100000000", "€100000000"]
 NUMBERS = st.integers(-4, 6).map(lambda n: n / 2)
 TOLERANCES = st.builds(Tolerance, absolute=st.sampled_from([0, 0.5, 1]), relative=st.sampled_from([0, 0, 0.5, 1, 2]))
 
