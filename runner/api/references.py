@@ -19,6 +19,7 @@ from runner.loading.suites import Catalog
 from runner.loading.target_types import find_type
 from runner.net.limiter import Limiter
 from runner.scoring.scorer import Reference, Scorer
+from runner.scoring.unpinned import unpinned_clocks
 from runner.targets import TargetContext, open_target
 from runner.warehouse import Warehouses
 
@@ -36,7 +37,7 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
     cubes = {suite.name: suite.cube for suite in catalog.suites}
     waiting, ran = _with_references(catalog, targets), 0
 
-    async def work(scorer: Scorer, runner: QueryRunner | None) -> None:
+    async def work(warehouses: Warehouses, scorer: Scorer, runner: QueryRunner | None) -> None:
         nonlocal ran
         for record, case, where in waiting:
             reference = await scorer.reference(case, cubes[record.suite], runner)
@@ -44,10 +45,15 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
                 ran += each.rows is not None or each.fault is not None
                 name = f"reference {number}" if reference.alternatives else "reference"
                 _report(each, name + where, catalog.place(record), config, diagnostics)
+                if each.rows is None or not case.references:
+                    continue
+                if why := await unpinned_clocks(warehouses, case, case.references[number - 1]):
+                    label, line = catalog.place(record)
+                    diagnostics.about(label).warn("UNPINNED_CLOCK", line, f"this case's {name}{where} {why}")
 
-    async with _open(config) as (scorer, runner), anyio.create_task_group() as workers:
+    async with _open(config) as (warehouses, scorer, runner), anyio.create_task_group() as workers:
         for _ in range(WORKERS):
-            workers.start_soon(work, scorer, runner)
+            workers.start_soon(work, warehouses, scorer, runner)
     return ran
 
 
@@ -61,7 +67,7 @@ def _with_references(catalog: Catalog, targets: Sequence[str]) -> Iterator[tuple
 
 
 @asynccontextmanager
-async def _open(config: Config) -> AsyncIterator[tuple[Scorer, QueryRunner | None]]:
+async def _open(config: Config) -> AsyncIterator[tuple[Warehouses, Scorer, QueryRunner | None]]:
     async with AsyncExitStack() as stack:
         stack.enter_context(logs.masking(config.secrets))
         config = await stack.enter_async_context(with_demo(config))
@@ -75,7 +81,7 @@ async def _open(config: Config) -> AsyncIterator[tuple[Scorer, QueryRunner | Non
                 runner = cast(QueryRunner, await stack.enter_async_context(open_target(settings, context)))
             except FatalTargetError as error:
                 raise EvalError(config.secrets.mask(f'target "{name}" cannot run references: {error}')) from None
-        yield Scorer(warehouses, config.folder), runner
+        yield warehouses, Scorer(warehouses, config.folder), runner
 
 
 def _report(reference: Reference, name: str, place: tuple[str, int], config: Config, diagnostics: Diagnostics) -> None:

@@ -8,7 +8,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies
 
 import aiohttp
 import certifi
@@ -18,6 +18,7 @@ from httpx_aiohttp import AiohttpTransport
 from runner.core.errors import EvalError, FatalTargetError, Fault
 from runner.core.secrets import Secrets
 from runner.net.headers import basic
+from runner.net.proxies import is_exempt
 
 # Seconds. Shorter than the keep-alive of common servers (gunicorn's is 2), so that no request races a closing socket.
 _KEEP_ALIVE = 1.5
@@ -103,7 +104,7 @@ class Transport:
 
     def _proxy(self, url: httpx.URL) -> httpx.Proxy | None:
         address = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not address or proxy_bypass(url.netloc.decode()):
+        if not address or is_exempt(url, self._proxies.get("no", "")):
             return None
         try:
             return httpx.Proxy(parse_url(address if "://" in address else f"http://{address}"))

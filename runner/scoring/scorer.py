@@ -14,6 +14,7 @@ from runner.scoring.checks import CheckContext, checks_for
 from runner.scoring.checks.custom import CustomChecks
 from runner.scoring.intent import intent_of
 from runner.scoring.references import Reference, ReferenceCache
+from runner.scoring.unpinned import clock_warnings
 from runner.scoring.verdict import PASSED, Verdict, degraded, judged
 from runner.warehouse import Warehouses
 
@@ -59,6 +60,8 @@ class Scorer:
                     verdict += found
                 else:
                     verdict += await found if isinstance(found, Awaitable) else judged(list(found))
+            if case.as_of and verdict.status != "DEGRADED":
+                verdict += Verdict(warnings=await clock_warnings(self._warehouses, case, reply, reference))
         except Exception as error:
             return degraded("scoring", _as_fault(error))
         return verdict

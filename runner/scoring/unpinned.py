@@ -26,7 +26,7 @@ async def clock_warnings(
     queries = [("the reply's SQL", reply.sql)] if reply.ran_sql and reply.sql else []
     if reference and reference.source and case.references:
         queries += (("the reference", sql) for sql in case.references)
-        inputs = (step.input for step in reply.steps or () if step.tool == "run_sql" and isinstance(step.input, dict))
+        inputs = (step.input for step in reply.steps if step.tool == "run_sql" and isinstance(step.input, dict))
         queries += (("the agent's SQL", each["sql"]) for each in inputs if isinstance(each.get("sql"), str))
     found = [f"{who} {why}" for who, sql in queries if (why := await unpinned_clocks(warehouses, case, sql))]
     return tuple(dict.fromkeys(found))
