@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import DEVNULL
@@ -15,7 +15,7 @@ from anyio import to_thread
 from runner import reports
 from runner.api import logs
 from runner.api.demo import with_demo
-from runner.api.options import RESULTS
+from runner.api.options import RESULTS, Options
 from runner.api.planning import PlannedRun
 from runner.core.clock import now_ms
 from runner.core.config import Config
@@ -88,9 +88,31 @@ async def locked(store: Store, run_id: str) -> AsyncIterator[None]:
 async def new_run(store: Store, planned: PlannedRun, mode: Mode, labels: Sequence[str]) -> AsyncIterator[Run]:
     run_id, commit = runs.new_id(), await _git_commit(planned.config.folder)
     async with locked(store, run_id):
-        yield await store.call(
+        run = await store.call(
             runs.create, run_id, planned.plan, planned.cases, mode=mode, labels=labels, git_commit=commit
         )
+        if run.plan.baseline:
+            await store.call(_keep_baseline, run)
+        yield run
+
+
+def _keep_baseline(db: Database, run: Run) -> None:
+    from runner.compare import pinning
+
+    with suppress(EvalError):  # the baseline's gate says why it cannot be read
+        pinning.keep(db, run, pinning.bases_of(db, runs.find(db, run.plan.source) if run.plan.source else run))
+
+
+def clear_reports(options: Options, *, nightly: bool = False) -> None:
+    """Remove an earlier run's reports from --out, so that a run which is refused or killed leaves no stale verdict."""
+    if options.out is None:
+        return
+    from runner.compare.sides import split
+
+    baseline = Path(split(options.baseline)[0]).resolve() if options.baseline else None
+    for name in (*reports.FILES.values(), *(reports.NIGHTLY_FILES if nightly else ())):
+        if (path := Path(options.out, name)).is_file() and path.resolve() != baseline:
+            path.unlink()
 
 
 @asynccontextmanager

@@ -8,6 +8,7 @@ import structlog
 from runner.api.lifecycle import (
     FinishedRun,
     RunHooks,
+    clear_reports,
     new_run,
     open_local_resources,
     open_store,
@@ -20,6 +21,7 @@ from runner.api.running import in_thread
 from runner.core.clock import now_ms
 from runner.core.config import Limits
 from runner.core.errors import EvalError
+from runner.core.gates import Gates
 from runner.core.load import LoadPlan
 from runner.load.stages import run_stages
 from runner.net.open_files import room
@@ -30,11 +32,13 @@ log = structlog.get_logger()
 
 
 async def run(options: Options, load: LoadPlan, hooks: RunHooks) -> FinishedRun:
+    clear_reports(options)
     _check(load)
     if "max_in_flight" not in load.model_fields_set:  # half, since judges, warehouses and the demo need files too
         load = load.model_copy(update={"max_in_flight": int(max(1, min(load.max_in_flight, room() / 2)))})
-    async with in_thread(plan_run(replace(options, sample=options.sample or MOST_CASES))) as plain:
+    async with in_thread(plan_run(replace(options, sample=options.sample or MOST_CASES, gates=Gates()))) as plain:
         planned = _without_limits(plain, load)
+        planned = replace(planned, plan=planned.plan.with_gate_flags(options.gates))
         async with (
             open_local_resources(planned.config, planned.plan, adaptive=False) as resources,
             open_store(Path(options.db), create=True) as store,

@@ -7,13 +7,18 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
-from runner.api.lifecycle import FinishedRun, publish
+from pydantic.alias_generators import to_camel
+
+from runner.api.lifecycle import FinishedRun, clear_reports, publish
 from runner.api.options import Options
-from runner.compare import baseline
+from runner.compare import pinning, sides
+from runner.compare.sides import Side
 from runner.core.errors import EvalError
-from runner.core.run import Plan, Run, Shard
-from runner.store import cases, locks, runs
+from runner.core.run import Run, Shard
+from runner.loading.fingerprint import config_fingerprint
+from runner.store import baselines, cases, locks, runs
 from runner.store.database import Database, connect
 from runner.store.results import copy_results
 
@@ -31,14 +36,16 @@ class ShardRun:
 
 def merge(paths: Sequence[Path], options: Options) -> FinishedRun:
     """Of the options, only `db`, `out`, `labels` and `baseline` apply."""
+    clear_reports(options)
     with ExitStack() as stack:
         parts = [part for path in paths for part in _shard_runs(path, stack.enter_context(closing(connect(path))))]
         parts.sort(key=lambda part: part.shard.index)
+        _require_one_sweep(parts, own_baselines=options.baseline is None)
         _require_complete(parts)
         db = stack.enter_context(closing(connect(Path(options.db), create=True)))
         run_id = _merged_id(parts)
         stack.enter_context(closing(locks.claim(db, run_id)))
-        run = _create_or_reopen(db, run_id, parts, _plan(db, parts[0].run.plan, options), options.labels)
+        run = _create_or_reopen(db, run_id, parts, options)
         for part in parts:
             copy_results(db, run, part.db, part.run)
         started, finished = min(part.run.started_at for part in parts), max(part.run.finished_at or 0 for part in parts)
@@ -64,11 +71,38 @@ def _sweep(shard: Shard) -> tuple[str, int]:
     return shard.sweep, shard.count
 
 
+def _require_one_sweep(parts: list[ShardRun], *, own_baselines: bool) -> None:
+    """The merged run has one plan, so the shards must agree on all that decides its verdict."""
+    first = _settings(parts[0], own_baselines)
+    for part in parts[1:]:
+        other = _settings(part, own_baselines)
+        differing = [name for name in first | other if first.get(name) != other.get(name)]
+        if differing or part.shard.sweep != parts[0].shard.sweep:
+            raise EvalError(
+                f"{part} and {parts[0]} are unrelated: they differ in {', '.join(differing) or 'their cases'}"
+            )
+
+
+def _settings(part: ShardRun, with_baseline: bool) -> dict[str, Any]:
+    plan = part.run.plan
+    kept = [
+        (each.run_id, each.target) for each in baselines.targets(part.db, part.run)
+    ]  # its path may differ by machine
+    return {
+        "the number of shards": part.shard.count,
+        **plan.model_dump(include={"suites", "targets", "repeats", "rubrics", "no_judge", "confirm"}),
+        **{f"{to_camel(name)} (--{name.replace('_', '-')})": value for name, value in plan.gates},
+        "--no-fail-on-regression": plan.fail_on_regression,
+        "--baseline": with_baseline and (kept or plan.baseline),
+        "--baseline-rule": plan.baseline_rule,
+        "--margin": plan.margin,
+        **config_fingerprint(plan.config, plan.prompts),
+    }
+
+
 def _require_complete(parts: list[ShardRun]) -> None:
     first, seen = parts[0], dict[int, ShardRun]()
     for part in parts:
-        if _sweep(part.shard) != _sweep(first.shard):
-            raise EvalError(f"{part} and {first} are unrelated: their cases, targets, settings or N differ")
         if part.shard.index in seen:
             raise EvalError(f"{part} overlaps {seen[part.shard.index]}")
         if part.run.status != "completed":
@@ -85,19 +119,35 @@ def _merged_id(parts: list[ShardRun]) -> str:
     return f"{min(ids).rpartition('-')[0]}-{hashlib.blake2b(' '.join(ids).encode(), digest_size=3).hexdigest()}"
 
 
-def _plan(db: Database, plan: Plan, options: Options) -> Plan:
-    name = options.baseline or plan.baseline
-    return plan.model_copy(update={"shard": None, "baseline": name and baseline.check(db, name, plan.targets)})
+def _create_or_reopen(db: Database, run_id: str, parts: list[ShardRun], options: Options) -> Run:
+    first, merged = parts[0].run, runs.find(db, run_id) if runs.exists(db, run_id) else None
+    baseline, bases = _baseline(db, parts[0], options.baseline)
+    if bases and bases[0].run_id == run_id:  # an earlier merge has taken the baseline's tag, or overwritten its file
+        if merged is None:
+            raise EvalError(
+                f"{options.baseline} holds the results of these very shards, so it cannot be their baseline"
+            )
+        return runs.reopen(db, merged, merged.plan)
+    plan = first.plan.model_copy(update={"shard": None, "baseline": baseline})
+    if merged:
+        run = runs.reopen(db, merged, plan)
+    else:
+        records = heapq.merge(*(cases.records(part.db, part.run) for part in parts), key=lambda record: record.id)
+        run = runs.create(
+            db, run_id, plan, records, labels=(*first.labels, *options.labels), git_commit=first.git_commit
+        )
+    pinning.keep(db, run, bases)
+    return run
 
 
-def _create_or_reopen(db: Database, run_id: str, parts: list[ShardRun], plan: Plan, labels: Sequence[str]) -> Run:
-    if runs.exists(db, run_id):
-        merged = runs.find(db, run_id)
-        if (
-            plan.baseline and plan.baseline.partition(":")[0] == run_id
-        ):  # the baseline's tag now points at this very run
-            plan = merged.plan
-        return runs.reopen(db, merged, plan)
-    first = parts[0].run
-    records = heapq.merge(*(cases.records(part.db, part.run) for part in parts), key=lambda record: record.id)
-    return runs.create(db, run_id, plan, records, labels=(*first.labels, *labels), git_commit=first.git_commit)
+def _baseline(db: Database, part: ShardRun, given: str | None) -> tuple[str | None, list[Side]]:
+    """The baseline that `merge` was given, or else the one that the shards were held to."""
+    plan = part.run.plan
+    if given is None and baselines.targets(part.db, part.run):
+        return plan.baseline, pinning.bases_of(part.db, part.run)
+    if name := given or plan.baseline:
+        pinned = pinning.check(db, name, plan.targets)
+        return pinned, sides.find(db, pinned)
+    if (plan.baseline_rule, plan.margin) != (Options.baseline_rule, Options.margin):
+        raise EvalError("the shards' --baseline-rule and --margin have no effect unless `merge` is given --baseline")
+    return None, []

@@ -7,9 +7,7 @@ from pathlib import Path
 import structlog
 
 from runner.api.options import Options
-from runner.compare import baseline
-from runner.core.gates import Gates
-from runner.core.overlay import overlay
+from runner.compare import pinning
 from runner.loading.config import ConfigFile, read_config
 from runner.store import runs
 from runner.store.database import connect
@@ -20,14 +18,14 @@ log = structlog.get_logger()
 def tonight(options: Options, label: str) -> Options:
     """The options for a nightly run: every target, compared with the last completed run that has this tag."""
     file, last = read_config(Path(options.config)), None
-    with closing(connect(Path(options.db), create=True)) as db, suppress(baseline.NoBaseline):
-        last = runs.find(db, baseline.check(db, label, file.targets))
+    with closing(connect(Path(options.db), create=True)) as db, suppress(pinning.NoBaseline):
+        last = runs.find(db, pinning.check(db, label, file.targets))
     targets = options.targets or _ready(file, last.plan.targets if last else (), elsewhere=bool(options.cluster))
     options = replace(options, targets=targets, labels=(label,))
     if last:
         return replace(options, baseline=last.id)
-    log.warning("there is no earlier night to compare with, so tonight's failures only set the baseline")
-    return replace(options, gates=overlay(overlay(Gates(min_pass_rate=0), file.gates), options.gates))
+    log.warning("there is no earlier night to compare with, so the ordinary gates decide")
+    return replace(options, baseline_rule=Options.baseline_rule, margin=Options.margin)
 
 
 def _ready(file: ConfigFile, last_targets: tuple[str, ...], *, elsewhere: bool) -> tuple[str, ...]:

@@ -14,9 +14,11 @@ from runner.api.options import Options
 from runner.core import jsonio
 from runner.core.config import Config
 from runner.core.errors import EvalError, InvalidFiles, condensed
+from runner.core.gates import Gates
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Shard
 from runner.core.suite import Case
+from runner.core.text import suggest
 from runner.engine.budget import require_prices
 from runner.engine.selection import Predicate, Selection
 from runner.loading.config import ConfigFile, read_config
@@ -44,6 +46,9 @@ class PlannedRun:
 
 @contextmanager
 def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]:
+    has_rule = (options.baseline_rule, options.margin) != (Options.baseline_rule, Options.margin)
+    if has_rule and not (options.baseline or options.shard):  # a shard may get its baseline from `merge`
+        raise EvalError("--baseline-rule and --margin have no effect without --baseline")
     file = read_config(Path(options.config))
     targets = file.choose(options.targets)
     paths = [Path(path) for path in options.paths] or [SUITES]
@@ -66,7 +71,9 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
             rubrics=catalog.rubrics,
             no_judge=no_judge,
             explain=file.explain if options.explain is None else options.explain,
-            gates=overlay(file.gates, options.gates),
+            judge_flag=options.judge,
+            gates=file.gates,
+            gate_flags=Gates(),
             fail_on_regression=options.fail_on_regression,
             baseline=_pin_baseline(options, targets),
             baseline_rule=options.baseline_rule,
@@ -75,7 +82,7 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
             budget=overlay(file.budget, options.budget),
             config_budget=file.budget,
             nightly=nightly,
-        )
+        ).with_gate_flags(options.gates)
         require_prices(plan.budget, config)
         if options.shard:
             index, count = options.shard
@@ -153,12 +160,15 @@ def prompts_of(config: Config) -> dict[str, dict[str, str]]:
 
 def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Selection:
     cases = Selection(catalog).where(*options.tests(catalog.suites))
-    if not any(cases) and (miss := next(options.misses(catalog), None)):
-        raise EvalError(f"no case is selected: {miss}")
+    if misses := "; ".join(options.misses(catalog)):  # a typo must not leave cases unchecked in silence
+        raise EvalError(f"a filter fits no case: {misses}" if any(cases) else f"no case is selected: {misses}")
     if options.failed_in:
         name, _, target = options.failed_in.partition(":")
         with closing(connect(Path(options.db))) as db:
-            outcomes = results.outcomes(db, runs.find(db, name), target=target or None, status="FAIL")
+            earlier = runs.find(db, name)
+            if target and target not in (known := earlier.plan.targets):
+                raise EvalError(f'{name} has no target "{target}", only {", ".join(known)}{suggest(target, known)}')
+            outcomes = results.outcomes(db, earlier, target=target or None, status="FAIL")
             failed = {(outcome.suite, outcome.case) for outcome in outcomes}
         if not failed:
             raise EvalError(f"no case is selected: none failed in {options.failed_in}")
@@ -196,10 +206,10 @@ def _subsets(catalog: Catalog, sizes: Counter[str], targets: tuple[str, ...]) ->
 def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
     if options.baseline is None:
         return None
-    from runner.compare import baseline
+    from runner.compare import pinning
 
     with closing(connect(Path(options.db), create=True)) as db:
-        return baseline.check(db, options.baseline, targets)
+        return pinning.check(db, options.baseline, targets)
 
 
 def _sweep_digest(plan: Plan, config: Config, cases: Selection) -> str:

@@ -9,6 +9,7 @@ import structlog
 from runner.api.lifecycle import (
     FinishedRun,
     RunHooks,
+    clear_reports,
     finish_run,
     new_run,
     open_local_resources,
@@ -20,7 +21,7 @@ from runner.api.planning import PlannedRun, config_for, valid_catalog
 from runner.api.running import explain_if_planned, in_thread
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
-from runner.core.run import Run
+from runner.core.run import Plan, Run
 from runner.core.text import count
 from runner.engine.budget import require_prices
 from runner.engine.loop import run_attempts
@@ -35,6 +36,7 @@ log = structlog.get_logger()
 
 async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: bool = False) -> FinishedRun:
     """The suites are read from where the run read them, unless `options.paths` says otherwise."""
+    clear_reports(options)
     async with open_store(Path(options.db)) as store:
         source = await store.call(runs.find, name)
         async with (
@@ -59,7 +61,11 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         if gone := source.case_count - sum(1 for _ in chosen):
             log.warning(f"left out {count(gone, 'case')} of run {source.id} that the suites no longer hold")
         chosen = chosen.where(lambda case: case.is_for(*source.plan.targets))
-        no_judge = file.no_judge if options.judge is None else not options.judge
+        judge = _judge_flag(source.plan) if options.judge is None else options.judge
+        no_judge = file.no_judge if judge is None else not judge
+        if judge is False and options.judge is None:
+            log.warning(f"run {source.id} was made with --no-judge, which still holds; give --judge to apply rubrics")
+        flags = source.plan.gates if source.plan.gate_flags is None else source.plan.gate_flags
         run_sql = any(target.get("runSql") for target in source.plan.config["targets"].values())
         config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)
         current = {
@@ -69,12 +75,14 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
             "rubrics": catalog.rubrics,
             "no_judge": no_judge,
             "explain": file.explain,
-            "gates": overlay(source.plan.gates, file.gates),
+            "judge_flag": judge,
+            "gates": overlay(file.gates, flags),
+            "gate_flags": flags,
             "budget": overlay(file.budget, options.budget),
             "config_budget": file.budget,
         }
         rescoring = {"source": source.id, "only_degraded": degraded, "shard": None, "nightly": False}
-        plan = source.plan.model_copy(update=current | rescoring)
+        plan = source.plan.model_copy(update=current | rescoring).with_gate_flags(options.gates)
         require_prices(plan.budget, config)
         yield PlannedRun(plan, file, config, chosen)
 
@@ -82,3 +90,10 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
 def _target_digests(source: Run) -> dict[str, str]:
     digests = stored_digests(source.plan).items()
     return {name: digest for name, digest in digests if not name.startswith(("judges.", "warehouses."))}
+
+
+def _judge_flag(plan: Plan) -> bool | None:
+    """An older run did not keep its flags. If it was judged, it is judged again."""
+    if plan.gate_flags is None and plan.config.get("judges") and not plan.no_judge:
+        return True
+    return plan.judge_flag

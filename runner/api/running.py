@@ -10,6 +10,7 @@ from anyio import to_thread
 from runner.api.lifecycle import (
     FinishedRun,
     RunHooks,
+    clear_reports,
     finish_run,
     locked,
     new_run,
@@ -33,6 +34,7 @@ from runner.store.access import Store
 
 
 async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> FinishedRun:
+    clear_reports(options)
     async with (
         in_thread(plan_run(options, nightly=nightly)) as planned,
         _resources(planned.file, planned.config, planned.plan, options, hooks) as resources,
@@ -47,6 +49,7 @@ async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> Fi
 
 async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool = False) -> FinishedRun:
     """Only the options `config`, `db`, `out`, `budget`, `cluster` and `workers` apply. The rest is stored."""
+    clear_reports(options)
     async with open_store(Path(options.db)) as store:
         stopped = await store.call(runs.find, name)
         if stopped.plan.load:

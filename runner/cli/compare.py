@@ -11,9 +11,10 @@ from runner.cli import options as shared
 from runner.compare import json as comparison_json
 from runner.compare import sides
 from runner.compare import text as comparison
-from runner.compare.baseline import gate_candidates
 from runner.compare.comparison import DEFAULT_MARGIN, compare
-from runner.core.gates import BaselineRule
+from runner.core.errors import EvalError
+from runner.core.gates import BaselineRule, Gates
+from runner.gates.candidates import decide_candidates
 from runner.reports import side_by_side
 from runner.reports.side_by_side import column
 from runner.store.database import Database, connect
@@ -37,15 +38,25 @@ def command(
     margin: Annotated[float, shared.margin_option()] = DEFAULT_MARGIN,
     baseline_rule: Annotated[BaselineRule | None, shared.rule_option()] = None,
     max_degraded: Annotated[
-        float, shared.gate(metavar="SHARE", min=0, max=1, help="The share that may be DEGRADED under that rule.")
-    ] = 0,
+        float | None,
+        shared.gate(
+            metavar="SHARE",
+            min=0,
+            max=1,
+            help="The share that may be DEGRADED under that rule.",
+            show_default="the run's own",
+        ),
+    ] = None,
 ) -> None:
     """Pair runs or targets case by case, and say whether each candidate is better, worse or equivalent."""
+    if max_degraded is not None and not baseline_rule:
+        raise EvalError("--max-degraded has no effect without --baseline-rule")
+    flags = Gates(max_degraded=max_degraded)
     refs = [base, *(candidates or ())]
     only_files = all(sides.is_file(sides.split(ref)[0]) for ref in refs)
     with closing(Database(":memory:") if only_files else connect(db)) as store, store.snapshot():
         pairs = sides.pairs(store, base, refs[1:])
-        decision = gate_candidates(pairs, baseline_rule, margin, max_degraded) if baseline_rule else None
+        decision = decide_candidates(store, pairs, baseline_rule, margin, flags) if baseline_rule else None
         if case:
             columns = [(column(store, left, case), column(store, right, case)) for left, right in pairs]
             side_by_side.write(columns, format, sys.stdout)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from runner.api import logs, nightly, running
+from runner.api.lifecycle import clear_reports
 from runner.cli import options as shared
 from runner.cli._groups import from_flags, to_options
 from runner.cli._running import report_and_exit, run_with_progress
@@ -31,6 +32,8 @@ def command(
     gates = from_flags(Gates, max_degraded=max_degraded)
     options = to_options(inputs, output, rule, budget, cluster, targets=targets, repeats=repeats, gates=gates)
     logs.configure(as_json=output.json_logs)
+    if not dry_run:
+        clear_reports(options, nightly=True)
     options = nightly.tonight(options, label)
     if dry_run:
         from runner.cli._dry_run import show_plan

@@ -11,13 +11,15 @@ from typer import Option
 
 from runner import reports
 from runner.cli import options as shared
-from runner.compare.baseline import check
+from runner.compare import sides
+from runner.compare.pinning import check
+from runner.compare.sides import Side
 from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
-from runner.core.overlay import overlay
-from runner.gates import decide
+from runner.core.run import Run
+from runner.gates import decide, exit_status
 from runner.store import runs
-from runner.store.database import connect
+from runner.store.database import Database, connect
 from runner.summary.run import summarize
 
 
@@ -43,21 +45,34 @@ def command(
     gates = limits.settings()["gates"]
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
-        if run.mode == "load" and {baseline, gates.min_coverage, gates.max_cost_per_case} != {None}:
-            raise EvalError(f"run {run.id} is a load run, which has no gate on a baseline, coverage or cost")
         summary = summarize(store, run)
-        pinned = baseline and check(store, baseline, run.plan.targets, before=run)
-        if (baseline_rule or margin is not None) and not (pinned or run.plan.baseline):
+        rule = {
+            name: value for name, value in (("baseline_rule", baseline_rule), ("margin", margin)) if value is not None
+        }
+        if rule and not (baseline or run.plan.baseline):
             raise EvalError(f"run {run.id} has no baseline for that rule or margin; give --baseline")
-        flags = {"baseline": pinned, "baseline_rule": baseline_rule, "margin": margin}
-        changes = {name: value for name, value in flags.items() if value is not None}
-        gated = gate or bool(changes) or gates != Gates()
-        if gated:
-            update = {**changes, "gates": overlay(run.plan.gates, gates), "fail_on_regression": True}
-            run = replace(run, plan=run.plan.model_copy(update=update), decision=None)
-        decision = run.decision or decide(store, run, summary)
+        afresh = bool(baseline or rule) or gates != Gates()
+        if afresh:
+            pinned, bases = _baseline(store, run, baseline) if baseline else (run.plan.baseline, None)
+            plan = run.plan.with_gate_flags(gates).model_copy(update={**rule, "baseline": pinned})
+            run = replace(run, plan=plan)
+            decision = decide(store, run, summary, bases)
+        else:
+            decision = run.decision or decide(store, run, summary)
+        if gated := gate or afresh:
+            decision = replace(decision, exit_code=exit_status(run, summary, decision.breaches, report_only=False))
         run = replace(run, decision=decision)
         if out:
             reports.write_all(store, run, summary, out)
         reports.render(store, run, summary, format, sys.stdout)
     raise typer.Exit(decision.exit_code if gated else 0)
+
+
+def _baseline(db: Database, run: Run, name: str) -> tuple[str, list[Side]]:
+    if run.plan.load:
+        raise EvalError(f"run {run.id} is a load run, which cannot be held to a baseline")
+    pinned = check(db, name, run.plan.targets, before=run)
+    bases = sides.find(db, pinned)
+    if all(sides.base_for(target, bases).name == f"{run.id}:{target}" for target in run.plan.targets):
+        raise EvalError(f"{name} holds the results of run {run.id}, and no run is its own baseline")
+    return pinned, bases

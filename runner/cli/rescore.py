@@ -23,9 +23,10 @@ def command(
     judge: shared.Judge = None,
     labels: shared.Labels = None,
     output: shared.OutputFlags,
+    gates: shared.GateFlags,
     budget: shared.BudgetFlags,
 ) -> None:
     """Score a run's replies again as a new run, with the current suites and judges. No agent is called."""
-    options = to_options(output, budget, paths=paths, config=config, judge=judge, labels=labels)
+    options = to_options(output, gates, budget, paths=paths, config=config, judge=judge, labels=labels)
     finished = run_with_progress(partial(rescoring.rescore, run, options, degraded=degraded), output)
     report_and_exit(finished, output.format)

@@ -70,9 +70,6 @@ def command(
         baseline=baseline,
         fail_on_regression=not report_only,
     )
-    has_rule = (options.baseline_rule, options.margin) != (Options.baseline_rule, Options.margin)
-    if has_rule and not (baseline or subset.shard or remote.server):  # a shard may get its baseline from `merge`
-        raise EvalError("--baseline-rule and --margin have no effect without --baseline")
     if remote.server:
         if dry_run or options != Options(fail_on_regression=not report_only):
             raise EvalError(

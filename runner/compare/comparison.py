@@ -23,6 +23,7 @@ class AccuracyDifference:
 
     difference: float
     interval: Interval
+    cautious_interval: Interval  # wider only with repeats
     detectable_gap: float
     test: str
     raw_p_value: float
@@ -31,7 +32,7 @@ class AccuracyDifference:
     def verdict(self, margin: float) -> Verdict:
         if self.p_value < ALPHA:
             return "better" if self.difference > 0 else "worse"
-        return "equivalent" if -margin <= self.interval[0] and self.interval[1] <= margin else "inconclusive"
+        return "equivalent" if max(map(abs, self.cautious_interval)) <= margin else "inconclusive"
 
     def __str__(self) -> str:
         low, high = map(numbers.points, self.interval)
@@ -89,6 +90,8 @@ class Comparison:
         margin = f"the margin of {self.margin * 100:g} points"
         if self.verdict == "equivalent":
             return f"The whole interval lies within {margin}."
+        if self.verdict == "inconclusive" and max(map(abs, self.estimate.interval)) <= self.margin:
+            return f"The interval lies within {margin}, but the cases are too few to rule out rare, large changes."
         if self.verdict == "inconclusive":
             return f"The difference could be chance, but the interval reaches beyond {margin}."
         return "Chance is an unlikely cause of a difference this large."
@@ -132,9 +135,8 @@ def _estimate(differences: paired.Differences) -> AccuracyDifference | None:
     if not differences:
         return None
     test, p = paired.p_value(differences)
-    return AccuracyDifference(
-        paired.mean(differences), paired.interval(differences), paired.detectable_gap(differences), test, p, p
-    )
+    intervals = paired.interval(differences), paired.cautious_interval(differences)
+    return AccuracyDifference(paired.mean(differences), *intervals, paired.detectable_gap(differences), test, p, p)
 
 
 def _corrected(estimates: Sequence[AccuracyDifference | None]) -> list[AccuracyDifference | None]:

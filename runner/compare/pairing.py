@@ -54,9 +54,9 @@ def _kind(base: CaseResult | None, candidate: CaseResult | None) -> Kind:
             return "degraded" if side.degraded else "skipped" if side.skipped else "unfinished"
     before, after = base.tally, candidate.tally
     if after.rate < before.rate:
-        return "broken" if before.rate == 1 and after.mostly_fails else "worsened"
+        return "broken" if after.mostly_fails and not before.mostly_fails else "worsened"
     if after.rate > before.rate:
-        return "fixed" if after.rate == 1 and before.mostly_fails else "improved"
+        return "fixed" if before.mostly_fails and not after.mostly_fails else "improved"
     answers = base.answer_digests, candidate.answer_digests
     return "drifted" if all(answers) and answers[0].isdisjoint(answers[1]) else "unchanged"
 

@@ -8,8 +8,9 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from runner.compare.sides import Side
+from runner.compare.sides import ReportedGates, Side
 from runner.core.errors import EvalError
+from runner.core.gates import FailedGate, Gates
 from runner.core.outcome import Cause, Mismatch, Status
 from runner.core.run import RunStatus
 from runner.core.spec import Spec
@@ -47,7 +48,17 @@ class _SuiteJson(_ReportPart):
     suite_name: str
     target: str
     kind: Kind
+    gates: Gates | None = None
+    confirming: dict[str, tuple[Status, ...]] = Field(default_factory=dict)
     outcomes: tuple[_OutcomeJson, ...]
+
+
+class _FailedGateJson(_ReportPart):
+    gate: str
+    message: str
+    exit_code: Literal[1, 2]
+    suite_name: str | None = None
+    target: str | None = None
 
 
 class _TargetJson(_ReportPart):
@@ -59,6 +70,9 @@ class _ReportJson(_ReportPart):
     schema_version: Literal[1]
     run_id: str
     status: RunStatus
+    confirm: int = 0
+    gates: Gates = Gates()
+    failed_gates: tuple[_FailedGateJson, ...] = ()
     targets: tuple[_TargetJson, ...] = ()
     suites: tuple[_SuiteJson, ...] = Field(min_length=1)
 
@@ -66,6 +80,8 @@ class _ReportJson(_ReportPart):
 def read_sides(path: Path) -> list[Side]:
     report = _read(path)
     latencies = {each.target: each.latency_ms for each in report.targets}
+    failed = [FailedGate(g.gate, g.message, g.exit_code, g.suite_name, g.target) for g in report.failed_gates]
+    reported = ReportedGates(report.gates, {suite.suite_name: suite.gates for suite in report.suites}, failed)
     return [
         Side(
             run_id=report.run_id,
@@ -75,6 +91,8 @@ def read_sides(path: Path) -> list[Side]:
             gap_suites=frozenset(suite.suite_name for suite in report.suites if suite.kind == "quality-gap"),
             latency=partial(latencies.get, target),
             samples=partial(_in_order, report, target),
+            confirm=report.confirm,
+            reported=reported,
         )
         for target in dict.fromkeys(suite.target for suite in report.suites)
     ]
@@ -118,3 +136,6 @@ def _samples(report: _ReportJson, target: str) -> Iterator[AttemptSample]:
             answer_digest=each.answer_digest,
             case_digest=each.case_digest,
         )
+    for suite in (suite for suite in report.suites if suite.target == target):
+        for case, statuses in suite.confirming.items():
+            yield from (AttemptSample(suite.suite_name, case, 0, status, confirming=True) for status in statuses)

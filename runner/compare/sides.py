@@ -1,14 +1,15 @@
 """One side of a comparison: one target's results, from a stored run or from a report.json."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
 from runner.core.errors import EvalError
+from runner.core.gates import FailedGate, Gates
 from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Run
 from runner.core.text import suggest
@@ -22,7 +23,7 @@ from runner.store.database import Database
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
-    """One case on one side. Attempts made by --confirm count only in `confirming_passed`."""
+    """One case on one side. Attempts made by --confirm count only in `confirming`."""
 
     suite: str
     case: str
@@ -33,11 +34,12 @@ class CaseResult:
     target_faults: int  # those of `degraded` that the target caused
     skipped: int
     has_skip: bool  # the case itself asked to be skipped
-    confirming_passed: int
+    repeats: int
+    confirming: CaseScore
     scored: tuple[AttemptSample, ...]
 
-    def mean(self, field: str) -> float | None:
-        values = [value for sample in self.scored if (value := getattr(sample, field)) is not None]
+    def mean(self, measure: str) -> float | None:
+        values = [value for sample in self.scored if (value := getattr(sample, measure)) is not None]
         return sum(values) / len(values) if values else None
 
     @property
@@ -53,6 +55,15 @@ class CaseResult:
         return next((sample.mismatch for sample in self.scored if sample.mismatch), None)
 
 
+@dataclass(frozen=True)
+class ReportedGates:
+    """What a report.json says of its run's gates."""
+
+    gates: Gates = field(default_factory=Gates)
+    by_suite: Mapping[str, Gates | None] = field(default_factory=dict)
+    failed: Sequence[FailedGate] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Side:
     run_id: str
@@ -62,6 +73,8 @@ class Side:
     gap_suites: frozenset[str]
     latency: Callable[[], Percentiles | None]
     samples: Callable[[], Iterable[AttemptSample]]  # sorted by the names of suite and case
+    confirm: int = 0
+    reported: ReportedGates = field(default_factory=ReportedGates)
 
     @property
     def name(self) -> str:
@@ -75,6 +88,7 @@ def _case(samples: list[AttemptSample]) -> CaseResult:
     first = samples[0]
     counted = [sample for sample in samples if not sample.confirming]
     statuses = [sample.status for sample in counted]
+    extra = [sample.status for sample in samples if sample.confirming]
     scored = tuple(sample for sample in counted if sample.status in ("PASS", "FAIL"))
     return CaseResult(
         suite=first.suite,
@@ -86,7 +100,8 @@ def _case(samples: list[AttemptSample]) -> CaseResult:
         target_faults=sum(sample.status == "DEGRADED" and sample.cause == "target" for sample in counted),
         skipped=statuses.count("SKIPPED"),
         has_skip=first.reason == CASE_SKIPPED,
-        confirming_passed=sum(sample.status == "PASS" for sample in samples if sample.confirming),
+        repeats=len(counted),
+        confirming=CaseScore(extra.count("PASS"), extra.count("PASS") + extra.count("FAIL")),
         scored=scored,
     )
 
@@ -103,6 +118,7 @@ def of_run(db: Database, run: Run) -> list[Side]:
             gap_suites=frozenset(suite.name for suite in run.plan.suites if suite.kind == "quality-gap"),
             latency=partial(_latency, db, run, target),
             samples=partial(stored.samples, db, run, target),
+            confirm=run.plan.confirm,
         )
         for target in run.plan.targets
     ]

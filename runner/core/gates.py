@@ -1,4 +1,4 @@
-"""The settings of the gates, and their result. The gates themselves are in runner/gates.py."""
+"""The settings of the gates, and their result. The gates themselves are in runner/gates/."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -52,6 +52,7 @@ def exit_code(failed: Iterable[FailedGate]) -> int:
     return min((gate.exit_code for gate in failed), default=0)
 
 
-def is_excused(confirming_passed: int, confirm: int) -> bool:
-    """Whether a failing case passed most of its `--confirm` attempts, and so is flaky and not broken."""
-    return 0 < confirm < 2 * confirming_passed
+def is_excused(passed: int, repeats: int, confirming_passed: int, confirm: int) -> bool:
+    """Whether `--confirm` shows a failing case to be flaky. Every attempt votes, and the extra ones break a tie."""
+    lead = 2 * (passed + confirming_passed) - (repeats + confirm)
+    return confirm > 0 and (lead > 0 or (lead == 0 and 2 * confirming_passed > confirm))

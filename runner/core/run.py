@@ -5,8 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, GateResult, Gates
 from runner.core.load import LoadPlan
+from runner.core.overlay import overlay
 from runner.core.rubric import Rubric
 from runner.core.spec import Seconds, Share, Spec
 from runner.core.suite import Suite
@@ -42,9 +44,11 @@ class Plan(Spec):
     prompts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by target: system prompt, tool descriptions
     rubrics: dict[str, Rubric] = Field(default_factory=dict)
     no_judge: bool = False
+    judge_flag: bool | None = None  # --judge or --no-judge, if either was given
     explain: bool = False  # its failures are explained when it ends
 
-    gates: Gates = Gates()
+    gates: Gates = Gates()  # the config's, overridden by `gate_flags`
+    gate_flags: Gates | None = None  # None in a run from before flags were kept apart
     fail_on_regression: bool = True
     baseline: str | None = None  # a run's id or the path of a report.json, perhaps with :TARGET
     baseline_rule: BaselineRule = "broken"
@@ -58,6 +62,17 @@ class Plan(Spec):
     source: str | None = None  # the run whose replies a rescore reads
     only_degraded: bool = False
     load: LoadPlan | None = None  # set only in a load run
+
+    def with_gate_flags(self, flags: Gates) -> "Plan":
+        """The one way in which a gate flag reaches a plan. A flag that would gate nothing is refused."""
+        given = flags.model_dump(exclude_none=True, exclude={"max_degraded"})
+        if given and not self.load and all(suite.kind != "regression" for suite in self.suites):
+            raise EvalError(f"{next(iter(given))} applies to regression suites, and none is selected")
+        kept = self.gates if self.gate_flags is None else self.gate_flags  # any gate of an older run may be a flag
+        update: dict[str, object] = {"gates": overlay(self.gates, flags), "gate_flags": overlay(kept, flags)}
+        if self.load and flags.min_pass_rate is not None:  # it takes the place of --min-accuracy
+            update["load"] = self.load.model_copy(update={"min_accuracy": None})
+        return self.model_copy(update=update)
 
     def require_load(self) -> LoadPlan:
         assert self.load, "this is not the plan of a load run"

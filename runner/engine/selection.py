@@ -36,7 +36,9 @@ class Filters:
             yield lambda case: _is_named(case, names)
 
     def misses(self, records: Iterable[CaseRecord]) -> Iterator[str]:
-        """Explain an empty selection, by naming each filter value that matches no case."""
+        """Name each filter value that matches no case."""
+        if not (self.tags or self.failure_classes or self.cases):
+            return
         tags, classes, names = set[str](), set[str](), set[str]()
         for case in records:
             tags.update(case.tags)
@@ -49,7 +51,7 @@ class Filters:
         ):
             folded = _folded(known)
             for value in wanted:
-                if value.casefold() not in folded and not fnmatch.filter(folded, value.casefold()):
+                if value.casefold() not in folded and not (noun == "name" and fnmatch.filter(folded, value.casefold())):
                     yield f'none has the {noun} "{value}"{suggest(value, known)}'
 
 

@@ -1,1 +1,1 @@
-"""Load tests: stages, arrival times, metrics and the report. Their gates are in runner/gates.py."""
+"""Load tests: stages, arrival times, metrics and the report. Their gates are in runner/gates/stages.py."""

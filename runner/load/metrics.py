@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import erfc, sqrt
 from pathlib import Path
 from statistics import fmean
@@ -42,6 +42,7 @@ class StageMetrics:
     first_token: Percentiles | None
     lag: Percentiles | None
     change: AccuracyChange | None = None
+    by_suite: Mapping[str, "StageMetrics"] = field(default_factory=dict)  # for those that have gates of their own
 
     @property
     def totals(self) -> Totals:
@@ -123,18 +124,24 @@ class StageMetrics:
 
 
 def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
-    def timing(name: stored.Timing) -> Percentiles | None:
-        return percentiles.of_sorted(*stored.timings(db, run, stage, name))
+    groups, seconds = stored.groups(db, run, stage), stored.seconds(db, run, stage)
 
-    return StageMetrics(
-        stage=stage,
-        seconds=stored.seconds(db, run, stage),
-        groups=stored.groups(db, run, stage),
-        latency=timing("latency"),
-        service=timing("service"),
-        first_token=timing("first_token"),
-        lag=timing("lag"),
-    )
+    def of(suite: str | None) -> StageMetrics:
+        def timing(name: stored.Timing) -> Percentiles | None:
+            return percentiles.of_sorted(*stored.timings(db, run, stage, name, suite))
+
+        return StageMetrics(
+            stage=stage,
+            seconds=seconds,
+            groups=[group for group in groups if suite in (None, group.suite)],
+            latency=timing("latency"),
+            service=timing("service"),
+            first_token=timing("first_token"),
+            lag=timing("lag"),
+        )
+
+    gated = {suite.name for suite in run.plan.suites if suite.gates} & {group.suite for group in groups}
+    return replace(of(None), by_suite={name: of(name) for name in gated})
 
 
 # The gates and each format all need the metrics of the run that just ended, so they are cached.

@@ -50,11 +50,14 @@ def groups(db: Database, run: Run, stage: Stage) -> list[StageGroup]:
     return list(map(StageGroup._make, db.execute(query, (run.key, stage.number))))
 
 
-def timings(db: Database, run: Run, stage: Stage, timing: Timing) -> tuple[int, Iterator[float]]:
+def timings(
+    db: Database, run: Run, stage: Stage, timing: Timing, suite: str | None = None
+) -> tuple[int, Iterator[float]]:
     """Returns the number of timings, and their values in milliseconds in ascending order."""
-    value, key = _TIMINGS[timing], (run.key, stage.number)
-    [count] = db.execute(f"SELECT count({value}) {_STAGE}", key).fetchone()
-    rows = db.execute(f"SELECT {value} {_STAGE} AND {value} IS NOT NULL ORDER BY 1", key) if count else ()
+    value, key = _TIMINGS[timing], (run.key, stage.number, suite)
+    source = f"{_STAGE} AND suite = coalesce(?, suite)"
+    [count] = db.execute(f"SELECT count({value}) {source}", key).fetchone()
+    rows = db.execute(f"SELECT {value} {source} AND {value} IS NOT NULL ORDER BY 1", key) if count else ()
     return count, (milliseconds for [milliseconds] in rows)
 
 

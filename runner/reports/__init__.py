@@ -15,6 +15,7 @@ from runner.summary.report_data import ReportData
 from runner.summary.run import Summary
 
 FILES = {"json": "report.json", "junit": "junit.xml", "markdown": "summary.md"}
+NIGHTLY_FILES = ("failures.md", "comparison.md")
 LOAD_FILES = {**FILES, "svg": "chart.svg"}
 
 

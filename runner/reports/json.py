@@ -15,7 +15,10 @@ from runner.summary.run import SuiteSummary, TargetSummary
 def write(report: ReportData, stream: TextIO) -> None:
     stream.write(f'{{\n{_members(run_json(report), indent=2)}  "suites": [')
     for number, each in enumerate(report.summary.entries):
-        stream.write(f'{"," if number else ""}\n    {{\n{_members(suite_json(each), indent=6)}      "outcomes": [')
+        members = suite_json(each)
+        if report.run.plan.confirm:
+            members["confirming"] = stored.confirming(report.db, report.run, each.entry)
+        stream.write(f'{"," if number else ""}\n    {{\n{_members(members, indent=6)}      "outcomes": [')
         _write_items(map(_outcome, stored.attempts(report.db, report.run, each.entry)), stream)
         stream.write("\n      ]\n    }")
     stream.write("\n  ]\n}\n")
@@ -43,6 +46,8 @@ def run_json(report: ReportData) -> dict[str, Any]:
         "finishedAt": run.finished_at,
         "gitCommit": run.git_commit,
         "repeats": run.plan.repeats,
+        "confirm": run.plan.confirm,
+        "gates": run.plan.gates.model_dump(exclude_none=True),
         "totals": totals_json(summary.totals),
         "missing": summary.missing,
         **decision_json(report.decision),
@@ -61,6 +66,7 @@ def suite_json(each: SuiteSummary) -> dict[str, Any]:
         "suiteDescription": each.suite.description,
         "target": each.target,
         "kind": each.suite.kind,
+        "gates": each.suite.gates and each.suite.gates.model_dump(exclude_none=True),
         **each.figures.as_json(),
     }
 

@@ -9,6 +9,7 @@ from runner.stats.intervals import Interval, Z
 Differences = Mapping[float, int]
 
 _Z_POWER = 0.8416212335729143  # of the normal distribution, for 80% power
+_FEWEST_SIGNIFICANT = 6  # with fewer cases, no result has a p-value under 0.05
 _GRID = 2520  # divisible by 1 to 10, so that the differences of up to ten repeats are whole numbers on it
 _MOST_ENUMERATED = 500  # with more differing cases than this, the normal approximation is used
 
@@ -18,22 +19,36 @@ def mean(differences: Differences) -> float:
 
 
 def interval(differences: Differences) -> Interval:
-    """A 95% interval for the mean difference. It has a width even when no case differs."""
-    n = sum(differences.values())
-    if _all_or_nothing(differences):
-        broken, fixed = differences.get(-1, 0), differences.get(1, 0)
-        return -_tango_upper(fixed, broken, n), _tango_upper(broken, fixed, n)
-    if n == 1:
-        return -1.0, 1.0
-    from scipy.special import stdtrit
+    """A 95% score interval for the mean difference. With one attempt a case it is Tango's.
 
-    centre, half_width = mean(differences), float(stdtrit(n - 1, 0.975)) * _standard_error(differences)
-    return max(-1.0, centre - half_width), min(1.0, centre + half_width)
+    It has a width even when no case differs, because cases not yet seen could. Those may differ by as much as any
+    that was seen, or by more while few cases differ.
+    """
+    differing = sum(cases for value, cases in differences.items() if value)
+    largest = max(*map(abs, differences), 1 / sqrt(max(differing, 1)))
+    return _score_interval(differences, largest)
+
+
+def cautious_interval(differences: Differences) -> Interval:
+    """As `interval`, but a case not yet seen may go from always passing to always failing. Approvals rest on this."""
+    return _score_interval(differences, 1)
 
 
 def detectable_gap(differences: Differences) -> float:
-    """The smallest true difference that these cases would detect with 80% power."""
-    return min(1.0, (Z + _Z_POWER) * _standard_error(differences))
+    """The smallest true difference that the exact tests would detect in these cases with 80% power.
+
+    This is Connor's formula (1987) with a continuity correction, since the tests' statistic moves in steps.
+    """
+    n = sum(differences.values())
+    sizes = {value: abs(value) * cases for value, cases in differences.items() if value}
+    mean_square = sum(abs(value) * size for value, size in sizes.items()) / n
+    typical = n * mean_square / sum(sizes.values()) if sizes else 1
+    step, gap = min(map(abs, sizes), default=1), 0.0
+    for _ in range(20):
+        square = max(mean_square, gap * typical)  # a gap cannot exist unless enough cases differ
+        spread = Z * sqrt(square) + _Z_POWER * sqrt(max(0, square - gap * gap))
+        gap = min(1.0, spread / sqrt(n) + step / n)
+    return gap if n >= _FEWEST_SIGNIFICANT else 1.0
 
 
 def p_value(differences: Differences) -> tuple[str, float]:
@@ -80,21 +95,25 @@ def _all_or_nothing(differences: Differences) -> bool:
     return differences.keys() <= {-1, 0, 1}
 
 
-def _standard_error(differences: Differences) -> float:
-    """Has a floor, from Tango's interval when no case differs, because cases not yet seen could still differ."""
-    n, centre = sum(differences.values()), mean(differences)
-    squares = sum((value - centre) ** 2 * cases for value, cases in differences.items())
-    return max(sqrt(squares / max(n - 1, 1) / n), Z / (n + Z * Z))
+def _score_interval(differences: Differences, largest: float) -> Interval:
+    mirrored = {-value: cases for value, cases in differences.items()}
+    return _score_lower(differences, -largest), -_score_lower(mirrored, -largest)
 
 
-def _tango_upper(broken: int, fixed: int, n: int) -> float:
-    """The largest difference that Tango's score test accepts, found by bisection."""
-    accepted, rejected = (fixed - broken) / n, 1.0
-    for _ in range(50):
+def _score_lower(differences: Differences, extreme: float) -> float:
+    """The lowest mean that a score test accepts, found by bisection.
+
+    The test's variance comes from the likeliest distribution with that mean, on the values seen and `extreme`. That
+    distribution weighs each value by 1 / (1 + tilt * (value - mean)), and the statistic is n * tilt * (observed mean -
+    mean). So a mean is accepted if the tilt that it needs is at most the one at which the statistic reaches Z squared.
+    """
+    n, observed = sum(differences.values()), mean(differences)
+    accepted, rejected = observed, extreme
+    while accepted - rejected > 1e-9:
         delta = (accepted + rejected) / 2
-        linear = (2 * n - fixed + broken) * delta - broken - fixed
-        broken_share = (sqrt(max(0, linear**2 + 8 * n * broken * delta * (1 - delta))) - linear) / (4 * n)
-        if (fixed - broken - n * delta) ** 2 <= Z * Z * n * (2 * broken_share + delta * (1 - delta)):
+        tilt = Z * Z / (n * (observed - delta))
+        tilted = (cases * (value - delta) / (1 + tilt * (value - delta)) for value, cases in differences.items())
+        if tilt * (delta - extreme) >= 1 or sum(tilted) <= 0:
             accepted = delta
         else:
             rejected = delta

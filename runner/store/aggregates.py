@@ -96,6 +96,16 @@ def durations(db: Database, run: Run, target: str) -> Iterator[tuple[float, str,
     return db.execute(query, {"run": run.key, "target": target})
 
 
+def slow_attempts(db: Database, run: Run, entry: SuiteRun, limit_ms: float) -> tuple[int, int, int]:
+    """The errors that latency leaves out, those of them that took longer than the limit, and all attempts that did."""
+    query = f"""SELECT count(*) FILTER (WHERE NOT ({_TIMED})),
+            count(*) FILTER (WHERE NOT ({_TIMED}) AND duration_ms > :limit),
+            count(*) FILTER (WHERE duration_ms > :limit)
+        FROM outcomes WHERE {_ENTRY} AND NOT confirming AND NOT replayed AND duration_ms IS NOT NULL"""
+    errors, slow_errors, slow = db.execute(query, _span(run, entry) | {"limit": limit_ms}).fetchone()
+    return errors, slow_errors, slow
+
+
 class RepeatedMessage(NamedTuple):
     """Something that was said of one or more attempts."""
 
@@ -200,17 +210,17 @@ class AttemptSample(NamedTuple):
     case: str
     case_id: int
     status: Status | None
-    cause: Cause | None
-    reason: str | None
-    confirming: int
-    score: int | None
-    duration_ms: float | None
-    tokens: int | None
-    cost: float | None
-    mismatch: str | None  # the first
-    answer: str | None  # its start
-    answer_digest: str | None
-    case_digest: str | None
+    cause: Cause | None = None
+    reason: str | None = None
+    confirming: int = 0
+    score: int | None = None
+    duration_ms: float | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    mismatch: str | None = None  # the first
+    answer: str | None = None  # its start
+    answer_digest: str | None = None
+    case_digest: str | None = None
 
 
 def samples(db: Database, run: Run, target: str) -> Iterator[AttemptSample]:
@@ -255,6 +265,15 @@ def _standings(db: Database, run: Run, entry: SuiteRun, condition: str) -> Itera
             sum(status = 'FAIL' AND NOT confirming) AS failed, sum(status = 'PASS' AND confirming)
         FROM outcomes WHERE {_ENTRY} GROUP BY case_id HAVING {condition} ORDER BY case_id"""
     return map(CaseCounts._make, db.execute(query, _span(run, entry) | {"repeats": run.plan.repeats}))
+
+
+def confirming(db: Database, run: Run, entry: SuiteRun) -> dict[str, list[Status]]:
+    """The statuses of the extra attempts that --confirm made, by case."""
+    found: dict[str, list[Status]] = {}
+    query = f"SELECT case_name, status FROM outcomes WHERE {_ENTRY} AND confirming ORDER BY case_id, repeat"
+    for case, status in db.execute(query, _span(run, entry)):
+        found.setdefault(case, []).append(status)
+    return found
 
 
 def _span(run: Run, entry: SuiteRun) -> dict[str, Any]:

@@ -172,4 +172,28 @@ CREATE TABLE explanations (
 );
 """
 
-MIGRATIONS = (M001_INITIAL, M002_SQL, M003_CASE_TARGETS, M004_TURNS, M005_CALIBRATIONS, M006_EXPLANATIONS)
+# A run's own copy of its baseline. `targets` is JSON, and `position` keeps the attempts in order of suite and case.
+M007_BASELINES = """
+CREATE TABLE baselines (run INTEGER PRIMARY KEY, targets BLOB NOT NULL);
+CREATE TABLE baseline_attempts (
+    run INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    suite TEXT NOT NULL,
+    case_name TEXT NOT NULL,
+    case_id INTEGER NOT NULL,
+    status TEXT,
+    case_digest TEXT,
+    PRIMARY KEY (run, target, position)
+) WITHOUT ROWID;
+"""
+
+MIGRATIONS = (
+    M001_INITIAL,
+    M002_SQL,
+    M003_CASE_TARGETS,
+    M004_TURNS,
+    M005_CALIBRATIONS,
+    M006_EXPLANATIONS,
+    M007_BASELINES,
+)

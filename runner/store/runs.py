@@ -125,7 +125,17 @@ def delete(db: Database, run: Run) -> None:
     lock = locks.claim(db, run.id)
     try:
         with db.transaction():
-            for table in ("results", "cases", "entries", "synopses", "jobs", "labels", "explanations"):
+            for table in (
+                "results",
+                "cases",
+                "entries",
+                "synopses",
+                "jobs",
+                "labels",
+                "baselines",
+                "baseline_attempts",
+                "explanations",
+            ):
                 db.execute(f"DELETE FROM {table} WHERE run = ?", (run.key,))
             db.execute("DELETE FROM runs WHERE key = ?", (run.key,))
     finally:

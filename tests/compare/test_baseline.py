@@ -1,6 +1,6 @@
 import pytest
 
-from runner.compare.baseline import NoBaseline, check
+from runner.compare.pinning import NoBaseline, check
 from runner.core.errors import EvalError
 from runner.core.gates import Gates
 from runner.core.suite import Case, Suite

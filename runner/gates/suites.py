@@ -1,0 +1,138 @@
+"""The gates of an ordinary run, which apply to each suite on each target."""
+
+from collections.abc import Callable, Iterator
+from math import ceil
+from typing import NamedTuple
+
+from runner.core.gates import AGENT_FAILED, UNTRUSTED, FailedGate, Gates, is_excused
+from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING, JUDGE_OFF
+from runner.core.overlay import overlay
+from runner.core.run import Run
+from runner.core.text import count
+from runner.gates.common import Failure, SuiteCounts, cost, coverage, degraded_attempts, unscored_suites
+from runner.render.numbers import percent, some
+from runner.store import aggregates as stored
+from runner.store.database import Database
+from runner.summary.run import SuiteSummary, Summary
+
+RELIABLE_AFTER = 3  # a quality-gap case is worth promoting once it has passed this many repeats
+
+
+class SuiteScope(NamedTuple):
+    gates: Gates  # the run's, overridden by the suite's own
+    results: SuiteSummary
+    db: Database
+    run: Run
+
+
+def check_suites(db: Database, run: Run, summary: Summary) -> tuple[list[FailedGate], list[str]]:
+    """Returns the failed gates, and notes. A quality-gap suite is held only to the gates that it sets itself."""
+    counts = list(map(_counts, summary.entries))
+    failed, notes = list(degraded_attempts(counts, run.plan.gates)), list[str]()
+    down = {gate.target for gate in failed}  # one failed gate says it for all the suites of such a target
+    failed += unscored_suites(each for each in counts if each.target not in down)
+    for each in summary.entries:
+        suite, is_regression = each.suite, each.suite.kind == "regression"
+        scope = SuiteScope(overlay(run.plan.gates if is_regression else Gates(), suite.gates), each, db, run)
+        if each.asked or not each.skips:  # a suite in which every case has `skip` is not gated
+            gates = [_skips, *SUITE_GATES, _no_failures] if is_regression else SUITE_GATES
+            failed += [FailedGate(*failure, suite.name, each.target) for gate in gates for failure in gate(scope)]
+        notes += [*_flaky_notes(scope), *_override_notes(scope)] if is_regression else _promotion_notes(scope)
+    return failed, list(dict.fromkeys(notes))
+
+
+def _counts(each: SuiteSummary) -> SuiteCounts:
+    suite, degraded = each.suite, each.figures.totals.degraded
+    return SuiteCounts(
+        suite.name, each.target, suite.kind == "regression", suite.gates, each.asked, each.scored, degraded
+    )
+
+
+def _skips(scope: SuiteScope) -> Iterator[Failure]:
+    for reason, attempts in scope.results.skips.items():
+        skipped = f"{count(attempts, 'attempt')} SKIPPED"
+        if reason == JUDGE_MISSING:
+            yield "noSkips", f"{skipped} for lack of a judge; add one, or pass --no-judge", UNTRUSTED
+        elif reason not in (JUDGE_OFF, CASE_SKIPPED):
+            yield "noSkips", f"{skipped}, which this target cannot be scored on", UNTRUSTED
+
+
+def _latency(scope: SuiteScope) -> Iterator[Failure]:
+    if (most := scope.gates.max_latency_p95) is None:
+        return
+    if (latency := scope.results.figures.latency) is None:
+        yield "maxLatencyP95", "no attempt was timed, so latency cannot be checked", UNTRUSTED
+    elif latency.p95 > most * 1000:
+        yield "maxLatencyP95", f"p95 is {latency.p95:,.0f}ms, over the {most * 1000:,g}ms allowed", AGENT_FAILED
+
+
+def _slow_errors(scope: SuiteScope) -> Iterator[Failure]:
+    """Latency leaves out the target's errors, so an agent whose slow answers turn into errors would look quicker."""
+    most, figures = scope.gates.max_latency_p95, scope.results.figures
+    if most is None or not figures.totals.degraded or not figures.latency or figures.latency.p95 > most * 1000:
+        return
+    errors, slow_errors, slow = stored.slow_attempts(scope.db, scope.run, scope.results.entry, most * 1000)
+    timed = figures.timed + slow_errors
+    if errors and timed - slow <= ceil(0.95 * (timed - 1)):
+        message = f"p95 may be within {most * 1000:,g}ms only because it leaves out {count(errors, 'error')}"
+        yield "maxLatencyP95", message, UNTRUSTED
+
+
+def _no_failures(scope: SuiteScope) -> Iterator[Failure]:
+    """The default gate. A pass rate or a baseline replaces it."""
+    if scope.gates.min_pass_rate is None and scope.run.plan.baseline is None:
+        failed, names = some(case.case for case in _failing_cases(scope, excused=False))
+        if failed:
+            yield "noFailures", f"{count(failed, 'case')} failed: {names}", AGENT_FAILED
+
+
+def _pass_rate(scope: SuiteScope) -> Iterator[Failure]:
+    """Leaves out attempts that were skipped on request. --confirm never raises a pass rate."""
+    if (least := scope.gates.min_pass_rate) is None:
+        return
+    passed, scored = scope.results.figures.totals.passed, scope.results.scored
+    total = scope.results.asked - scope.results.skips.get(JUDGE_OFF, 0)
+    if total and passed / total < least:
+        message = f"{passed:,} of {total:,} passed ({percent(passed / total)}), and at least {percent(least)} must"
+        if scored and passed / scored < least:
+            yield "minPassRate", message, AGENT_FAILED
+        else:
+            yield "minPassRate", f"{message}; it falls short only by attempts that have no verdict", UNTRUSTED
+
+
+def _failing_cases(scope: SuiteScope, *, excused: bool) -> Iterator[stored.CaseCounts]:
+    confirm = scope.run.plan.confirm
+    if scope.results.figures.totals.failed and (confirm or not excused):
+        for case in stored.failing(scope.db, scope.run, scope.results.entry):
+            if is_excused(case.passed, scope.run.plan.repeats, case.confirming_passed, confirm) == excused:
+                yield case
+
+
+SUITE_GATES: list[Callable[[SuiteScope], Iterator[Failure]]] = [coverage, _latency, _slow_errors, cost, _pass_rate]
+
+
+def _override_notes(scope: SuiteScope) -> Iterator[str]:
+    flags, suite = scope.run.plan.gate_flags or Gates(), scope.results.suite
+    applied = scope.gates.model_dump()
+    for name, value in flags.model_dump(exclude_none=True).items():
+        if applied[name] != value:
+            yield f"{suite.name} sets its own {name} of {applied[name]:g}, which wins over the flag's {value:g}"
+
+
+def _flaky_notes(scope: SuiteScope) -> Iterator[str]:
+    flaky, names = some((case.case for case in _failing_cases(scope, excused=True)), shown=10)
+    if flaky:
+        why = f"failed, but passed on the whole with {count(scope.run.plan.confirm, 'confirming attempt')}"
+        yield f"{scope.results.suite.name} on {scope.results.target}: {count(flaky, 'flaky case')} {why}: {names}"
+
+
+def _promotion_notes(scope: SuiteScope) -> Iterator[str]:
+    results, repeats = scope.results, scope.run.plan.repeats
+    passing, names = some((case.case for case in stored.passing(scope.db, scope.run, results.entry)), shown=10)
+    if not passing:
+        return
+    if repeats >= RELIABLE_AFTER:
+        advice = f"passed all {repeats} repeats; promote to a regression suite"
+    else:
+        advice = f"passed; --repeats {RELIABLE_AFTER} will show whether to promote"
+    yield f"{results.suite.name} on {results.target}: {count(passing, 'quality-gap case')} {advice}: {names}"
