@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Protocol, runtime_checkable
 
+from runner.core.errors import Fault
 from runner.core.suite import Cube, Row, Turn
 
 
@@ -101,6 +102,7 @@ class Reply:
     usage: Usage | None = None
     cost: float | None = None  # US dollars; None is unknown, never free
     failure: str | None = None  # the agent's own failure to answer, such as running out of steps: a FAIL
+    warnings: tuple[str, ...] = ()  # what a reader of its result should know about how it arrived
     rows_truncated: bool = False  # `rows` is part of the result, and must not be compared as the whole
     first_token_ms: float | None = None
     duration_ms: float | None = None  # where the target knows better than our clock, as for a polled job
@@ -117,6 +119,17 @@ class Reply:
         if self.refusal:
             return "REFUSED"
         return "QUERY" if self.rows is not None or (self.ran_sql and self.sql) else "INSIGHT"
+
+
+class PossibleOutage(Fault):
+    """The agent failed in a way that an outage would also explain, and the case's `referenceQuery` can tell which.
+
+    `settle` takes that query, if there is one. It returns the reply if the agent is to blame, or else raises `Fault`.
+    """
+
+    def __init__(self, message: str, settle: Callable[[dict[str, Any] | None], Awaitable[Reply]]) -> None:
+        super().__init__(message, "server")
+        self.settle = settle
 
 
 class Target(Protocol):

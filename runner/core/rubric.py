@@ -63,6 +63,7 @@ class Judgement:
     error_kind: str | None = None  # a kind of fault, or "evidence"
     raw_replies: tuple[str, ...] = ()  # the judge's replies that were rejected or corrected
     shortened_steps: tuple[int, ...] = ()  # steps whose output the judge saw only in part
+    warnings: tuple[str, ...] = ()  # about how the judge's reply ended
 
 
 def majority(votes: Sequence[Judgement]) -> bool | None:

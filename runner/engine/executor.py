@@ -9,7 +9,7 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from runner.core.config import Price
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.outcome import Result
-from runner.core.reply import QueryRunner, Reply, Target
+from runner.core.reply import PossibleOutage, QueryRunner, Reply, Target
 from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
 from runner.engine.conversation import converse
@@ -77,7 +77,10 @@ class TargetExecutor:
 
     async def _ask(self, attempt: Attempt) -> Reply | Fault:
         try:
-            return await self._target.ask(attempt.ask())
+            try:
+                return await self._target.ask(attempt.ask())
+            except PossibleOutage as failure:
+                return await failure.settle(attempt.case.reference_query)
         except FatalTargetError as error:
             if not self._fatal_error:
                 self._fatal_error = error

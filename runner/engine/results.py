@@ -56,7 +56,7 @@ class ResultBuilder:
             cause=verdict.cause,
             reason=verdict.reason,
             mismatches=verdict.mismatches,
-            warnings=verdict.warnings,
+            warnings=reply.warnings + verdict.warnings,
             rubrics_not_applied=0 if awaits_judge else unjudged,
             intent=intent_of(case, reply),
             model=reply.model,

@@ -126,12 +126,12 @@ class _JudgeExchange:
         if completion.stop == "cut-off":
             raise Fault(f"the reply was cut off (truncated) at {self.max_tokens:,} tokens; raise the judge's maxTokens")
         if completion.stop != "done":
-            raise Fault("the model refused to judge")
+            raise Fault("the model refused to judge" if completion.stop == "refused" else "the provider stopped it")
         rubric, expectation = self.prompt.rubric, self.prompt.case.expectation
         quotes = QuoteIndex(self.prompt.reply, self.prompt.earlier)
         said = replies.read(completion.text, rubric, len(expectation), quotes.holds)
         judgement = verify_grade(said, rubric, expectation, quotes, self.judge.name)
-        return replace(judgement, shortened_steps=self.prompt.shortened_steps(self.limit))
+        return replace(judgement, shortened_steps=self.prompt.shortened_steps(self.limit), warnings=completion.warnings)
 
     def _request_correction(self, complaint: str) -> None:
         self.rejected.append(said := clip(self.last_reply, RAW_LIMIT))

@@ -90,6 +90,7 @@ class _RubricVotes:
         if len({(vote.passed, vote.score) for vote in self.votes}) > 1:
             yield f'the votes on "{self.rubric.name}" disagree: {self._describe_votes()}'
         yield from _unverified_evidence(self.deciding)
+        yield from (f"judge: {each}" for each in self.deciding.warnings)
         if steps := self.deciding.shortened_steps:
             yield f"the judge saw shortened results in {count(len(steps), 'step')}"
 

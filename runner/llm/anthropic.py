@@ -3,22 +3,18 @@
 from runner.core.config import ProviderConfig
 from runner.core.reply import Usage
 from runner.llm.dialect import PartialObject, call, decoded, model_name, tokens
-from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
+from runner.llm.outcomes import ending
+from runner.llm.parts import Completion, Json, Prompt, ToolResult
 
 PATH = "/messages"
 LAST_EVENTS: tuple[str, ...] = ("message_stop",)
 
 _DEFAULT_MAX_TOKENS = 8192  # the API requires max_tokens
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "cut-off",
-    "model_context_window_exceeded": "cut-off",
-    "refusal": "refused",
-    "pause_turn": "paused",
-}
 _PIECES = {
     "text_delta": "text",
     "thinking_delta": "thinking",
     "signature_delta": "signature",
+    "compaction_delta": "content",
     "input_json_delta": "partial_json",
 }
 
@@ -61,7 +57,7 @@ def _messages(prompt: Prompt) -> list[Json]:
 
 def read(body: Json) -> Completion:
     blocks = body["content"]
-    stop = _STOPS.get(body.get("stop_reason", ""), "done")
+    stop, warnings = ending(body.get("stop_reason"))
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     if stop == "refused":
         text = str((body.get("stop_details") or {}).get("explanation") or text or "The model refused.")
@@ -70,6 +66,7 @@ def read(body: Json) -> Completion:
         text=text,
         calls=tuple(call(block["id"], block["name"], block.get("input")) for block in calls),
         stop=stop,
+        warnings=warnings,
         usage=_usage(body.get("usage")),
         model=model_name(body),
         raw=({"role": "assistant", "content": blocks},) if blocks else (),  # an empty turn may not be sent back
@@ -119,6 +116,6 @@ class _MessagesStream:
     @staticmethod
     def _add_delta(block: PartialObject, delta: Json) -> None:
         if name := _PIECES.get(delta["type"]):
-            block.append(name, delta[name])
+            block.append(name, delta[name] or "")
         elif delta["type"] == "citations_delta":
             block.fields["citations"] = [*(block.fields.get("citations") or ()), delta["citation"]]

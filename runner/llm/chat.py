@@ -4,18 +4,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from runner.core.config import ProviderConfig
-from runner.core.errors import Fault
 from runner.core.reply import Usage
 from runner.llm.dialect import FILTERED, PartialObject, call, model_name, tokens
-from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
+from runner.llm.outcomes import ending
+from runner.llm.parts import Completion, Json, Prompt, ToolResult
 from runner.net.headers import bearer
 
 PATH = "/chat/completions"
 LAST_EVENTS: tuple[str, ...] = ()  # it ends with [DONE]
 
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com")
-_STOPS: dict[str, Stop] = {"length": "cut-off", "model_length": "cut-off", "content_filter": "refused"}
-_BROKEN = ("error", "insufficient_system_resource")
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
 
 
@@ -52,13 +50,12 @@ def write(prompt: Prompt, stream: bool) -> Json:
 
 def read(body: Json) -> Completion:
     choice = body["choices"][0]
-    finish = choice.get("finish_reason")
-    if finish in _BROKEN:
-        raise Fault(f'the provider broke off the reply, with finish_reason "{finish}"', "server")
-    message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
-    stop = _STOPS.get(finish, "done")
+    stop, warnings = ending(finish := choice.get("finish_reason"))
+    message = choice["message"] if stop == "done" else choice.get("message") or {}
     if message.get("refusal") or stop == "refused":
         stop, text = "refused", str(message.get("refusal") or FILTERED)
+    elif stop == "bad-call":
+        text = str(finish)
     else:
         text = _text(message.get("content"))
     calls = message.get("tool_calls") if stop == "done" else None
@@ -66,6 +63,7 @@ def read(body: Json) -> Completion:
         text=text,
         calls=tuple(call(c.get("id"), c["function"].get("name"), c["function"].get("arguments")) for c in calls or ()),
         stop=stop,
+        warnings=warnings,
         usage=_usage(body.get("usage")),
         model=model_name(body),
         raw=(message,),
@@ -73,11 +71,10 @@ def read(body: Json) -> Completion:
 
 
 def _text(content: Any) -> str:
-    """The answer without the thinking, which could hold a phrase that a check looks for."""
+    """Mistral gives a list of parts, of which some are thinking."""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
-    text: str = content or ""
-    return text.partition("</think>")[2].lstrip() if text.lstrip().startswith("<think>") else text
+    return content or ""
 
 
 def _usage(usage: Json | None) -> Usage | None:

@@ -10,28 +10,26 @@ from runner.core import jsonio
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.text import clip
 from runner.llm.dialect import FILTERED
+from runner.llm.outcomes import REFUSAL_CODES, STATUSES
 from runner.llm.parts import Completion, Json
 from runner.net.response import QUOTA_USED_UP, Response, status_fault
 
 _SHOWN = 400  # characters of a provider's message
 
-# The status that an error inside a 200 would have had.
-_STATUSES = {
-    400: ("invalid_request_error", "invalid_prompt", "context_length_exceeded", "content_filter", "tool_use_failed"),
-    401: ("authentication_error", "invalid_api_key"),
-    402: ("billing_error",),
-    403: ("permission_error",),
-    404: ("not_found_error", "model_not_found"),
-    429: ("rate_limit_error", "rate_limit_exceeded", "too_many_requests", "slow_down", "insufficient_quota"),
-}
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum context length"
-    r"|exceeds? (?:the )?context (?:limit|window)|exceeds the maximum number of tokens"
+    r"|exceeds? (?:the )?context (?:limit|window)|exceeds the maximum number of tokens|than the maximum model length"
 )
-_OUT_OF_CREDIT = re.compile(r"credit balance is too low|reached your specified (?:\w+ )?api usage limits")
-_NO_SUCH_MODEL = re.compile(r"model_not_found|deploymentnotfound|\"model: |model .{1,100} (?:not found|does not exist)")
+_OUT_OF_CREDIT = re.compile(
+    r"billing_not_active|credit balance is too low|reached your specified (?:\w+ )?api usage limits"
+)
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|deploymentnotfound|\"model: |models?[ /].{1,100} (?:not found|does not exist|no longer available)"
+)
+_BAD_KEY = re.compile(r"api_key_invalid|pass a valid api key|api key expired|incorrect api key|authorization header")
+_WRONG_REGION = re.compile(r"data_residency_mismatch|user location is not supported|unsupported_country")
 _BAD_CALL = re.compile(r"tool_use_failed|error parsing tool call|failed to parse tool call")
-_BLOCKED = re.compile(r'"code":"content_filter"|content_policy_violation|"flagged_input"')
+_BLOCKED = re.compile(r'content_policy_violation|"flagged_input"|violating our usage polic')
 
 
 class ContextOverflow(Fault):
@@ -68,7 +66,7 @@ class ProviderError:
         if _BAD_CALL.search(text):
             written = self.fields.get("failed_generation")
             return Completion(stop="bad-call", text=_describe(self.fields) + (f"\n{written}" if written else ""))
-        if self.status in (400, 403) and _BLOCKED.search(text):
+        if self._has_code(REFUSAL_CODES) or (self.status in (400, 403) and _BLOCKED.search(text)):
             return Completion(stop="refused", text=FILTERED)
         fault = self._fault(text, "retry-after" in headers)
         if isinstance(fault, FatalTargetError | ContextOverflow):
@@ -77,6 +75,9 @@ class ProviderError:
         if advice == "false":
             raise Fault(str(fault), "request")
         raise Fault(str(fault), "server") if advice == "true" and fault.kind != "rate-limit" else fault
+
+    def _has_code(self, codes: tuple[str, ...]) -> bool:
+        return self.fields.get("code") in codes or self.fields.get("type") in codes
 
     def _fault(self, text: str, may_retry: bool) -> Fault:
         """The cases in which a provider's status means something other than usual."""
@@ -93,8 +94,10 @@ class ProviderError:
             return FatalTargetError(f"the provider has no such model ({message})", "request")
         if status in (404, 405):
             return Fault(f"{message}; check baseUrl, which usually ends in /v1, and api", "request")
-        if "api_key_invalid" in text:  # Gemini reports a bad key as a 400
+        if status == 400 and _BAD_KEY.search(text):  # as Gemini and xAI report it
             return status_fault(401, message)
+        if _WRONG_REGION.search(text):
+            return FatalTargetError(f"the provider does not serve this region ({message})", "request")
         if status == 409:  # from a provider this is a lock timeout, which its own SDK retries
             return Fault(message, "server")
         return status_fault(status, message)
@@ -117,9 +120,8 @@ def _status(fields: Json) -> int:
     for code in (fields.get("code"), fields.get("status_code"), fields.get("type")):
         if re.fullmatch("[45][0-9][0-9]", str(code)):
             return int(str(code))
-        for status, names in _STATUSES.items():
-            if code in names:
-                return status
+        if status := STATUSES.get(str(code)):
+            return status
     return 500
 
 

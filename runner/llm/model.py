@@ -12,6 +12,7 @@ from runner.core.config import ProviderConfig
 from runner.core.errors import Fault
 from runner.core.reply import CallStats, Usage
 from runner.core.secrets import Secrets
+from runner.core.thinking import without_thinking
 from runner.llm import anthropic, chat, responses
 from runner.llm.dialect import Dialect
 from runner.llm.errors import ProviderError
@@ -80,6 +81,8 @@ class Model:
     async def _read(self, cap: int | None, response: Response) -> Completion:
         try:
             found = await self._receive(response)
+            if isinstance(found, Completion):
+                found = replace(found, text=without_thinking(found.text))
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Fault(f"the reply is not in the {self._settings.api} format: {response.excerpt}") from None
         if isinstance(found, ProviderError):

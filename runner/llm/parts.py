@@ -9,8 +9,9 @@ from runner.core.suite import Turn
 
 Json = dict[str, Any]
 
-# "bad-call": the provider rejected the model's tool call. "paused" never reaches a caller: `Model` carries on.
-Stop = Literal["done", "cut-off", "refused", "bad-call", "paused"]
+# "bad-call": the provider rejected the model's tool call. "looped": it stopped a model that kept repeating itself.
+# "paused" never reaches a caller: `Model` carries on.
+Stop = Literal["done", "cut-off", "refused", "bad-call", "looped", "paused"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,7 @@ class Completion:
     text: str = ""  # or the words of the refusal, or the provider's account of a bad call
     calls: tuple[Call, ...] = ()  # empty unless the turn is done: a cut-off call must never run
     stop: Stop = "done"
+    warnings: tuple[str, ...] = ()
     usage: Usage | None = None
     model: str | None = None
     first_token_ms: float | None = None

@@ -6,6 +6,7 @@ from runner.core.reply import Usage
 from runner.core.text import clip
 from runner.llm.chat import headers
 from runner.llm.dialect import FILTERED, call, model_name, tokens
+from runner.llm.outcomes import ending
 from runner.llm.parts import Completion, Json, Prompt, Stop, ToolResult
 
 __all__ = ["LAST_EVENTS", "PATH", "cap_field", "headers", "new_stream", "read", "write"]
@@ -67,7 +68,7 @@ def _stop(body: Json) -> Stop:
     if status == "completed":
         return "done"
     if status == "incomplete":
-        return "refused" if (body.get("incomplete_details") or {}).get("reason") == "content_filter" else "cut-off"
+        return ending((body.get("incomplete_details") or {}).get("reason"), incomplete=True).stop
     raise Fault(f'the response ended with status "{clip(str(status))}"', "server")
 
 

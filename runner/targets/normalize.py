@@ -8,6 +8,7 @@ from typing import Any
 
 from runner.core.errors import Fault
 from runner.core.reply import Reply, Step
+from runner.core.thinking import without_thinking
 from runner.warehouse.table import plain
 
 MAX_DEPTH = 100  # JSON parsers stop at about 200, and the store and an export each add a few levels
@@ -20,6 +21,10 @@ _VALUES = ("answer", "rows", "sql", "refusal", "intent", "chart", "model", "fail
 def normalized(reply: Reply) -> Reply:
     """Return the reply itself if it is JSON already, as most are. Raise `Fault` if it cannot be stored."""
     changes = {name: to_json(value) for name in _VALUES if (value := getattr(reply, name)) and not _is_json(value)}
+    for name in ("answer", "refusal", "sql"):
+        text = changes.get(name, getattr(reply, name))
+        if isinstance(text, str) and (said := without_thinking(text)) is not text:
+            changes[name] = said
     steps = [[step.tool, step.input, step.output, step.error] for step in reply.steps]
     if steps and not _is_json(steps, -1):
         changes["steps"] = tuple(Step(*map(to_json, step)) for step in steps)

@@ -51,6 +51,12 @@ STOPS_THE_TARGET = {
     "a wait of a day": (openai(429, "rate_limit_exceeded", **{"retry-after": "86400"}), "quota"),
     "bad key": (openai(401, "invalid_api_key"), "credentials"),
     "Gemini's bad key": (gemini(400, "Bad key.", details=[{"reason": "API_KEY_INVALID"}]), "credentials"),
+    "Gemini's bad key, with no code": (gemini(400, "Please pass a valid API key"), "credentials"),
+    "Gemini's no such model": (gemini(404, "models/gemini-9 is not found for API version v1main"), "request"),
+    "Gemini's retired model": (gemini(404, "This model models/gemini-1 is no longer available."), "request"),
+    "vLLM's no such model": (openai(404, 404, "The model `m` does not exist.", "NotFoundError"), "request"),
+    "wrong region": (openai(200, "data_residency_mismatch"), "request"),
+    "billing is off": (openai(429, "billing_not_active"), "quota"),
     "no such model": (openai(404, "model_not_found"), "request"),
     "Anthropic's no such model": (anthropic(404, "not_found_error", "model: m"), "request"),
 }
@@ -61,6 +67,7 @@ ENDS_THE_CALL = {
     "wrong path": (Response("<html>Not Found</html>", 404), "check baseUrl"),
     "flat error": (Response({"object": "error", "message": "Enable tools.", "code": 400}, 400), "Enable tools."),
     "array": (gemini(400, "Unknown name."), "HTTP 400: Unknown name."),
+    "bad image": (openai(200, "invalid_image"), "invalid_image"),
     "under a 200": (openai(200, 400, "Bad input."), "under HTTP 200: Bad input."),
 }
 PASSES = {
@@ -123,6 +130,10 @@ async def test_a_prompt_that_does_not_fit_is_told_apart(api, response):
     ("api", "response"),
     [
         ("openai-chat", openai(400, "content_filter")),
+        ("openai-chat", openai(400, "cyber_policy")),
+        ("openai-chat", openai(400, "invalid_prompt", "It was flagged as potentially violating our usage policy.")),
+        ("openai-responses", {"status": "failed", "error": {"code": "bio_policy", "message": "No."}, "output": []}),
+        ("openai-responses", events(("error", {"type": "error", "code": "misalignment_policy_violation"}))),
         ("openai-chat", {"choices": [{"finish_reason": "content_filter"}]}),
         (
             "openai-responses",

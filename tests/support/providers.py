@@ -23,12 +23,13 @@ class Said:
     calls: list  # (id, name, arguments as text)
     stop: str
     usage: tuple
+    reason: str | None
 
 
-def reply(text="", *, calls=(), stop="done", usage=(10, 5)):
-    """`text` may be any value, to be sent as JSON. `stop` is done, cut-off or refused."""
+def reply(text="", *, calls=(), stop="done", usage=(10, 5), reason=None):
+    """`text` may be any value, to be sent as JSON. `stop` is done, cut-off or refused. `reason` is sent as is."""
     numbered = [(f"call_{n}", name, _as_text(arguments)) for n, (name, arguments) in enumerate(calls)]
-    return Said(_as_text(text), numbered, stop, usage)
+    return Said(_as_text(text), numbered, stop, usage, reason)
 
 
 def overflow():
@@ -101,7 +102,7 @@ def _chat(said):
         ]
     finish = "length" if said.stop == "cut-off" else "tool_calls" if said.calls else "stop"
     usage = {"prompt_tokens": said.usage[0], "completion_tokens": said.usage[1], "total_tokens": sum(said.usage)}
-    choice = {"index": 0, "message": message, "finish_reason": finish}
+    choice = {"index": 0, "message": message, "finish_reason": said.reason or finish}
     return {"object": "chat.completion", "model": MODEL, "choices": [choice], "usage": usage}
 
 
@@ -130,12 +131,12 @@ def _responses(said):
         {"type": "function_call", "id": f"fc_{key}", "call_id": key, "name": name, "arguments": arguments}
         for key, name, arguments in said.calls
     ]
-    is_cut = said.stop == "cut-off"
+    is_cut = said.stop == "cut-off" or said.reason
     return {
         "object": "response",
         "model": MODEL,
         "status": "incomplete" if is_cut else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if is_cut else None,
+        "incomplete_details": {"reason": said.reason or "max_output_tokens"} if is_cut else None,
         "error": None,
         "output": [message, *calls] if said.text else calls,
         "usage": {"input_tokens": said.usage[0], "output_tokens": said.usage[1]},
@@ -162,7 +163,7 @@ def _anthropic(said):
     stop = {"cut-off": "max_tokens", "refused": "refusal"}.get(said.stop, "tool_use" if said.calls else "end_turn")
     usage = {"input_tokens": said.usage[0], "output_tokens": said.usage[1]}
     body = {"type": "message", "role": "assistant", "model": MODEL, "content": blocks}
-    return {**body, "stop_reason": stop, "usage": usage}
+    return {**body, "stop_reason": said.reason or stop, "usage": usage}
 
 
 def _object(arguments):

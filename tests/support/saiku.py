@@ -14,6 +14,8 @@ CUBE_FIELDS = {"connectionName", "catalog", "schema", "cubeName"}
 
 POLICY = Response({"status": "PERMISSION_DENIED", "field": "ai.policy", "available": ["aggregated"]}, 403)
 LOCKED_OUT = Response({"status": "RATE_LIMITED", "error": "Too many attempts"}, 429, {"Retry-After": "900"})
+# What a query gets if the warehouse is down, or if it breaks. Saiku declares WAREHOUSE_ERROR, but never sends it.
+NOT_EXECUTED = {"status": "EXECUTION_ERROR", "error": "execute failed", "data": [], "totalRows": 0}
 
 
 def degraded(reason, status=200):

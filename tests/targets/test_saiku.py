@@ -85,10 +85,27 @@ async def test_cells_are_flattened():
     assert (await reply_to(answered(result(row)))).rows == [{"Year": "1997", "Zero": 0, "Few": "—", "None": ""}]
 
 
-@pytest.mark.parametrize("status", ["VALIDATION_ERROR", "EXECUTION_ERROR"])
-async def test_a_query_that_the_agent_got_wrong_is_its_failure(status):
-    reply = await reply_to(answered(result(status=status, error="Unknown measure")))
-    assert reply.failure == f"its query failed with {status}: Unknown measure"
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "provider emitted unknown chartType 'donut'",
+        "provider emitted invalid viewMode",
+        "provider emitted invalid JSON for QUERY",
+        "provider emitted empty insight",
+        "no tool_calls",
+        "empty tool_use input",
+        "empty view_change tool arguments",
+        "tool_calls did not include a recognised tool",
+        'HTTP 400: {"error": {"code": "tool_use_failed"}}',
+    ],
+)
+async def test_a_reply_that_saikus_model_got_wrong_is_the_agents_failure(reason):
+    assert reason in (await reply_to(degraded(reason))).failure
+
+
+async def test_a_query_that_the_agent_got_wrong_is_its_failure():
+    reply = await reply_to(answered(result(status="VALIDATION_ERROR", error="Unknown measure")))
+    assert reply.failure == "its query failed with VALIDATION_ERROR: Unknown measure"
     assert reply.rows is None
     assert reply.steps[0].input == {"measures": [{"name": "Store Sales"}]}
 
@@ -100,7 +117,9 @@ async def test_a_query_that_the_agent_got_wrong_is_its_failure(status):
         (degraded("Transport error: reset"), False, 2, "Transport error"),
         (degraded("Unexpected error: null"), False, 1, "Unexpected error"),
         (degraded("HTTP 401: bad key"), True, 1, "provider failed: HTTP 401"),
-        (answered(result(status="WAREHOUSE_ERROR", error="down")), False, 2, "could not run the query"),
+        (degraded('HTTP 429: {"code": "insufficient_quota"}'), True, 1, "insufficient_quota"),
+        (degraded("failed to load cube schema"), False, 1, '^Saiku cannot load the cube "unknown_foodmart/.*/Sales"'),
+        (degraded("schema serialisation failed"), False, 1, "^Saiku gave no answer"),
         (degraded("Too many history messages", 400), False, 1, "history"),
         (degraded("The question is too long", 413), False, 1, "too long"),
         (degraded("No such space", 404), False, 1, "No such space"),

@@ -83,10 +83,11 @@ class AgentLoop:
 
     async def run(self, call_stats: CallStats) -> Reply:
         last = await self._next_turn(call_stats)
-        first_token_ms = last.first_token_ms
+        first_token_ms, warnings = last.first_token_ms, last.warnings
         while (reply := await self._act_on(last)) is None:
             last = await self._next_turn(call_stats)
-        return replace(reply, usage=call_stats.usage, first_token_ms=first_token_ms)
+            warnings = tuple(dict.fromkeys(warnings + last.warnings))
+        return replace(reply, usage=call_stats.usage, first_token_ms=first_token_ms, warnings=warnings)
 
     async def _next_turn(self, call_stats: CallStats) -> Completion:
         """We chose how much of each result the model sees, so on a context overflow shorten them and try again."""

@@ -28,10 +28,11 @@ def to_reply(last: Completion, steps: tuple[Step, ...], settings: ModelConfig) -
     if not (failure or steps or last.text.strip()):
         raise Fault("the model's reply is empty")
     return Reply(
-        answer=None if is_refusal else last.text or None,
+        answer=None if is_refusal or last.stop == "bad-call" else last.text or None,
         refusal=last.text if is_refusal else None,
         failure=failure,
         steps=steps,
+        warnings=last.warnings,
         model=last.model or settings.model,
         usage=last.usage,
         first_token_ms=last.first_token_ms,
@@ -42,6 +43,8 @@ def _failure(last: Completion, cap: int | None) -> str | None:
     """Hitting a limit that the config sets is a FAIL. Hitting a default limit is a fault, since nobody chose it."""
     if last.stop == "bad-call":
         return f"the provider rejected the model's tool call: {clip(last.text)}"
+    if last.stop == "looped":
+        return "the server stopped the model, which kept repeating itself"
     if last.stop != "cut-off":
         return None
     if cap is None:

@@ -5,13 +5,20 @@ from typing import Any
 
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Reply, Step
-from runner.core.suite import Row
+from runner.core.suite import Cube, Row
 from runner.core.text import clip
-from runner.net.response import Response
+from runner.net.response import QUOTA_USED_UP, Response
 from runner.targets.service import ServiceModel, parse, parse_error
 
 _OFF_TOPIC = "OFF_TOPIC:"
-_BAD_QUERY = ("VALIDATION_ERROR", "EXECUTION_ERROR")
+_INVALID = "VALIDATION_ERROR"
+_NOT_EXECUTED = "EXECUTION_ERROR"  # for a query that breaks and for a warehouse that is down, in the same words
+# The reasons of AiAskService and its providers for a reply in which the model itself went wrong.
+_MODEL_MISTAKE = re.compile(
+    r"provider emitted |no tool_(?:calls|use)|empty [\w ]+ (?:input|arguments)|tool_\w+ did not include"
+    r"|HTTP 400: .*tool_use_failed"
+)
+_NOTHING_TO_EMAIL = "No analysis is on screen"
 _NO_PROVIDER = "AI ask is not configured on this Saiku server; give it a model provider and a key"
 
 
@@ -73,15 +80,19 @@ async def read_health(response: Response) -> None:
         raise FatalTargetError(_NO_PROVIDER, "server")
 
 
-async def read_answer(response: Response) -> Reply:
+async def read_answer(cube: Cube, response: Response) -> Reply:
     """Saiku names no intent, so infer it from which part of the answer is present."""
     await _check(response)
     answer = await parse(response, SaikuAnswer)
     model, reason = answer.model, answer.reason or ""
     if answer.degraded and reason.startswith(_OFF_TOPIC):
         return Reply(intent="REFUSED", refusal=reason.removeprefix(_OFF_TOPIC).strip(), model=model)
+    if answer.degraded and reason.startswith(_NOTHING_TO_EMAIL):
+        return Reply(intent="EMAIL_DRAFT", answer=reason, model=model)
+    if answer.degraded and _MODEL_MISTAKE.match(reason):
+        return Reply(failure=f"Saiku could not use its model's reply: {clip(reason, 500)}", model=model)
     if answer.degraded:
-        raise _provider_fault(reason)
+        raise _degraded_fault(reason, cube)
     if answer.insight:
         return Reply(intent="INSIGHT", answer=answer.insight.markdown, model=model)
     if view := answer.view_change:
@@ -95,11 +106,16 @@ async def read_answer(response: Response) -> Reply:
     raise Fault(f"the reply has no query, insight, view change or refusal: {response.excerpt}")
 
 
+def was_not_executed(reply: Reply) -> bool:
+    """Whether its query was valid and still gave no result, which an outage would explain."""
+    return any((step.error or "").startswith(_NOT_EXECUTED) for step in reply.steps)
+
+
 async def read_rows(response: Response) -> list[Row]:
     await _check(response)
     result = await parse(response, SaikuResult)
     if result.status != "SUCCESS":
-        raise Fault(result.problem, "request")
+        raise _query_fault(result)
     for record in result.records:
         for name, cell in record.items():
             if isinstance(cell, dict) and cell.get("unavailable"):
@@ -109,7 +125,7 @@ async def read_rows(response: Response) -> list[Row]:
 
 def _query_reply(answer: SaikuAnswer, result: SaikuResult) -> Reply:
     query = {"certifiedId": result.certified_id} if result.certified_id else answer.request
-    if result.status in _BAD_QUERY:
+    if result.status in (_INVALID, _NOT_EXECUTED):
         step = Step("query", query, error=result.problem)
         return Reply(intent="QUERY", failure=f"its query failed with {step.error}", steps=(step,), model=answer.model)
     if result.status != "SUCCESS":
@@ -129,12 +145,24 @@ def _value(cell: object) -> object:
     return (cell.get("formatted") or "") if cell.get("value") is None else cell["value"]
 
 
-def _provider_fault(reason: str) -> Fault:
-    """The failures of Saiku's model provider come under HTTP 200."""
-    message = f"Saiku's model provider failed: {clip(reason) or 'no reason was given'}"
+def _query_fault(result: SaikuResult) -> Fault:
+    return Fault(result.problem, "server" if result.status == _NOT_EXECUTED else "request")
+
+
+def _degraded_fault(reason: str, cube: Cube) -> Fault:
+    """These come under HTTP 200."""
+    if reason.startswith("failed to load cube schema"):
+        name = "/".join(cube.model_dump().values())
+        advice = "check the suite's cube, and that Saiku reaches its warehouse"
+        return Fault(f'Saiku cannot load the cube "{name}"; {advice} ({clip(reason)})', "request")
+    if not reason.startswith(("HTTP ", "Transport error", "Unexpected error", "no choices")):
+        return Fault(f"Saiku gave no answer: {clip(reason) or 'no reason was given'}")
+    message = f"Saiku's model provider failed: {clip(reason, 300)}"
     if reason.startswith("HTTP 401"):
         return FatalTargetError(message, "credentials")
-    return Fault(message, "server" if re.match(r"HTTP (408|429|5\d\d)|Transport error", reason) else "reply")
+    if reason.startswith("HTTP 402") or QUOTA_USED_UP.search(reason):
+        return FatalTargetError(message, "quota")
+    return Fault(message, "server" if re.match(r"HTTP (408|409|429|5\d\d)|Transport|no choices", reason) else "reply")
 
 
 async def _check(response: Response) -> None:
@@ -160,6 +188,6 @@ async def _check(response: Response) -> None:
             raise FatalTargetError(
                 "there is no Saiku AI API at this URL; give the part before /rest (HTTP 404)", "request"
             )
-        case _ if body.status in _BAD_QUERY:
-            raise Fault(body.problem, "request")
+        case _ if body.status in (_INVALID, _NOT_EXECUTED):
+            raise _query_fault(body)
     raise await response.fault()

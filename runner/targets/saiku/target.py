@@ -3,19 +3,21 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
+from time import perf_counter
 from typing import Any
 from urllib.parse import quote
 
 from runner.core.config import Limits
 from runner.core.errors import Fault
-from runner.core.reply import Ask, Reply
+from runner.core.reply import Ask, PossibleOutage, Reply
 from runner.core.suite import Cube, Row
 from runner.net.client import Client, Request
 from runner.net.headers import basic
 from runner.net.limiter import Limiter
 from runner.targets import TargetContext
 from runner.targets.saiku import SaikuConfig
-from runner.targets.saiku.replies import read_answer, read_health, read_rows
+from runner.targets.saiku.replies import read_answer, read_health, read_rows, was_not_executed
 from runner.targets.service import Login
 
 _API = "/rest/saiku/api/ai"
@@ -48,9 +50,37 @@ class SaikuTarget:
             body["cellsetDigest"] = ask.cellset_digest
         space = f"/spaces/{quote(ask.space, safe='')}" if ask.space else ""
         await self._login.ensure(ask.call_stats)
-        return await self._asks.call(Request(path=f"{_API}{space}/ask", json=body), read_answer, ask.call_stats)
+        request = Request(path=f"{_API}{space}/ask", json=body)
+        reply = await self._asks.call(request, partial(read_answer, ask.cube), ask.call_stats)
+        if was_not_executed(reply):
+            raise PossibleOutage(str(reply.failure), partial(self._rule_out_outage, ask, reply))
+        return reply
 
     async def run_query(self, query: dict[str, Any], cube: Cube | None) -> list[Row]:
-        body = {**query, "cube": query.get("cube") or (cube and cube.model_dump())}
         await self._login.ensure()
-        return await self._queries.call(Request(path=f"{_API}/query?format=records", json=body), read_rows)
+        return await self._queries.call(_query_request(query, cube), read_rows)
+
+    async def _rule_out_outage(self, ask: Ask, reply: Reply, reference: dict[str, Any] | None) -> Reply:
+        """Run a query that should work: the reference, or if that is absent or invalid, one measure's total.
+
+        It is sent once, since a retry could outlast a short outage, and so put the blame on the agent.
+        """
+        started, asked = perf_counter(), reply.steps[0].input
+        measures = asked.get("measures") if isinstance(asked, dict) else None
+        total = {"measures": measures[:1]} if isinstance(measures, list) else None
+        for name, query in (("the referenceQuery", reference), ("a measure's total", total)):
+            try:
+                if query:
+                    await self._queries.call(replace(_query_request(query, ask.cube), once=True), read_rows)
+                    break
+            except Fault as fault:
+                if fault.kind in ("server", "connection", "timeout"):
+                    why = f"the agent's query could not be run, and nor can {name} ({fault})"
+                    raise Fault(f"Saiku's warehouse seems to be down: {why}", fault.kind) from None
+        ask.call_stats.waited_ms += (perf_counter() - started) * 1000
+        return reply
+
+
+def _query_request(query: dict[str, Any], cube: Cube | None) -> Request:
+    body = {**query, "cube": query.get("cube") or (cube and cube.model_dump())}
+    return Request(path=f"{_API}/query?format=records", json=body)
