@@ -33,6 +33,15 @@ def consume(data: bytearray) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def without_constants(document: bytes) -> bytes:
+    """Strict JSON, in which NaN is null and Infinity is text, as in a reply. A strict document stays byte for byte."""
+    try:
+        pydantic_core.from_json(document, allow_inf_nan=False)
+    except ValueError:
+        return dumps(consume(bytearray(document)))
+    return document
+
+
 def _without_lone_surrogates(data: bytes | bytearray) -> bytes:
     return _LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", data)
 

@@ -66,7 +66,7 @@ class JudgePrompt:
         earlier: TraceStep | None = None,
     ) -> None:
         self.rubric, self.case, self.reply, self.earlier = rubric, case, reply, earlier
-        self.masked: Callable[[str], str] = secrets.mask
+        self.masked: Callable[[str], str] = secrets.tag  # as in the stored reply, so that the two still agree
         self.system = self.masked("\n\n".join(_task(rubric)))
         self._about = self.masked("\n\n".join(_about(case, reply, answered_at)))
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+from runner.core import jsonio
 from runner.core.errors import Problem
 from runner.core.rubric import Rubric
 from runner.core.run import CaseRecord
@@ -37,6 +38,8 @@ class CaseBuffer:
 
 def entry_of(case: Case, judges: tuple[str, ...]) -> bytes:
     body = case.__pydantic_serializer__.to_json(case, exclude_defaults=True)
+    if b"NaN" in body or b"Infinity" in body:
+        body = jsonio.without_constants(body)
     warehouse = next((each.warehouse for each in case.turns or (case,) if each.reference_sql), None)
     needs = (None, ()) if case.skip else (warehouse, judges)
     return marshal.dumps((case.failure_class, case.tags, body, *needs, case.targets, bool(case.skip)))

@@ -28,7 +28,7 @@ _FORMULA = re.compile(r"""(^|[;\t\n])(?=[^\S\t\n]*"*[=+\-@＝＋－＠])|^(?=[\t
 _CSV_COLUMNS = (
     *("runId", "suiteName", "caseName", "target", "repeat", "question", "status", "cause", "reason", "score"),
     *("violatedRule", "failureClass", "mismatches", "warnings", "actualIntent", "actualModel", "answer"),
-    *("durationMs", "inputTokens", "outputTokens", "cost", "judgeCost", "replayed", "confirming"),
+    *("durationMs", "inputTokens", "outputTokens", "cost", "judgeCost", "replayed", "confirming", "sql"),
 )
 
 
@@ -96,6 +96,7 @@ def _with_trace(run: Run, case: Case, result: Result) -> dict[str, Any]:
         "history": [turn.model_dump() for turn in case.history],
         "reply": trace.reply and _reply(trace.reply, outcome),
         "referenceRows": trace.reference_rows,
+        **({"rowsByReference": trace.rows_by_reference} if trace.rows_by_reference else {}),
         "judgements": [
             _camel(each) | {"evidence": [_camel(item) for item in each.evidence]} for each in trace.judgements
         ],
@@ -107,6 +108,7 @@ def _reply(reply: Reply, outcome: Outcome) -> dict[str, Any]:
     """In the names of the `http` target's default protocol."""
     intent = "CLARIFY" if outcome.intent == "CLARIFY" else reply.actual_intent  # which the case may have inferred
     named = _camel(reply) | {"intent": intent, "usage": reply.usage and _camel(reply.usage)}
+    del named["recordedStatus"]  # the record's own `status` is that
     # A replayed attempt's own time is only that of reading the file.
     return named | {"durationMs": reply.duration_ms if named.pop("replayed") else outcome.duration_ms}
 

@@ -10,6 +10,7 @@ from typing import Any
 from runner.core import jsonio
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply
+from runner.core.secrets import restore
 from runner.core.text import clip, suggest
 from runner.loading.table import TABLES
 from runner.targets.replay import ReplayConfig
@@ -76,7 +77,7 @@ class RecordingIndex:
         fields = jsonio.loads(fields)
         if ask.turn is not None:
             question, fault, fields = _turn(jsonio.loads(turns) or [(question, fault, fields)], ask)
-        if question and question != _normalized(ask.question):
+        if question and restore(question, ask.question) != _normalized(ask.question):
             raise Fault(f'the recording answers another question: "{clip(question)}"', "request")
         if fault:
             raise Fault(fault)
@@ -127,7 +128,7 @@ def _turn(turns: list[Any], ask: Ask) -> Any:
     """The recorded turn that follows the same questions. A recording of messages may start with the case's history."""
     asked = [_normalized(each.content) for each in ask.history if each.role == "user"] + [_normalized(ask.question)]
     for wanted in (asked[-(ask.turn or 0) - 1 :], asked):
-        if [question for question, *_ in turns[: len(wanted)]] == wanted:
+        if [restore(question, asked) for question, *_ in turns[: len(wanted)]] == wanted:
             return turns[len(wanted) - 1]
     raise Fault("the recording has no turn that answers this question after the same earlier ones", "request")
 

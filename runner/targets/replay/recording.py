@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from runner.core import jsonio
 from runner.core.errors import Fault
+from runner.core.outcome import Status
 from runner.core.reply import Reply
 from runner.targets.protocol import milliseconds, to_reply
 
@@ -32,7 +33,9 @@ def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:
         steps_unknown=reply.steps_unknown or bool(fields.get("stepsUnknown")),
         rows_truncated=bool(fields.get("rowsTruncated")),
         duration_ms=milliseconds("durationMs", fields.get("durationMs")),
+        stall_ms=milliseconds("stallMs", fields.get("stallMs")) or 0,
         replayed=True,
+        recorded_status=fields["status"] if fields.get("status") in get_args(Status) else None,
         ran_sql=bool(fields.get("ranSql")),
         sql_error=str(fields["sqlError"]) if fields.get("sqlError") else None,
     )

@@ -26,7 +26,8 @@ def read_record(record: dict[str, Any]) -> Recording:
         case=case,
         question=question,
         repeat=read_repeat(record.get("repeat")),
-        fields={name: value for name, value in fields.items() if name not in ("messages", "turns")},
+        fields={name: value for name, value in fields.items() if name not in ("messages", "turns")}
+        | {"status": record.get("status")},
         fault=_fault(record) if record.get("reply", fields) is None else None,
         turns=turns,
     )
