@@ -206,8 +206,9 @@ async def test_a_proxy_from_the_environment(serve, monkeypatch):
     assert proxy.requests[0].target == f"{server.url}/ask"
     assert proxy.requests[0].headers["proxy-authorization"] == basic("me", "pass")["Authorization"]
     assert await call(server.url, use_proxy=False) == OK
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    assert await call(server.url) == OK
+    for exempt in ("127.0.0.1", "127.0.0.0/8"):
+        monkeypatch.setenv("no_proxy", exempt)
+        assert await call(server.url) == OK
 
 
 async def test_a_private_authority(serve, tmp_path):

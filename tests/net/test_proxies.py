@@ -2,7 +2,6 @@ import httpx
 import pytest
 
 from runner.net.proxies import is_exempt
-from tests.net.test_client import OK, call
 
 
 @pytest.mark.parametrize(
@@ -21,10 +20,3 @@ from tests.net.test_client import OK, call
 def test_no_proxy_takes_names_and_ranges(monkeypatch, host, no_proxy, exempt):
     monkeypatch.setenv("no_proxy", no_proxy)
     assert is_exempt(httpx.URL(f"http://{host}"), no_proxy) is exempt
-
-
-@pytest.mark.anyio
-async def test_an_address_in_a_range_is_called_directly(serve, monkeypatch):
-    monkeypatch.setenv("http_proxy", serve({"via": "proxy"}).url)
-    monkeypatch.setenv("no_proxy", "127.0.0.0/8")
-    assert await call(serve(OK).url) == OK
