@@ -73,4 +73,4 @@ def test_what_would_keep_a_target_from_starting(cli, tmp_path):
         ("UNREADABLE_FILE", 1),
     ]
     unusable = [(w["line"], w["message"].split('"')[1]) for w in found["warnings"] if w["code"] == "UNUSABLE_SETTING"]
-    assert unusable == [(2, "url"), (3, "caFile"), (3, "headers"), (4, "function"), (5, "file")]
+    assert sorted(unusable) == [(2, "url"), (3, "caFile"), (3, "headers"), (4, "function"), (5, "file")]

@@ -72,7 +72,7 @@ def test_every_format_gives_the_same_cases(load_file, name, content, settings):
         ("c.csv", as_csv([HEADINGS, *ROWS]), "", "columns: {question: HEADING}"),
         ("c.csv", "question\nOù".encode("cp1252"), "", "encoding: cp1252"),
         ("c.json", '[{"question": "Où"}]'.encode("cp1252"), "", "encoding: cp1252"),
-        ("c.csv", "question\nq", "encoding: ANSI-ish", "no text encoding"),
+        ("c.csv", "question\nq", "encoding: ANSI-ish", "not a text encoding"),
         ("c.csv", "question\nq", "sheet: One", "only for an .xlsx"),
         ("c.csv", 'question,referenceSql,maxSteps\nq,"[SELECT a, b]",1', "", "a JSON array of them"),
         ("c.json", "[]", "", "holds no case"),

@@ -127,7 +127,7 @@ async def test_an_outage_ends_the_calls_that_wait_and_those_to_come(serve, respo
 async def test_a_server_that_cannot_be_reached_is_an_outage_only_after_a_while(monkeypatch):
     url = f"http://127.0.0.1:{free_port()}/ask?key=hidden"
     assert not isinstance(await fault(url, retries=0), FatalTargetError)
-    monkeypatch.setattr("runner.net.retry._BLIP", 0)
+    monkeypatch.setattr("runner.net.retry._SHORTEST_OUTAGE", 0)
     found = await fault(url)
     assert isinstance(found, FatalTargetError)
     assert "connection refused" in str(found)

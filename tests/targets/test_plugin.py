@@ -67,7 +67,7 @@ def command(tmp_path):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(site), *sys.path])}
 
     def run(*arguments, targets="{}", suite=ECHO_SUITE):
-        (tmp_path / "evalrunner.yaml").write_text(f"targets: {targets}\n")
+        (tmp_path / "evals.yaml").write_text(f"targets: {targets}\n")
         (tmp_path / "suites" / "s.yaml").write_text(suite)
         program = [sys.executable, "-m", "runner", *arguments]
         return subprocess.run(program, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120)
