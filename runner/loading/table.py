@@ -143,8 +143,10 @@ class TableFile:
 
     def _merit(self, header: _Row, sample: list[_Row]) -> tuple[int, bool, int, int]:
         """How well a separator fits. The right one splits the header, and the rows below it into as many cells."""
-        widths = [len(row.cells) == len(header.cells) for row in sample if row.line >= header.line]
-        return self._known(header), len(header.cells) > 1, sum(widths), header.filled
+        fitting = [row for row in sample if row.line >= header.line and len(row.cells) == len(header.cells)]
+        # Lines are counted, since a wrong separator makes several rows out of one that holds a quoted line break.
+        lines = sum(1 + "".join(row.cells).count("\n") for row in fitting)
+        return self._known(header), len(header.cells) > 1, lines, header.filled
 
     def _refuse_duplicates(self) -> None:
         for name, times in Counter(map(folded, self.columns)).items():

@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from runner.core.errors import InvalidFiles
@@ -99,6 +99,7 @@ CELL = st.text('ab1 ,;|\t"\né', max_size=6).map(str.strip)
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(st.lists(st.tuples(CELL, CELL, CELL).filter(any), max_size=6), st.sampled_from(SEPARATORS))
+@example(rows=[("", ",;\n1", ","), ("", ",\n1", ",")], separator=";")
 def test_whatever_a_csv_writer_writes_comes_back(write, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("x", "y", "z"), *rows])

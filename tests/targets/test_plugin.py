@@ -115,9 +115,9 @@ def test_faults_are_degraded_and_a_resume_compares_settings(command, db, tmp_pat
         assert text in done.stdout
     assert (tmp_path / "closed").exists()
 
-    changed = command("resume", "latest", "--retry-degraded", targets=targets % "runSql: false", suite=suite)
+    changed = command("resume", "latest", "--degraded", targets=targets % "runSql: false", suite=suite)
     assert "targets.m.runSql" in changed.stderr
-    operational = command("resume", "latest", "--retry-degraded", targets=targets % "verbose: true", suite=suite)
+    operational = command("resume", "latest", "--degraded", targets=targets % "verbose: true", suite=suite)
     assert "Moody.ask crashed" in operational.stdout, operational.stderr
 
 
