@@ -89,7 +89,14 @@ async def new_run(store: Store, planned: PlannedRun, mode: Mode, labels: Sequenc
     run_id, commit = runs.new_id(), await _git_commit(planned.config.folder)
     async with locked(store, run_id):
         run = await store.call(
-            runs.create, run_id, planned.plan, planned.cases, mode=mode, labels=labels, git_commit=commit
+            runs.create,
+            run_id,
+            planned.plan,
+            planned.cases,
+            mode=mode,
+            labels=labels,
+            git_commit=commit,
+            secrets=planned.config.secrets,
         )
         if run.plan.baseline:
             await store.call(_keep_baseline, run)

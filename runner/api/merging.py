@@ -17,7 +17,7 @@ from runner.compare import pinning, sides
 from runner.compare.sides import Side
 from runner.core.errors import EvalError
 from runner.core.run import Run, Shard
-from runner.loading.fingerprint import config_fingerprint
+from runner.loading.fingerprint import stored_digests
 from runner.store import baselines, cases, locks, runs
 from runner.store.database import Database, connect
 from runner.store.results import copy_results
@@ -96,7 +96,7 @@ def _settings(part: ShardRun, with_baseline: bool) -> dict[str, Any]:
         "--baseline": with_baseline and (kept or plan.baseline),
         "--baseline-rule": plan.baseline_rule,
         "--margin": plan.margin,
-        **config_fingerprint(plan.config, plan.prompts),
+        **stored_digests(plan),
     }
 
 

@@ -29,7 +29,7 @@ from runner.engine.loop import run_attempts
 from runner.engine.resources import RunResources
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.fingerprint import setting_digests, stored_digests
-from runner.store import runs, work
+from runner.store import cases, runs, work
 from runner.store.access import Store
 
 
@@ -56,6 +56,8 @@ async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool
             raise EvalError(f"run {stopped.id} is a load run, whose figures need one unbroken schedule; run it again")
         async with locked(store, stopped.id):
             file, config, plan = await to_thread.run_sync(_resume_config, stopped, options)
+            if case := await store.call(cases.first_still_masked, stopped, config.secrets):
+                raise EvalError(f'run {stopped.id} cannot be resumed: the secret in case "{case}" is not set now')
             async with _resources(file, config, plan, options, hooks) as resources:
                 resumed = await store.call(runs.reopen, stopped, plan)
                 if degraded:

@@ -106,7 +106,7 @@ class Reply:
     rows_truncated: bool = False  # `rows` is part of the result, and must not be compared as the whole
     first_token_ms: float | None = None
     duration_ms: float | None = None  # where the target knows better than our clock, as for a polled job
-    stall_ms: float = 0  # how much of its time may have been our own event loop running late
+    stall_ms: float = 0.0  # how much of its time may have been our own event loop running late
     replayed: bool = False
     recorded_status: str | None = None  # of a stored reply that is scored again, since its secrets are masked now
     ran_sql: bool = False  # `rows` or `sql_error` came from `runSql`, and not from the agent

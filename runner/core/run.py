@@ -111,6 +111,7 @@ class CaseRecord(NamedTuple):
     judges: tuple[str, ...] = ()  # those that its rubrics name
     targets: tuple[str, ...] = ()  # the only ones that it is planned for; empty means all
     skipped: bool = False
+    clear_digest: str | None = None  # where `body` has a secret masked, the digest of its definition before that
 
     def is_for(self, *targets: str) -> bool:
         """Whether it is planned for any of these."""

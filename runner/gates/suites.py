@@ -11,6 +11,7 @@ from runner.core.run import Run
 from runner.core.text import count
 from runner.gates.common import Failure, SuiteCounts, cost, coverage, degraded_attempts, unscored_suites
 from runner.render.numbers import percent, some
+from runner.stats.percentiles import of_sorted
 from runner.store import aggregates as stored
 from runner.store.database import Database
 from runner.summary.run import SuiteSummary, Summary
@@ -63,7 +64,13 @@ def _latency(scope: SuiteScope) -> Iterator[Failure]:
     if (latency := scope.results.figures.latency) is None:
         yield "maxLatencyP95", "no attempt was timed, so latency cannot be checked", UNTRUSTED
     elif latency.p95 > most * 1000:
-        yield "maxLatencyP95", f"p95 is {latency.p95:,.0f}ms, over the {most * 1000:,g}ms allowed", AGENT_FAILED
+        message, results = f"p95 is {latency.p95:,.0f}ms, over the {most * 1000:,g}ms allowed", scope.results
+        least = of_sorted(results.figures.timed, stored.least_durations(scope.db, scope.run, results.entry))
+        if least and least.p95 <= most * 1000:
+            why = "evalrunner itself was held up for long enough to explain that; lower the concurrency"
+            yield "maxLatencyP95", f"{message}, but {why}", UNTRUSTED
+        else:
+            yield "maxLatencyP95", message, AGENT_FAILED
 
 
 def _slow_errors(scope: SuiteScope) -> Iterator[Failure]:

@@ -1,6 +1,5 @@
 """What summaries, gates and reports read. SQLite aggregates and sorts, so that memory stays flat."""
 
-import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from orjson import Fragment
 from runner.core.outcome import CASE_SKIPPED, Cause, Status
 from runner.core.run import Run
 from runner.store.browsing import QUESTION
-from runner.store.cases import PLANNED
+from runner.store.cases import PLANNED, VERSION, digest_of
 from runner.store.database import Database
 from runner.store.suite_runs import SuiteRun
 
@@ -20,9 +19,6 @@ _SCORED = "status IN ('PASS', 'FAIL')"
 _TIMED = "duration_ms IS NOT NULL AND NOT replayed AND (cause IS NOT 'target' OR reason = 'timeout')"
 _WITH_CASES = "outcomes CROSS JOIN cases ON cases.run = outcomes.run AND cases.id = case_id"
 _ANSWER_DIGEST = "iif(digest IS NULL, NULL, printf('%x', digest))"  # as text, which every reader of JSON keeps exact
-# A case is still the same case when it is only filed or planned differently.
-_DEFINITION = """CAST(
-    json_remove(CAST(body AS TEXT), '$.notes', '$.tags', '$.failureClass', '$.targets', '$.skip') AS BLOB)"""
 _MOST_NAMED_SKIPS = 10  # more cases than this with the same `skip` are reported together
 
 
@@ -104,6 +100,13 @@ def slow_attempts(db: Database, run: Run, entry: SuiteRun, limit_ms: float) -> t
         FROM outcomes WHERE {_ENTRY} AND NOT confirming AND NOT replayed AND duration_ms IS NOT NULL"""
     errors, slow_errors, slow = db.execute(query, _span(run, entry) | {"limit": limit_ms}).fetchone()
     return errors, slow_errors, slow
+
+
+def least_durations(db: Database, run: Run, entry: SuiteRun) -> Iterator[float]:
+    """Each latency less all the time that our own stalls may have added to it, shortest first."""
+    query = f"""SELECT max(0, duration_ms - coalesce(stall_ms, 0)) FROM outcomes
+        WHERE {_ENTRY} AND NOT confirming AND {_TIMED} ORDER BY 1"""
+    return (duration for [duration] in db.execute(query, _span(run, entry)))
 
 
 class RepeatedMessage(NamedTuple):
@@ -197,10 +200,10 @@ class AttemptRecord(NamedTuple):
 def attempts(db: Database, run: Run, entry: SuiteRun) -> Iterator[AttemptRecord]:
     query = f"""SELECT case_name, repeat, status, cause, reason, score, violated_rule, cases.failure_class,
             duration_ms, waited_ms, intent, model, {QUESTION}, answer, indexed_sql, input_tokens, output_tokens, cost,
-            judge_cost, replayed, {_ANSWER_DIGEST}, mismatches, warnings, {_DEFINITION}
+            judge_cost, replayed, {_ANSWER_DIGEST}, mismatches, warnings, {VERSION}
         FROM {_WITH_CASES} WHERE {_ENTRY} AND NOT confirming ORDER BY case_id, repeat"""
     for row in db.execute(query, _span(run, entry)):
-        yield AttemptRecord._make((*row[:-3], Fragment(row[-3]), Fragment(row[-2]), _digest(row[-1])))
+        yield AttemptRecord._make((*row[:-3], Fragment(row[-3]), Fragment(row[-2]), digest_of(row[-1])))
 
 
 class AttemptSample(NamedTuple):
@@ -229,16 +232,12 @@ def samples(db: Database, run: Run, target: str) -> Iterator[AttemptSample]:
             iif(replayed, NULL, duration_ms), iif(replayed, NULL, input_tokens + output_tokens),
             iif(replayed, NULL, cost),
             json_extract(mismatches, '$[0].path') || ': ' || json_extract(mismatches, '$[0].message'),
-            substr(answer, 1, 300), {_ANSWER_DIGEST}, {_DEFINITION}
+            substr(answer, 1, 300), {_ANSWER_DIGEST}, {VERSION}
         FROM cases LEFT JOIN results ON results.run = cases.run AND target = :target AND case_id = cases.id
             AND NOT awaits_judge
         WHERE cases.run = :run AND {PLANNED} ORDER BY cases.suite, name, repeat"""
     for row in db.execute(query, {"run": run.key, "target": target}):
-        yield AttemptSample._make((*row[:-1], _digest(row[-1])))
-
-
-def _digest(definition: bytes) -> str:
-    return f"{zlib.crc32(definition):08x}"
+        yield AttemptSample._make((*row[:-1], digest_of(row[-1])))
 
 
 class CaseCounts(NamedTuple):

@@ -7,6 +7,7 @@ from runner.core import jsonio
 from runner.core.outcome import Outcome, Status
 from runner.core.run import Run
 from runner.store import rows
+from runner.store.cases import VERSION
 from runner.store.database import Database
 
 NO_CLASS = "(no class)"
@@ -113,16 +114,18 @@ class HistoryEntry(NamedTuple):
         return "FAIL" if self.failed else "PASS" if self.passed else "DEGRADED" if self.degraded else "SKIPPED"
 
 
-def history(db: Database, outcome: Outcome, limit: int) -> list[HistoryEntry]:
-    """The same case on the same target in the latest runs that asked it, oldest first."""
-    query = """WITH asked AS (
+def history(db: Database, outcome: Outcome, limit: int, as_in: Run | None = None) -> list[HistoryEntry]:
+    """The case on the same target in the latest runs, oldest first. `as_in` leaves out its other versions."""
+    query = f"""WITH asked AS (
             SELECT key, runs.id AS run_id, started_at, cases.id AS case_key
             FROM entries CROSS JOIN runs ON key = entries.run
             CROSS JOIN cases ON cases.run = key AND cases.suite = :suite AND name = :case
             WHERE entries.suite = :suite AND target = :target AND mode != 'load' AND NOT archived
+            AND (:run IS NULL OR {VERSION} = (SELECT {VERSION} FROM cases WHERE run = :run AND id = :case_id))
             ORDER BY entries.run DESC LIMIT :limit)
         SELECT run_id, started_at, case_key, sum(status = 'PASS'), sum(status = 'FAIL'), sum(status = 'DEGRADED')
         FROM asked CROSS JOIN outcomes ON run = key AND target = :target AND case_id = case_key AND NOT confirming
         GROUP BY key ORDER BY key"""
     values = {"suite": outcome.suite, "case": outcome.case, "target": outcome.target, "limit": limit}
-    return list(map(HistoryEntry._make, db.execute(query, values)))
+    version = {"run": as_in and as_in.key, "case_id": outcome.case_id}
+    return list(map(HistoryEntry._make, db.execute(query, values | version)))

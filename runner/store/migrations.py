@@ -188,6 +188,12 @@ CREATE TABLE baseline_attempts (
 ) WITHOUT ROWID;
 """
 
+# Each is NULL unless our event loop stalled during the attempt, or a secret is masked in the case.
+M008_STALLS_AND_MASKS = """
+ALTER TABLE results ADD COLUMN stall_ms REAL;
+ALTER TABLE cases ADD COLUMN clear_digest TEXT;
+"""
+
 MIGRATIONS = (
     M001_INITIAL,
     M002_SQL,
@@ -196,4 +202,5 @@ MIGRATIONS = (
     M005_CALIBRATIONS,
     M006_EXPLANATIONS,
     M007_BASELINES,
+    M008_STALLS_AND_MASKS,
 )

@@ -18,7 +18,7 @@ _PLAIN = (
     *("case_id", "suite", "case", "failure_class", "target", "repeat", "status", "cause", "reason", "score"),
     *("violated_rule", "rubrics_not_applied", "digest", "finished_at", "duration_ms", "waited_ms", "first_token_ms"),
     *("calls", "input_tokens", "output_tokens", "cost", "judge_tokens", "judge_cost", "replayed", "confirming"),
-    *("stage", "lag_ms", "deciding_turn"),
+    *("stage", "lag_ms", "stall_ms", "deciding_turn"),
 )
 _TEXT = ("intent", "model", "mismatches", "warnings", "answer", "sql")  # what an agent or a server may have written
 _FIELDS = (*_PLAIN, "turn_ms", *_TEXT)

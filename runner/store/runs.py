@@ -1,10 +1,10 @@
 """Runs as records."""
 
 import re
-import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from secrets import token_hex
 from typing import Any
 
 from runner.core import jsonio
@@ -12,6 +12,7 @@ from runner.core.clock import now_ms
 from runner.core.errors import EvalError
 from runner.core.gates import FailedGate, GateResult
 from runner.core.run import CaseRecord, Mode, Plan, Run, RunStatus
+from runner.core.secrets import Secrets
 from runner.store import cases, locks, suite_runs
 from runner.store.database import Database
 
@@ -22,7 +23,7 @@ _HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(labels) WHERE value = :label)"
 
 
 def new_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{token_hex(3)}"
 
 
 def create(
@@ -34,8 +35,11 @@ def create(
     mode: Mode = "accuracy",
     labels: Sequence[str] = (),
     git_commit: str | None = None,
+    secrets: Secrets | None = None,
 ) -> Run:
     """Store a run with all its cases, or nothing. Claim its id first, or it will show as interrupted."""
+    if secrets:
+        records = (cases.masked(db, record, secrets) for record in records)
     with db.transaction():
         [key] = db.execute(
             """INSERT INTO runs (id, mode, status, labels, git_commit, started_at, plan)

@@ -73,6 +73,9 @@ def duration(case: Case, reply: Reply, context: CheckContext) -> Verdict:
     if took_ms is None:
         return skipped("duration", "maxDuration cannot be checked: the time that this reply took is not known")
     slow = Mismatch("duration", f"expected at most {limit:g} s, took {took_ms / 1000:.3f} s")
+    if took_ms - reply.stall_ms <= limit * 1000 < took_ms:
+        why = f"{slow.message}, but evalrunner itself was held up for {reply.stall_ms / 1000:.3f} s meanwhile"
+        return Verdict("DEGRADED", "reference", "stall", (Mismatch("duration", why),))
     return judged([slow] if took_ms > limit * 1000 else [])
 
 

@@ -7,6 +7,7 @@ from anyio import to_thread
 
 from runner.core.columns import stray_names
 from runner.core.errors import Fault
+from runner.core.offload import offload
 from runner.core.outcome import Mismatch
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
@@ -60,7 +61,9 @@ async def _against_values(case: Case, expected: Sequence[Row], reply: Reply) -> 
         return judged([Mismatch("rows", f"expected {len(expected)} row(s), but the reply has no rows")])
     if reply.rows_truncated:
         return _truncated(case, expected, actual)
-    if uses_sql(case) or _cells(expected) + _cells(actual) > MOST_CELLS_INLINE:
+    if _cells(expected) + _cells(actual) > MOST_CELLS_INLINE:
+        return await offload(_compare, case, expected, actual)
+    if uses_sql(case):
         return await to_thread.run_sync(_compare, case, expected, actual, abandon_on_cancel=True)
     return _compare(case, expected, actual)
 

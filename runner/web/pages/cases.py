@@ -30,7 +30,7 @@ def detail_page(db: Database, request: Request) -> str:
             cases.get(db, run, outcome.case_id), results.result(db, run, outcome), FULL_LIMITS if whole else PAGE_LIMITS
         )
         attempts = {each: browsing.attempts(db, run, outcome.case_id, each, _MOST_REPEATS) for each in run.plan.targets}
-        history = browsing.history(db, outcome, HISTORY)
+        history = browsing.history(db, outcome, HISTORY, as_in=run)
         place = Cursor(outcome.case_id, outcome.target, outcome.repeat)
         following = browsing.page(db, run, ResultFilter(status="FAIL"), place, 1)
         label = labels.get(db, run, outcome)
