@@ -59,7 +59,11 @@ def gates(**values):
         ("P Fpff", {"confirm": 3}, 1, ["noFailures"]),
         ("P Fpf", {"confirm": 2}, 1, ["noFailures"]),
         ("P Fpdd", {"confirm": 3}, 1, ["noFailures"]),
-        ("P Fppf", {"confirm": 3, **gates(min_pass_rate=1)}, 0, []),
+        ("P Fppf", {"confirm": 3, **gates(min_pass_rate=1)}, 1, ["minPassRate"]),
+        ("FFFFFp", {"confirm": 1}, 1, ["noFailures"]),
+        ("PPPPFf", {"confirm": 1}, 0, []),
+        ("Fp", {"confirm": 1}, 0, []),
+        ("PFpf", {"confirm": 2}, 1, ["noFailures"]),
     ],
 )
 def test_the_exit_status(db, pattern, plan, exit_code, failed):
@@ -89,10 +93,43 @@ def test_a_target_that_is_down_breaches_one_gate_for_all_its_suites(db):
     assert (breach.target, breach.message) == ("t", "3 of 4 attempts DEGRADED, and none may be")
 
 
+@pytest.mark.parametrize("plan", [{}, REPORT_ONLY])
+@pytest.mark.parametrize("unscored", ["D D D", "O O O"])
+def test_every_regression_suite_needs_a_verdict(db, unscored, plan):
+    results = attempts("P " * 60) + attempts(unscored, first=60, suite="small")
+    decision = decided(db, results, **gates(max_degraded=0.05), **plan)
+    assert decision.exit_code == 2
+    assert [(breach.gate, breach.suite) for breach in decision.breaches] == [("nothingScored", "small")]
+
+
+def test_confirming_never_raises_a_pass_rate(db):
+    decision = decided(db, attempts("P " * 80 + "Fppp " * 20), confirm=3, **gates(min_pass_rate=0.95))
+    assert (decision.exit_code, decision.breaches[0].message[:16]) == (1, "80 of 100 passed")
+
+
+@pytest.mark.parametrize(("error_ms", "exit_code"), [(5, 0), (5000, 2)])
+def test_slow_errors_cannot_make_an_agent_look_quick(db, error_ms, exit_code):
+    results = attempts("P " * 18) + attempts("D D", first=18, reason="http", duration_ms=error_ms)
+    assert decided(db, results, **gates(max_latency_p95=1, max_degraded=0.1)).exit_code == exit_code
+
+
+def test_a_gap_suite_is_held_to_the_gates_that_it_sets_itself(db):
+    suites = [Suite(name="s", kind="quality-gap", gates=Gates(min_pass_rate=0.5))]
+    assert [decided(db, attempts(each), suites=suites).exit_code for each in ("P F", "P F F")] == [0, 1]
+
+
+def test_a_flag_that_a_suite_overrides_is_pointed_out(db):
+    suites, flags = [Suite(name="s", gates=Gates(min_pass_rate=0.5))], Gates(min_pass_rate=0.9)
+    [note] = decided(db, attempts("P F"), suites=suites, gates=flags, gate_flags=flags).notes
+    assert note == "s sets its own minPassRate of 0.5, which wins over the flag's 0.9"
+
+
 def test_confirm_tells_flaky_from_broken(db):
     decision = decided(db, attempts("Fppp Ffff"), confirm=3)
     assert decision.breaches[0].message == "1 case failed: case-1"
-    assert decision.notes == ("s on t: 1 flaky case failed, then passed most of 3 confirming attempts: case-0",)
+    assert decision.notes == (
+        "s on t: 1 flaky case failed, but passed on the whole with 3 confirming attempts: case-0",
+    )
 
 
 def test_a_gap_case_that_passes_reliably_is_pointed_out(db):

@@ -24,7 +24,7 @@ def test_json(cli, swap):
     assert (done.returncode, found["paired"], found["unpaired"], found["verdict"]) == (0, 50, 0, "inconclusive")
     assert found["fixed"] == [{"suiteName": "s", "caseName": f"case-{n}"} for n in (48, 49)]
     figures = [found["difference"], *found["interval"], found["pValue"], found["detectableGap"]]
-    assert figures == pytest.approx([-0.06, -0.18, 0.05, 0.45, 0.15], abs=0.005)
+    assert figures == pytest.approx([-0.06, -0.18, 0.05, 0.45, 0.186], abs=0.005)
 
 
 @pytest.mark.parametrize("format", ["text", "markdown"])
@@ -36,7 +36,7 @@ def test_people_see_every_flip_and_the_verdict(cli, swap, format):
         "inconclusive",
         "Holm's correction for 2",
         "Not paired, DEGRADED (1)",
-        "detect is 14.8",
+        "detect is 18.6",
     ):
         assert said in text
 

@@ -49,7 +49,7 @@ def test_a_load_run_is_reported_and_gated_by_its_stages(cli, tmp_path):
     assert "<svg" in cli("report", run, "--format", "html").stdout
     gated = cli("report", run, "--min-pass-rate", 0.5)
     assert (gated.returncode, "minAccuracy" in gated.stdout) == (1, True)
-    unchecked = cli("report", run, "--min-coverage", 1)
+    unchecked = cli("report", run, "--baseline", "latest")
     assert (unchecked.returncode, "is a load run" in unchecked.stderr) == (2, True)
 
 

@@ -21,6 +21,7 @@ class Rates(NamedTuple):
     difference_covered: float
     false_alarms: float
     false_approvals: float
+    power: float
 
 
 def simulate(agent, cases, repeats):
@@ -32,12 +33,21 @@ def simulate(agent, cases, repeats):
     def accuracy(passes):
         return accuracy_interval({CaseScore(passed, repeats): count for passed, count in passes.items()})
 
+    def losing(points):
+        return (rng.binomial(repeats, chances * max(0, 1 - points / truth)) - base) / repeats
+
+    gap = LOSS * truth
+    for _ in range(4):  # find the loss that is as large as the detectable gap of its own comparisons
+        gap = numpy.mean(measure(paired.detectable_gap, losing(gap)[:100]))
     intervals = measure(paired.interval, (worse - base) / repeats)
+    # Only a trial that the usual interval approves can be approved by the cautious one, which is no narrower.
+    approved = ((worse - base) / repeats)[[low >= -LOSS * truth for low, _ in intervals]]
     return Rates(
         accuracy_covered=share(low <= truth <= high for low, high in measure(accuracy, base)),
         difference_covered=share(low <= -LOSS * truth <= high for low, high in intervals),
         false_alarms=share(p < ALPHA for _, p in measure(paired.p_value, (same - base) / repeats)),
-        false_approvals=share(low >= -LOSS * truth for low, _ in intervals),
+        false_approvals=share(low >= -LOSS * truth for low, _ in measure(paired.cautious_interval, approved)),
+        power=share(p < ALPHA for _, p in measure(paired.p_value, losing(gap))),
     )
 
 

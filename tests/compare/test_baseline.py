@@ -38,13 +38,42 @@ def against(request, db, tmp_path):
         ("PPP", "PFF", "1 case broken: s/case-0"),
         ("PPP", "PPF", None),
         ("PP", "PF", None),
-        ("PPF", "FFF", None),
+        ("PPF", "FFF", "1 case broken: s/case-0"),
+        ("PF", "FF", "1 case broken: s/case-0"),
+        ("PFF", "FFF", None),
     ],
 )
 def test_the_broken_rule(against, base, candidate, message):
     decision = against(attempts(base), attempts(candidate))
     assert [breach.message for breach in decision.breaches] == ([message] if message else [])
     assert decision.exit_code == (1 if message else 0)
+
+
+def test_a_significantly_worse_run_fails_though_no_case_is_broken(against):
+    [breach] = against(attempts("PPP " * 20), attempts("PPF " * 20)).breaches
+    assert (breach.exit_code, breach.message[:19]) == (1, "significantly worse")
+
+
+def test_a_case_that_is_no_longer_scored_may_be_broken(against):
+    decision = against(attempts("P " * 10), attempts("P " + "O " * 9))
+    assert (decision.exit_code, decision.breaches[0].gate) == (2, "noSkips")
+
+
+def test_one_targets_fall_does_not_clear_another(against):
+    def two(a, b):
+        return attempts(a, target="a") + attempts(b, target="b")
+
+    base, worse = two("P " * 20, "F " * 20), "F " * 6 + "P " * 14
+    assert len({against(base, two(worse, b * 20), baseline_rule="worse").exit_code for b in ("P ", "F ")}) == 1
+
+
+def test_one_flaky_attempt_does_not_earn_an_approval(against):
+    steady = "FFFF " * 3 + "PPPP " * 196
+    for last in ("PPPP", "PPPF"):
+        assert (
+            against(attempts("PPPP " * 200), attempts(steady + last), baseline_rule="margin", margin=0.04).exit_code
+            == 1
+        )
 
 
 def test_an_old_failure_does_not_excuse_an_edited_case(against):

@@ -42,16 +42,32 @@ def test_five_broken_and_two_fixed_of_fifty():
     assert paired.mean(differences) == pytest.approx(-0.06)
     assert paired.p_value(differences) == ("mcnemar", pytest.approx(0.453, abs=1e-3))
     assert paired.interval(differences) == pytest.approx((-0.182, 0.053), abs=0.001)
-    assert paired.detectable_gap(differences) == pytest.approx(0.15, abs=0.005)
+    assert paired.detectable_gap(differences) == pytest.approx(0.186, abs=0.005)
 
 
-@pytest.mark.parametrize(("cases", "gap"), [(50, 0.18), (200, 0.09), (1000, 0.04)])
+@pytest.mark.parametrize(("cases", "gap"), [(50, 0.19), (200, 0.09), (1000, 0.04)])
 def test_the_detectable_gap_where_a_fifth_of_cases_differ(cases, gap):
     assert paired.detectable_gap({-1: cases // 10, 1: cases // 10, 0: cases * 8 // 10}) == pytest.approx(gap, abs=0.005)
 
 
 @pytest.mark.parametrize("differences", [{0: 5}, {0.25: 5}, {0: 4, 0.25: 1}, {0.5: 1}])
 def test_a_few_cases_that_agree_prove_little(differences):
-    low, high = paired.interval(differences)
+    low, high = paired.cautious_interval(differences)
     assert high - low > 0.8
     assert paired.detectable_gap(differences) > 0.5
+
+
+STEPS = st.lists(st.sampled_from([-1, -0.5, -0.25, 0, 0, 0, 0.25, 0.5, 0.75, 1]), min_size=1, max_size=40)
+
+
+@given(STEPS)
+def test_the_cautious_interval_holds_the_usual_one_and_both_mirror(values):
+    (low, high), (lowest, highest) = paired.interval(Counter(values)), paired.cautious_interval(Counter(values))
+    assert lowest - 1e-8 <= low <= high <= highest + 1e-8
+    assert paired.interval(Counter(-value for value in values)) == pytest.approx((-high, -low), abs=1e-8)
+
+
+@given(STEPS)
+def test_a_worse_case_never_raises_the_bound_that_approvals_rest_on(values):
+    worse = [max(-1, values[0] - 0.25), *values[1:]]
+    assert paired.cautious_interval(Counter(worse))[0] <= paired.cautious_interval(Counter(values))[0] + 1e-8
