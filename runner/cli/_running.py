@@ -18,6 +18,7 @@ from runner.cli.options import OutputFlags
 from runner.engine.session import GRACE, RunSession
 from runner.engine.stop import StopSignal
 from runner.store.database import connect
+from runner.targets.process import kill_all
 
 if TYPE_CHECKING:
     from runner.api.explaining import ExplainProgress
@@ -84,4 +85,5 @@ def _exit_at_once(*_: object) -> None:
     """Exit without cleaning up. This is safe, because the store is built to survive kill -9."""
     if sys.stderr.isatty():
         os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # the live display hides the cursor
+    kill_all()
     os._exit(130)

@@ -4,6 +4,7 @@ EvalError            the user can fix it: a message and exit status 2, never a t
   InvalidFiles       every problem in the files that were read, each with its file and line
 Fault                one attempt has no verdict and is DEGRADED
   FatalTargetError   every further attempt at that target or judge would fail too
+  Unreachable        the request never left, so it is safe to send again
 """
 
 import re
@@ -68,6 +69,10 @@ class Fault(Exception):
 
 class FatalTargetError(Fault):
     """Bad credentials, an exhausted quota or a server that is down. Asking again would not help."""
+
+
+class Unreachable(Fault):
+    """No connection was made, so the server cannot have seen the request."""
 
 
 @contextmanager

@@ -20,6 +20,8 @@ BUILT_IN = {
     "saiku": "runner.targets.saiku:SaikuConfig",
     "omni": "runner.targets.omni:OmniConfig",
     "python": "runner.targets.python:PythonConfig",
+    "command": "runner.targets.command:CommandConfig",
+    "mcp": "runner.targets.mcp:McpConfig",
     "replay": "runner.targets.replay:ReplayConfig",
     "demo": "runner.targets.demo:DemoConfig",
 }

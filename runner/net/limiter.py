@@ -3,15 +3,13 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from time import perf_counter
 
 from anyio.lowlevel import checkpoint_if_cancelled
 
 from runner.core.config import Limits
-from runner.core.reply import CallStats
 from runner.net.adaptive import AdaptiveLimit
 from runner.net.headers import Allowance
 
@@ -75,20 +73,7 @@ class Limiter:
         self._correction = 0.0  # by how many tokens recent calls exceeded their estimates
         self._in_flight = 0
         self._queued: list[WaitQueue] = []
-        self._default_queue = WaitQueue()
         self._timer: asyncio.TimerHandle | None = None
-
-    @asynccontextmanager
-    async def slot(self, call_stats: CallStats, queue: WaitQueue | None = None) -> AsyncIterator[None]:
-        """For a call that does not go through `Client`: wait for a turn, and count the call."""
-        start = perf_counter()
-        permit = await self.acquire(queue or self._default_queue)
-        call_stats.waited_ms += (permit.at - start) * 1000
-        call_stats.calls += 1
-        try:
-            yield
-        finally:
-            self.release(permit)
 
     async def acquire(self, queue: WaitQueue, tokens: float = 0, *, again: bool = False) -> Permit:
         """Wait for a turn. A call that is tried `again` has queued already, and goes first."""

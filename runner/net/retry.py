@@ -1,15 +1,15 @@
 """Decides whether and when a failed call is retried, and whether the server is down."""
 
 import random
+from collections.abc import Mapping
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Protocol
 
 from runner.core.config import CallConfig
-from runner.core.errors import FatalTargetError, Fault
+from runner.core.errors import FatalTargetError, Fault, Unreachable
 from runner.net.headers import retry_after
 from runner.net.limiter import Limiter, Permit
-from runner.net.response import Response
-from runner.net.transport import Unreachable
 
 _OVERLOADED = (503, 529)
 _FIRST_BACKOFF = 0.5  # seconds
@@ -19,12 +19,20 @@ _MIN_FAILED_CALLS = 10  # calls in a row, before a server that can be reached is
 _MIN_REFUSALS = 5  # of one call, before giving up on it while other calls succeed
 
 
+class ResponseHead(Protocol):
+    @property
+    def status(self) -> int: ...
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+
 @dataclass(slots=True)
 class RetryState:
     """How one call has gone so far."""
 
     once: bool
-    response: Response | None = None  # of the latest try
+    response: ResponseHead | None = None  # of the latest try
     faults: int = 0
     refusals: int = 0
     waited: float = 0  # seconds, after refusals

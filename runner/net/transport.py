@@ -15,7 +15,7 @@ import certifi
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-from runner.core.errors import EvalError, FatalTargetError, Fault
+from runner.core.errors import EvalError, FatalTargetError, Fault, Unreachable
 from runner.core.secrets import Secrets
 from runner.net.headers import basic
 from runner.net.proxies import is_exempt
@@ -30,10 +30,6 @@ _OUR_HEADERS = {
     "Accept-Encoding": "gzip",
     "Content-Type": "application/json",
 }
-
-
-class Unreachable(Fault):
-    """No connection was made, so the server cannot have seen the request."""
 
 
 def parse_url(text: str) -> httpx.URL:

@@ -1,40 +1,65 @@
-"""Calls an agent that is Python code, within the target's limits and timeout, and checks what it returns."""
+"""Calls an agent that is Python code, with the target's limits, timeout and retries, and checks what it returns."""
 
+import inspect
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from time import perf_counter
+from typing import get_args
 
 import anyio
 
-from runner.core.errors import Fault
+from runner.core.config import CallConfig
+from runner.core.errors import Fault, FaultKind
 from runner.core.offload import is_large, offload
-from runner.core.reply import CallStats, Reply, Step, Usage
+from runner.core.reply import Ask, CallStats, Reply, Step, Usage
 from runner.core.text import clip
 from runner.loading import usercode
-from runner.net.limiter import Limiter, WaitQueue
+from runner.net.caller import Caller
+from runner.net.limiter import Limiter
+from runner.net.retry import RetryState
 from runner.targets.normalize import to_json
 from runner.targets.protocol import milliseconds, to_reply
+from runner.targets.threads import ThreadSlot, ThreadSlots
 
 _DEPTH = -2  # a step's input is three levels down, and its depth counts from there
 
 
 class FunctionCaller:
-    def __init__(self, name: str, function: usercode.Function, timeout: float, limiter: Limiter) -> None:
+    def __init__(self, name: str, function: usercode.Function, settings: CallConfig, limiter: Limiter) -> None:
         self._name = name
         self._function = function
-        self._timeout = timeout
-        self._limiter = limiter
-        self._queue = WaitQueue()
+        self._timeout = settings.timeout
+        self._caller = Caller(settings, limiter)
+        self._threads = None if inspect.iscoroutinefunction(function) else ThreadSlots.of(limiter)
 
-    async def reply(self, argument: object, call_stats: CallStats) -> Reply:
-        async with self._limiter.slot(call_stats, self._queue):
-            with anyio.move_on_after(self._timeout) as deadline:
-                result = await usercode.run(self._name, self._function, argument)
+    async def reply(self, ask: Ask, argument: Callable[[], object]) -> Reply:
+        """`argument` is called for each try, so that a try cannot change what the next one gets."""
+        async with self._threads.slot(self._timeout, ask.call_stats) if self._threads else nullcontext() as slot:
+            return await self._caller.call(ask, lambda tries: self._try(argument(), slot, tries, ask.call_stats))
+
+    async def _try(self, argument: object, slot: ThreadSlot | None, tries: RetryState, call_stats: CallStats) -> Reply:
+        with anyio.move_on_after(self._timeout) as deadline:
+            try:
+                function = slot.watched(self._function) if slot else self._function
+                result = await usercode.run(self._name, function, argument)
+            except Fault as crash:
+                raise _own_fault(crash) from None
         if deadline.cancelled_caught:
+            tries.once = bool(slot and slot.is_running)  # a second call would run beside the first
             raise Fault(f"{self._name} gave no reply in {self._timeout:g} s", "timeout")
         returned_at = perf_counter()
         reply = await offload(_reply, self._name, result) if is_large(result) else _reply(self._name, result)
         call_stats.handling_ms += (perf_counter() - returned_at) * 1000
         return reply
+
+
+def _own_fault(crash: Fault) -> Fault:
+    """A `Fault` that the function raised itself is no crash, and keeps its kind."""
+    raised, kinds = crash.__cause__, get_args(FaultKind)
+    if not isinstance(raised, Fault):
+        return crash
+    return raised if raised.kind in kinds else Fault(f"{crash}; its kind must be one of {', '.join(kinds)}", "crash")
 
 
 def _reply(name: str, result: object) -> Reply:

@@ -22,7 +22,7 @@ from runner.targets.protocol import to_reply
 
 
 class TargetPlugin(TargetConfig):
-    """Declare the type's settings as pydantic fields, and write `ask`. The runner applies `limits` and `timeout`."""
+    """Declare the type's settings as pydantic fields, and write `ask`. The runner applies the limits and retries."""
 
     @abstractmethod
     def ask(self, ask: Ask) -> Any:
@@ -49,7 +49,7 @@ class TargetPlugin(TargetConfig):
                 raise EvalError(
                     f"its plug-in did not start: {context.secrets.mask(usercode.describe(error))}"
                 ) from None
-            caller = FunctionCaller(self.ask.__qualname__, self.ask, self.timeout, context.limiter)
+            caller = FunctionCaller(self.ask.__qualname__, self.ask, self, context.limiter)
             yield (_QueryingTarget if self.RUNS_QUERIES else _AskingTarget)(self, caller)
 
 
@@ -59,10 +59,7 @@ class _AskingTarget:
     caller: FunctionCaller
 
     async def ask(self, ask: Ask) -> Reply:
-        try:
-            return await self.caller.reply(ask, ask.call_stats)
-        except Fault as fault:  # a Fault that the plug-in raised itself is no crash
-            raise fault.__cause__ if isinstance(fault.__cause__, Fault) else fault from None
+        return await self.caller.reply(ask, lambda: ask)
 
 
 class _QueryingTarget(_AskingTarget):

@@ -27,7 +27,7 @@ class PythonConfig(TargetConfig):
     @asynccontextmanager
     async def open(self, context: TargetContext) -> AsyncIterator[Target]:
         function = await usercode.call(usercode.find, self.function, context.folder, ("request",))
-        yield PythonTarget(FunctionCaller(self.function, function, self.timeout, context.limiter), self.params)
+        yield PythonTarget(FunctionCaller(self.function, function, self, context.limiter), self.params)
 
 
 @dataclass(frozen=True)
@@ -36,4 +36,4 @@ class PythonTarget:
     params: dict[str, Any] | None
 
     async def ask(self, ask: Ask) -> Reply:
-        return await self.caller.reply(to_request(ask, deepcopy(self.params)) | {"repeat": ask.repeat}, ask.call_stats)
+        return await self.caller.reply(ask, lambda: to_request(ask, deepcopy(self.params)) | {"repeat": ask.repeat})

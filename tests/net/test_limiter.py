@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.core.config import Limits
-from runner.core.reply import CallStats
 from runner.net.limiter import Limiter, WaitQueue
 from tests.net.simulation import Model, drive, now, simulate, window
 
@@ -77,11 +76,15 @@ def test_targets_take_turns_at_a_shared_rate():
 @settings(max_examples=50)
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 12)), max_size=20))
 def test_cancellation_at_any_moment_leaks_no_slot(calls):
-    limiter = Limiter(Limits(concurrency=2))
+    limiter, queue = Limiter(Limits(concurrency=2)), WaitQueue()
 
     async def call(lasts, cancelled_after):
-        async with asyncio.timeout(cancelled_after), limiter.slot(CallStats()):
-            await asyncio.sleep(lasts)
+        async with asyncio.timeout(cancelled_after):
+            permit = await limiter.acquire(queue)
+            try:
+                await asyncio.sleep(lasts)
+            finally:
+                limiter.release(permit)
 
     async def main():
         await asyncio.gather(*(call(*each) for each in calls), return_exceptions=True)

@@ -108,7 +108,7 @@ def test_faults_are_degraded_and_a_resume_compares_settings(command, db, tmp_pat
     suite = "name: s\ncases:\n" + "".join(
         f"  - {{name: {name}, question: Q {name}, referenceQuery: {{n: {n}}}}}\n" for name, n in cases.items()
     )
-    targets = "{m: {type: moody, timeout: 2, apiToken: hunter2hunter2, %s}}"
+    targets = "{m: {type: moody, timeout: 2, retries: 1, apiToken: hunter2hunter2, %s}}"
     done = command("run", targets=targets % "verbose: false", suite=suite)
     assert results(db) == [("DEGRADED", 3), ("FAIL", 1), ("PASS", 1)], done.stderr
     for text in ("refused ***", "Moody.ask crashed: ZeroDivisionError", "Moody.ask gave no reply in 2 s"):

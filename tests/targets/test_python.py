@@ -132,3 +132,55 @@ async def test_a_reply_is_read_as_a_dict_is(tmp_path, fields, reply):
 async def test_a_reply_of_the_wrong_shape_is_a_fault(tmp_path, fields, says):
     with pytest.raises(Fault, match=says):
         await returning(tmp_path, fields)
+
+
+FLAKY = """import runner
+calls = []
+{define} ask(request):
+    calls.append(request.pop("question"))
+    if len(calls) < 3:
+        raise runner.Fault("not now", "{kind}")
+    return str(len(calls))
+"""
+
+
+@pytest.mark.parametrize(("define", "kind"), [("def", "rate-limit"), ("async def", "server")])
+async def test_a_fault_that_may_pass_is_retried(tmp_path, define, kind):
+    async with agent(tmp_path, FLAKY.format(define=define, kind=kind)) as ask:
+        assert (await ask()).answer == "3"
+
+
+@pytest.mark.parametrize(
+    ("kind", "retries", "stored"), [("request", 4, "request"), ("server", 0, "server"), ("busy", 4, "crash")]
+)
+async def test_a_fault_keeps_its_kind(tmp_path, kind, retries, stored):
+    async with agent(tmp_path, FLAKY.format(define="def", kind=kind), retries=retries) as ask:
+        with pytest.raises(Fault, match="not now") as raised:
+            await ask()
+    assert raised.value.kind == stored
+
+
+async def test_a_thread_that_outlasts_the_timeout_keeps_its_slot(tmp_path):
+    source = """import threading, time
+busy, calls = threading.Lock(), []
+def ask(request):
+    if not busy.acquire(blocking=False):
+        return "overlapped"
+    calls.append(1)
+    time.sleep(1 if len(calls) == 1 else 0)
+    busy.release()
+    return str(len(calls))
+"""
+    async with agent(tmp_path, source, timeout=0.5, limits={"concurrency": 1}) as ask:
+        with pytest.raises(Fault, match="gave no reply"):
+            await ask()
+        assert (await ask()).answer == "2"
+
+
+async def test_threads_that_never_return_stop_the_target(tmp_path, monkeypatch):
+    monkeypatch.setattr("runner.targets.threads.EXTRA_WAIT", 0)
+    source = "import time\ndef ask(request): time.sleep(3)"
+    async with agent(tmp_path, source, timeout=0.1, limits={"concurrency": 1}) as ask:
+        for message in ("gave no reply", "have still not returned"):
+            with pytest.raises(Fault, match=message):
+                await ask()

@@ -10,11 +10,10 @@ import anyio
 import structlog
 
 from runner.core.config import Limits
-from runner.core.errors import FatalTargetError, Fault
+from runner.core.errors import FatalTargetError, Fault, Unreachable
 from runner.core.reply import CallStats
 from runner.net.client import Client, Request
 from runner.net.response import Response
-from runner.net.transport import Unreachable
 from runner.targets.omni import OmniConfig
 from runner.targets.omni.errors import check
 from runner.targets.omni.trace import JobError, JobResult

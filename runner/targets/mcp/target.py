@@ -1,0 +1,112 @@
+"""Asks a target of type `mcp`."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import perf_counter
+from typing import Any
+
+from anyio import to_thread
+from mcp.types import CallToolResult, TextContent
+
+from runner.core import jsonio
+from runner.core.errors import FatalTargetError, Fault
+from runner.core.offload import run_sized
+from runner.core.reply import Ask, Reply
+from runner.core.template import fill, placeholders
+from runner.core.text import clip
+from runner.net.caller import Caller
+from runner.net.retry import RetryState
+from runner.net.transport import tls_context
+from runner.targets import TargetContext
+from runner.targets.mcp import McpConfig
+from runner.targets.mcp.connection import Address, Connection
+from runner.targets.protocol import from_text, has_reply_fields, to_reply, to_request
+from runner.targets.templates import placeholder_values
+
+
+@asynccontextmanager
+async def open_target(settings: McpConfig, context: TargetContext) -> AsyncIterator["McpTarget"]:
+    ca_file = context.folder / settings.ca_file if settings.ca_file else None
+    target = McpTarget(settings, context, await to_thread.run_sync(tls_context, ca_file) if settings.url else None)
+    try:
+        yield target
+    finally:
+        await target.close()
+
+
+class McpTarget:
+    """All calls share one connection, unless the server's address depends on the question."""
+
+    def __init__(self, settings: McpConfig, context: TargetContext, tls: ssl.SSLContext | None) -> None:
+        self._settings, self._folder, self._tls = settings, context.folder, tls
+        self._caller = Caller(settings, context.limiter)
+        used = placeholders([settings.command, settings.url, settings.headers])
+        self._is_shared = all(name.partition(".")[0] in ("params", "run") for name in used)
+        self._shared: Connection | None = None
+
+    async def ask(self, ask: Ask) -> Reply:
+        return await self._caller.call(ask, lambda tries: self._try(ask, tries))
+
+    async def close(self) -> None:
+        if self._shared:
+            await self._shared.close()
+
+    async def _try(self, ask: Ask, tries: RetryState) -> Reply:
+        values, started = placeholder_values(ask, self._settings.params), perf_counter()
+        async with self._connection(values) as connection:
+            await connection.ready(tries)
+            connected = perf_counter()
+            result = await connection.call(self._arguments(ask, values, connection.parameters), tries)
+            answered = perf_counter()
+        text = "\n".join(each.text for each in result.content if isinstance(each, TextContent))
+        reply = await run_sized([text, result.structured_content], self._read, result, text)
+        ask.call_stats.waited_ms += (connected - started) * 1000
+        ask.call_stats.handling_ms += (perf_counter() - answered) * 1000
+        return reply
+
+    @asynccontextmanager
+    async def _connection(self, values: dict[str, Any]) -> AsyncIterator[Connection]:
+        settings, connection = self._settings, self._shared
+        if connection is None or connection.is_lost:
+            address = Address(
+                fill(settings.command, values, "argument"),
+                fill(settings.url, values, "url"),
+                fill(settings.headers, values, "header"),
+            )
+            lost, connection = connection, Connection(settings, address, self._folder, self._tls)
+            self._shared = connection if self._is_shared else None
+            if lost:
+                await lost.close()
+        try:
+            yield connection
+        finally:
+            if not self._is_shared:
+                await connection.close()
+
+    def _arguments(self, ask: Ask, values: dict[str, Any], parameters: frozenset[str]) -> dict[str, Any]:
+        settings = self._settings
+        if settings.arguments is not None:
+            return {name: value for name, value in fill(settings.arguments, values).items() if value is not None}
+        if "question" not in parameters:
+            takes = ", ".join(sorted(parameters)) or "nothing"
+            advice = 'set arguments, as in {query: "{{question}}"}'
+            raise FatalTargetError(f'the tool "{settings.tool}" takes {takes} and no "question"; {advice}', "request")
+        request = to_request(ask, settings.params) | {"session": ask.session}
+        return {name: value for name, value in request.items() if name in parameters}
+
+    def _read(self, result: CallToolResult, text: str) -> Reply:
+        data, settings = result.structured_content, self._settings
+        if result.is_error:
+            raise Fault(f'the tool "{settings.tool}" failed: {clip(text, 1000)}', "crash")
+        if max(len(text), len(jsonio.dumps(data))) > settings.max_reply_bytes:
+            raise Fault(f"the reply is larger than maxReplyBytes ({settings.max_reply_bytes:,})")
+        if isinstance(data, dict) and data.keys() == {"result"}:  # how the SDK wraps a value that is no object
+            data = data["result"]
+        if isinstance(data, list) and all(isinstance(row, dict) for row in data):
+            data = {"rows": data}
+        if has_reply_fields(data):
+            return to_reply(data)
+        if not text.strip():
+            raise Fault(f'the tool "{settings.tool}" gave no text, and no answer, rows or sql')
+        return from_text(text)
