@@ -1,15 +1,16 @@
 """Runs every reference query, so that a broken one is found before any money is spent."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import cast
 
 import anyio
 
 from runner.api import logs
 from runner.api.demo import with_demo
+from runner.core.columns import stray_names
 from runner.core.config import Config
-from runner.core.errors import EvalError, FatalTargetError
+from runner.core.errors import EvalError, FatalTargetError, Fault
 from runner.core.reply import QueryRunner
 from runner.core.run import CaseRecord
 from runner.core.suite import Case
@@ -18,6 +19,7 @@ from runner.loading.nodes import Diagnostics
 from runner.loading.suites import Catalog
 from runner.loading.target_types import find_type
 from runner.net.limiter import Limiter
+from runner.scoring.checks.tables import unknown_names
 from runner.scoring.scorer import Reference, Scorer
 from runner.scoring.unpinned import unpinned_clocks
 from runner.targets import TargetContext, open_target
@@ -40,7 +42,12 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
     async def work(warehouses: Warehouses, scorer: Scorer, runner: QueryRunner | None) -> None:
         nonlocal ran
         for record, case, where in waiting:
-            reference = await scorer.reference(case, cubes[record.suite], runner)
+            reference = Reference()
+            if case.reference_sql or case.reference_query:
+                reference = await scorer.reference(case, cubes[record.suite], runner)
+            for doubt in await _unknown_names(case, reference, warehouses):
+                label, line = catalog.place(record)
+                diagnostics.about(label).warn("DOUBTFUL_VALUE", line, config.secrets.mask(doubt + where))
             for number, each in enumerate(reference.alternatives or (reference,), 1):
                 ran += each.rows is not None or each.fault is not None
                 name = f"reference {number}" if reference.alternatives else "reference"
@@ -57,12 +64,24 @@ async def check_references(file: ConfigFile, catalog: Catalog, targets: Sequence
     return ran
 
 
+async def _unknown_names(case: Case, reference: Reference, warehouses: Warehouses) -> list[str]:
+    doubts = [str(stray) for stray in stray_names(case, reference.rows or ())]
+    if case.checks_sql:
+        with suppress(Fault):  # these checks can do without a warehouse
+            doubts += unknown_names(case, await warehouses[case.warehouse].schema()).values()
+    return doubts
+
+
 def _with_references(catalog: Catalog, targets: Sequence[str]) -> Iterator[tuple[CaseRecord, Case, str]]:
-    """Each question that has a reference, with the words that name its turn."""
+    """Each question that has a reference or names a table, with the words that name its turn."""
     for record in catalog:
         whole = Case.model_validate_json(record.body)
         for index, case in enumerate(whole.per_turn()):
-            if (case.reference_sql or case.reference_query) and record.is_for(*targets) and not case.skip:
+            if (
+                (case.references or case.reference_query or case.checks_sql)
+                and record.is_for(*targets)
+                and not case.skip
+            ):
                 yield record, case, f" in turns[{index}]" if whole.turns else ""
 
 

@@ -6,6 +6,8 @@ import unicodedata
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from runner.core.text import clip
+
 if TYPE_CHECKING:
     import regex
 
@@ -19,8 +21,8 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
 
     of_groups = math.prod(max(int(n), 1) for n in re.findall(r"\)\s*\{(\d+)", pattern))
     if of_groups * max(map(int, re.findall(r"[^)]\{(\d+)", pattern)), default=1) > MOST_REPEATS:
-        raise ValueError(f"it asks for more than {MOST_REPEATS:,} repeats")
+        raise ValueError(f"/{clip(pattern)}/ asks for more than {MOST_REPEATS:,} repeats")
     try:
         return regex.compile(unicodedata.normalize("NFC", pattern))
     except (regex.error, RecursionError, KeyError) as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(f"/{clip(pattern)}/ is no regular expression: {error}") from None

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, field_validator
 from pydantic.alias_generators import to_camel
 
 from runner.core.gates import Gates
+from runner.core.patterns import compile_pattern
 from runner.core.rubric import Rubric
 from runner.core.spec import Seconds, Spec
 
@@ -117,6 +118,13 @@ class Case(Spec):
 
     expectation: Annotated[tuple[str, ...], Trait.PHRASES] = ()
     rubric: Annotated[tuple[str | Rubric, ...], Trait.NAMES] = ()
+
+    @field_validator("expected_answer_matches")
+    @classmethod
+    def _patterns_compile(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in given:
+            compile_pattern(pattern)
+        return given
 
     @field_validator("reference_sql")
     @classmethod

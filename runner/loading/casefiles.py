@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,12 @@ _FIELDS = (*field_names(Case), *_TOLERANCES)
 _NOT_SKIPPED = ("false", "no", "0")  # what a column of ticks holds for the cases to run
 _STRUCTURED = fields_with(Trait.STRUCTURED)
 _PHRASES = fields_with(Trait.PHRASES)
+_PATTERNS = fields_with(Trait.PATTERNS)
 NAME_LISTS = fields_with(Trait.NAMES)
 _TYPED = {*_TOLERANCES, *fields_with(Trait.TYPED)}
 _MEANINGFUL = re.compile(
-    "expect|reference|answer|result|output|truth|gold|ideal|correct|sql|query|prompt|input|intent|rows|assert|toleran",
+    "expect|reference|answer|result|output|truth|gold|ideal|correct|sql|query|prompt|input|intent|rows|assert|toleran"
+    "|forbid|must|check",
     re.I,
 )
 
@@ -75,6 +78,8 @@ def read_cases(path: Path, source: RecordFile, diagnostics: Diagnostics) -> Item
                 continue
             if isinstance(case, MappingNode):
                 _nest(case)
+                if not table and isinstance(sql := case.get("referenceSql"), str) and sql.startswith("["):
+                    case["referenceSql"] = _cell("referenceSql", sql, line, diagnostics)  # as a table was exported
                 if str(case.get("skip")).lower() in _NOT_SKIPPED:
                     case["skip"] = None
                 if (table or source.columns) and "name" not in record and isinstance(case.get("question"), str):
@@ -138,8 +143,11 @@ def _cell(column: str, text: str, line: int, diagnostics: Diagnostics) -> Any:
         except (ValueError, RecursionError) as error:
             message = f"must be one query, or a JSON array of them: {json_error(error)}"
             return Location(diagnostics, column, line).refuse("MALFORMED_JSON", message)
+    if column in _PATTERNS:
+        return located(_patterns(text), line)
     is_list = column in _PHRASES or column in NAME_LISTS
-    if (column in _STRUCTURED and not names_file(text, TABLES)) or (is_list and text[0] + text[-1] == "[]"):
+    is_yaml = (is_list and text[0] + text[-1] == "[]") or (column in NAME_LISTS and text.startswith(("{", "- ")))
+    if is_yaml or (column in _STRUCTURED and not names_file(text, TABLES)):
         try:
             return located(read_cell(text), line)
         except ValueError as error:
@@ -148,6 +156,14 @@ def _cell(column: str, text: str, line: int, diagnostics: Diagnostics) -> Any:
         items = re.split(r"[\n,;]" if column in NAME_LISTS else r"\n", text)
         return located([item.strip() for item in items if item.strip()], line)
     return PlainScalar(text)
+
+
+def _patterns(text: str) -> list[str]:
+    """One on each line, or a JSON array of texts. `[0-9]` is a pattern, though YAML would read it as a list."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(items := json.loads(text), list) and all(isinstance(item, str) for item in items):
+            return items
+    return [item.strip() for item in text.split("\n") if item.strip()]
 
 
 def located(value: Any, line: int, depth: int = 0) -> Any:

@@ -1,5 +1,6 @@
 """One suite's cases: what they inherit, what they name, and whether they could ever fail."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,8 @@ from runner.loading.casefiles import NAME_LISTS, located
 from runner.loading.catalog import CaseBuffer, entry_of
 from runner.loading.coerce import BAD, Location, hint, read_fields, validate
 from runner.loading.config import ConfigFile
-from runner.loading.conflicts import conflicts, doubts
+from runner.loading.conflicts import conflicts
+from runner.loading.doubts import doubts, empty_fields, unused_options
 from runner.loading.nodes import Diagnostics, MappingNode, PlainScalar
 from runner.loading.rowfiles import names_rows, read_rows
 from runner.loading.rubric_registry import RubricRegistry
@@ -83,12 +85,14 @@ class CaseReader:
             if isinstance(node, MappingNode) and "turns" in node:
                 self._location(node, "turns").refuse("UNKNOWN_FIELD", "cannot be a default; set it in each case")
             elif isinstance(node, MappingNode):
-                own = self._own_fields(node)
+                own = self._own_fields(node, values)
                 validate(Case, {"name": "any", "question": "any"} | own, node, self.diagnostics)
                 values = _inherit(values, own, node)
         return values if len(self.diagnostics.problems) == before else None
 
-    def _own_fields(self, node: MappingNode) -> dict[str, Any]:
+    def _own_fields(self, node: MappingNode, inherited: Collection[str]) -> dict[str, Any]:
+        for key, message in empty_fields(node, inherited, self.diagnostics.file):
+            self.diagnostics.warn("IGNORED_FIELD", node.line_of(key), f'"{key}" {message}')
         if not NAME_LISTS.isdisjoint(node):
             node = _with_lists(node)
         if names_rows(node.get("expectedRows")):
@@ -113,7 +117,7 @@ class CaseReader:
     def _add(self, node: MappingNode, line: int) -> None:
         before = len(self.diagnostics.problems)
         is_conversation = node.get("turns") is not None
-        values = self._own_fields(node.only(node.keys() - {"turns"}) if is_conversation else node)
+        values = self._own_fields(node.only(node.keys() - {"turns"}) if is_conversation else node, self._defaults or ())
         if self._defaults or "vars" in values:
             values = _inherit(self._defaults or {}, values, node)
         turns = self._turns(values, node) if is_conversation else []
@@ -135,7 +139,9 @@ class CaseReader:
             del defaults["expectation"]
         turns, nodes = [], turn_nodes(node, self.diagnostics)
         for each in nodes:
-            values = _inherit(defaults, self._own_fields(each), each) | {"name": str(conversation.get("name"))}
+            values = _inherit(defaults, self._own_fields(each, defaults), each) | {
+                "name": str(conversation.get("name"))
+            }
             if final and each is nodes[-1] and BAD not in (final, own := values.get("expectation", ())):
                 values["expectation"] = (*own, *final)
             if turn := validate(Case, values, each, self.diagnostics):
@@ -159,11 +165,15 @@ class CaseReader:
 
     def _complete(self, case: Case, node: MappingNode) -> tuple[Case, tuple[str, ...]]:
         """Check one question and fill in what it leaves to the config. Also return the judges that it needs."""
+        if case.rows_in_answer and not case.has_rows and "rowsInAnswer" not in node:  # a default for the other cases
+            case = case.model_copy(update={"rows_in_answer": False})
+        for key, message in unused_options(case, node):
+            self.diagnostics.warn("IGNORED_FIELD", node.line_of(key), f'"{key}" {message}')
         for key, message in conflicts(case):
             self._location(node, key).refuse("CONFLICTING_FIELDS", message)
         for key, message in doubts(case, node):
             self.diagnostics.warn("DOUBTFUL_VALUE", node.line_of(key), f'"{key}" {message}')
-        if case.reference_sql and not case.warehouse:
+        if (case.reference_sql or case.checks_sql) and not case.warehouse:
             case = self._with_warehouse(case, node)
         if case.reference_query:
             case = self._with_reference_query(case, node)
@@ -212,6 +222,8 @@ class CaseReader:
         known = self._project.config.warehouses
         if len(known) == 1:
             return case.model_copy(update={"warehouse": known[0]})
+        if not case.reference_sql:  # a check of tables only consults the schema, where there is one
+            return case
         advice = f"set warehouse to one of {', '.join(known)}" if known else "add one under warehouses in the config"
         self._location(node, "referenceSql").refuse("MISSING_FIELD", f"needs a warehouse to run in; {advice}")
         return case

@@ -40,7 +40,7 @@ def entry_of(case: Case, judges: tuple[str, ...]) -> bytes:
     body = case.__pydantic_serializer__.to_json(case, exclude_defaults=True)
     if b"NaN" in body or b"Infinity" in body:
         body = jsonio.without_constants(body)
-    warehouse = next((each.warehouse for each in case.turns or (case,) if each.reference_sql), None)
+    warehouse = next((each.warehouse for each in case.turns or (case,) if each.reference_sql or each.checks_sql), None)
     needs = (None, ()) if case.skip else (warehouse, judges)
     return marshal.dumps((case.failure_class, case.tags, body, *needs, case.targets, bool(case.skip)))
 

@@ -14,7 +14,12 @@ from runner.loading.nodes import MappingNode
 from runner.loading.table import TABLES, TableFile
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b", re.I)
-_DATE_COLUMN = re.compile(r"(?:\b|_)(?:[Dd]ate|[Dd]ay|DATE|DAY)(?:\b|_)|[a-z](?:Date|Day)\b")
+_DATE_COLUMN = re.compile(
+    r"""(?i: (?:\b|_) (?:date|day|dt|datum) (?:\b|_) | [\s_](?:at|on)$
+           | ^(?:opened|closed|created|updated|started|ended|joined|hired|born|due|since|until|month|week|timestamp)$ )
+        | [a-z](?:Date|Day|At|On)\b""",
+    re.VERBOSE,
+)
 _SERIAL_DATES = range(32_874, 54_789)  # 1990 to 2049, in the days since 1900 that a spreadsheet counts
 
 

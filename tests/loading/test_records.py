@@ -149,3 +149,54 @@ def test_expected_rows_in_another_encoding(load_case, write):
     assert "encoding: cp1252" in load_case("expectedRows: rows.csv").message
     [case] = load_case("expectedRows: {file: rows.csv, encoding: cp1252}").cases
     assert case.expected_rows == ({"city": "Orléans"},)
+
+
+def test_a_workbook_past_a_limit_is_refused(load_file, monkeypatch):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active["XFD1000000"] = "question", "x"
+    book.save(saved)
+    assert "cell XFD1000000 makes the sheet span more than" in load_file("c.xlsx", saved.getvalue()).message
+    monkeypatch.setattr("runner.loading.workbook.LARGEST_WORKBOOK", 100)
+    assert "when unzipped" in load_file("c.xlsx", as_workbook(A=[["question"]])).message
+
+
+QUERIES = ["SELECT a, b FROM t", 'SELECT "c" FROM t']
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.csv", as_csv([["question", "sql"], ["q", json.dumps(QUERIES)]])),
+        ("c.xlsx", as_workbook(A=[["question", "sql"], ["q", json.dumps(QUERIES, indent=2)]])),
+        ("c.jsonl", json.dumps({"question": "q", "sql": QUERIES})),
+        ("c.json", json.dumps([{"question": "q", "sql": json.dumps(QUERIES)}])),
+    ],
+    ids=["csv", "xlsx", "jsonl", "json"],
+)
+def test_several_references_in_a_file(load, write, name, content):
+    write(name, content if isinstance(content, bytes) else content.encode())
+    config = "targets: {a: {type: demo}}\nwarehouses: {w: {url: demo}}"
+    [case] = load(f"name: s\ncases: {{file: {name}, columns: {{referenceSql: sql}}}}", config).cases
+    assert case.references == tuple(QUERIES)
+
+
+def test_the_everyday_checks_in_a_table(load_file, write):
+    write("own.py", "def at_most(case, reply, limit, unit): pass")
+    cells = {
+        "Question": "q",
+        "Expected rows": "[{n: 1}]",
+        "Rows in answer": "TRUE",
+        "Expected answer matches": "[A-Z]\\d{1,3}\n[0-9]",
+        "Forbidden answer contains": "sorry, no\nas an AI",
+        "Expected tables": "orders; stores",
+        "Forbidden columns": "ssn, customers.email",
+        "Forbidden tools": "{tool: sql, inputContains: [drop]}",
+        "Check": "{function: 'own:at_most', with: {limit: 3, unit: kg}}",
+    }
+    [case] = load_file("c.csv", as_csv([cells, cells.values()])).cases
+    assert case.rows_in_answer
+    assert case.expected_answer_matches == ("[A-Z]\\d{1,3}", "[0-9]")
+    assert case.forbidden_answer_contains == ("sorry, no", "as an AI")
+    assert (case.expected_tables, case.forbidden_columns) == (("orders", "stores"), ("ssn", "customers.email"))
+    assert case.forbidden_tools[0].input_contains == ("drop",)
+    assert case.check[0].arguments == {"limit": 3, "unit": "kg"}

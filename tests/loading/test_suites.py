@@ -334,5 +334,5 @@ def test_names_without_their_brackets_are_a_list(load_case):
     ],
 )
 def test_what_silently_weakens_a_check_is_warned_of(load_case, field, words):
-    warnings = load_case("maxSteps: 1", field).warnings
+    warnings = [each for each in load_case("maxSteps: 1", field).warnings if each.code == "DOUBTFUL_VALUE"]
     assert [(each.line, words in each.message) for each in warnings] == ([(6, True)] if words else [])

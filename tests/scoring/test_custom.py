@@ -19,6 +19,7 @@ def checked(folder, source, name="own_checks:check", **fields):
         ("return None", []),
         ("return reply.answer == 'Hi' and case.name == 'case'", []),
         ("return []", []),
+        ("import re; return re.search('H', reply.answer)", []),
         ("return False", ["check: own_checks:check returned False"]),
         ("import numpy; return numpy.int64(1) > 2", ["check: own_checks:check returned False"]),
         ("return 'too few'", ["check: too few"]),
@@ -79,3 +80,12 @@ def test_a_check_cannot_change_the_rows_that_are_stored(tmp_path):
 def test_a_later_run_sees_an_edit(tmp_path):
     assert checked(tmp_path, "def check(c, r): return True").status == "PASS"
     assert checked(tmp_path, "def check(c, r): return False").status == "FAIL"
+
+
+def test_a_check_gets_its_arguments_and_the_expected_rows(tmp_path):
+    source = "async def check(case, reply, limit, expected_rows):\n    return f'{limit} {expected_rows}'"
+    call = {"function": "own_checks:check", "with": {"limit": 3}}
+    verdict = checked(tmp_path, source, call, expectedRows=[{"n": 2}, {"n": 1}])
+    assert messages(verdict) == ["check: 3 [{'n': 2}, {'n': 1}]"]
+    assert messages(checked(tmp_path, source, call)) == ["check: 3 None"]
+    assert checked(tmp_path, source, call | {"with": {"limt": 3}}).status == "DEGRADED"

@@ -6,6 +6,7 @@ import pytest
 
 from runner.core.reply import Reply
 from runner.scoring import scorer
+from runner.scoring.checks import result
 from runner.scoring.rows import pairing
 from runner.warehouse import Warehouses
 from tests.support.scoring import case, messages, score
@@ -16,7 +17,7 @@ def crash(*arguments):
 
 
 def test_a_crash_in_a_comparison_is_degraded(monkeypatch):
-    monkeypatch.setattr(scorer, "against_rows", crash)
+    monkeypatch.setattr(result, "against_rows", crash)
     verdict = score({"expectedRows": [{"n": 1}]}, rows=[{"n": 2}])
     assert verdict.status == "DEGRADED"
     assert "a bug" in messages(verdict)[0]
