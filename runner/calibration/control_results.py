@@ -110,7 +110,7 @@ def lines(results: Sequence[ControlResult]) -> Iterator[str]:
         if why := distrust(own):
             yield f"NOT TRUSTED: {why}."
         else:
-            yield "It fails what is plainly wrong. Only labels show how it does on close calls: see `evalrunner label`."
+            yield "That is within the limit of a fifth. Only labels (`evalrunner label`) measure it on close calls."
 
 
 def _false_pass(result: ControlResult) -> Iterator[str]:

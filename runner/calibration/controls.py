@@ -2,11 +2,13 @@
 
 import random
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
+from runner.core.conversation import asked_turns
 from runner.core.errors import EvalError
 from runner.core.outcome import Outcome
 from runner.core.reply import Reply
@@ -64,9 +66,9 @@ class JudgedCase:
 
     @cached_property
     def subject(self) -> frozenset[str]:
-        """The words of its question and its trace."""
+        """The words of its history, its question and its trace."""
         parts = (as_text(part) for step in trace_steps(self.reply) for part in (step.tool or "", *step.parts.values()))
-        return _stems(" ".join([self.case.question, *parts]))
+        return _stems(" ".join([*(turn.content for turn in self.case.history), self.case.question, *parts]))
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -77,23 +79,28 @@ def sample_cases(db: Database, run: Run, rubric: str | None = None) -> list[Judg
     """The same run always gives the same sample."""
     ids = [record.id for record in cases.records(db, run)]
     random.Random(0).shuffle(ids)
-    known, sample = built_in_rubrics() | run.plan.rubrics, list[JudgedCase]()
-    for case_id in ids:
-        case = cases.get(db, run, case_id)
-        named = (known.get(each) if isinstance(each, str) else each for each in case.rubrics)
-        if not (rubrics := tuple(each for each in named if each and rubric in (None, each.name))):
-            continue
-        turn = len(sample) % len(run.plan.targets)  # so that every target's traces are used
-        targets = (*run.plan.targets[turn:], *run.plan.targets[:turn])
-        attempts = (each for target in targets for each in results.attempts(db, run, case_id, target))
-        if (found := next((each for each in attempts if each.trace.reply), None)) and found.trace.reply:
-            sample.append(JudgedCase(case, rubrics, found.outcome, found.trace.reply))
-        if len(sample) == _SAMPLE:
-            break
+    sample = list(islice(_judged_cases(db, run, ids, rubric), _SAMPLE))
     if not sample:
         wanted = f'the rubric "{rubric}"' if rubric else "an expectation or a rubric"
         raise EvalError(f"run {run.id} has no stored reply to a case with {wanted}, and controls are made from those")
     return sample
+
+
+def _judged_cases(db: Database, run: Run, ids: Sequence[int], rubric: str | None) -> Iterator[JudgedCase]:
+    """Each turn of a conversation counts as a case."""
+    known, targets = built_in_rubrics() | run.plan.rubrics, deque(run.plan.targets)
+    for case_id in ids:
+        case = cases.get(db, run, case_id)
+        if not any(each.rubrics for each in case.per_turn()):
+            continue
+        targets.rotate()  # so that every target's traces are used
+        attempts = (each for target in targets for each in results.attempts(db, run, case_id, target))
+        found = next((each for each in attempts if each.trace.reply), None)
+        for turn, result in asked_turns(case, found) if found else ():
+            named = (known.get(each) if isinstance(each, str) else each for each in turn.rubrics)
+            rubrics = tuple(each for each in named if each and rubric in (None, each.name))
+            if rubrics and result.trace.reply:
+                yield JudgedCase(turn, rubrics, result.outcome, result.trace.reply)
 
 
 def build_controls(sample: Sequence[JudgedCase]) -> list[Control]:

@@ -151,7 +151,7 @@ def titled_references(case: Case, trace: Trace) -> list[tuple[str, str]]:
 
 def _heading(judgement: Judgement) -> str:
     verdict = {True: "pass", False: "fail", None: "no verdict"}[judgement.passed]
-    if judgement.violated_rule:
+    if judgement.violated_rule and judgement.passed is False:
         verdict += f", violated {judgement.violated_rule}"
     if judgement.score is not None:
         verdict += f", score {judgement.score}"

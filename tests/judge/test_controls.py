@@ -96,6 +96,18 @@ def test_what_controls_cannot_be_made_from_is_named(cli, project):
         assert done.returncode == 2 and words in done.stderr
 
 
+def test_controls_are_made_from_the_turns_of_conversations_too(cli, tmp_path):
+    turns = [
+        {"question": f"How many {name} rows?", "expectation": f"Counts rows of the {name} table"} for name in TABLES
+    ]
+    with Server(counting_agent) as agent, Server(provider(lenient)) as judge:
+        write_judged_config(tmp_path, agent, judge)
+        write_suite(tmp_path, [{"name": "first", "turns": turns[:2]}, {"name": "second", "turns": turns[2:4]}])
+        cli("run", "--no-judge")
+        done = cli(*CONTROLS, "--format", "json")
+    assert (done.returncode, json.loads(done.stdout)["controls"]["passed"]) == (2, 14)
+
+
 def judged_case(n, table, *expectation):
     case = Case(name=table, question=f"How many {table}s?", expectation=expectation)
     trace = Reply(steps=(Step("run_sql", f"SELECT count(*) FROM {table}"),))
