@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Protocol, runtime_checkable
 
 from runner.core.errors import Fault
+from runner.core.exchange import Exchange
 from runner.core.suite import Cube, Row, Turn
 
 
@@ -18,6 +19,7 @@ class CallStats:
     waited_ms: float = 0  # time in rate limits, backoff and retried calls, which is not the agent's latency
     handling_ms: float = 0  # our own time reading replies that had arrived, which is not the agent's latency either
     usage: "Usage | None" = None  # kept by a target that makes several calls, in case a later one fails
+    exchanges: list[Exchange] | None = None  # a list only for `evalrunner ask`, and then the target adds to it
 
     @property
     def engaged(self) -> bool:

@@ -76,8 +76,15 @@ class _Secret:
 
 class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self.values = sorted({value for value in values if len(value) >= SHORTEST}, key=lambda v: (-len(v), v))
-        self._secrets = [_Secret(value) for value in self.values]
+        self.values: list[str] = []
+        self.add(*values)
+
+    def add(self, *values: str) -> None:
+        """Mask these from now on too, as for a token that is fetched during a run."""
+        known = {value for value in (*self.values, *values) if len(value) >= SHORTEST}
+        ordered = sorted(known, key=lambda value: (-len(value), value))
+        self._secrets = [_Secret(value) for value in ordered]  # replaced whole, since threads read it
+        self.values = ordered
 
     def __bool__(self) -> bool:
         return bool(self.values)

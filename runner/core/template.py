@@ -9,7 +9,8 @@ from runner.core import jsonio
 
 Place = Literal["json", "url", "header", "argument"]
 
-_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+# A name, or a JMESPath expression on a reply of a polled job.
+_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+|(?:reply|last)[.\[][^{}]*[^{}\s])\s*\}\}")
 
 
 def placeholders(template: Any) -> Iterator[str]:
@@ -41,9 +42,23 @@ def fill_known(text: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
 
+def with_samples(url: str) -> str:
+    """The URL with a digit for each placeholder, which is valid in any part of it, so that its form can be checked."""
+    return _PLACEHOLDER.sub("1", url)
+
+
+def is_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(text))
+
+
 def look_up(path: str, values: Any) -> Any:
+    if path in values:
+        return values[path]
     for name in path.split("."):
-        values = values.get(name) if isinstance(values, Mapping) else None
+        if isinstance(values, list) and name.isdecimal() and int(name) < len(values):
+            values = values[int(name)]
+        else:
+            values = values.get(name) if isinstance(values, Mapping) else None
     return values
 
 

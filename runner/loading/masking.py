@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 from runner.core.secrets import MASK
+from runner.core.template import is_placeholder
 
 _WORDS = "token|secret|password|passwd|passphrase|credentials?|authorization|cookie|jwt"
 _FIELD = re.compile(rf"(?:{_WORDS}|(?:api|access|secret|private|subscription|auth)[-_]?key|^auth|^pwd)$", re.I)
@@ -62,6 +63,9 @@ class Masker:
     def _field(self, key: str, value: Any) -> Any:
         if key == "headers" and isinstance(value, dict):
             return {name: self._header(name, item) for name, item in value.items()}
+        if key == "auth" and isinstance(value, dict) and value.keys() & {"tokenUrl", "command"}:
+            # A command may hold a secret, but its words are too common to be masked wherever they occur.
+            return self.mask(value) | ({"command": MASK} if value.get("command") else {})
         if _FIELD.search(key):
             return self._hide(value)
         masked = self.mask(value)
@@ -69,7 +73,7 @@ class Masker:
         return self._url(masked) if is_bare_url else masked
 
     def _header(self, name: str, value: Any) -> Any:
-        if not isinstance(value, str) or not (_HEADER.search(name) or _SCHEME.match(value)):
+        if not isinstance(value, str) or is_placeholder(value) or not (_HEADER.search(name) or _SCHEME.match(value)):
             return self.mask(value)
         self.found.add(value.rpartition(" ")[2])  # a server may echo the token without its scheme
         if name.lower() == "cookie":

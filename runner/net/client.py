@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import httpx
 from anyio import CancelScope, to_thread
@@ -15,14 +15,16 @@ from anyio import CancelScope, to_thread
 from runner.core import jsonio
 from runner.core.config import EndpointConfig
 from runner.core.errors import FatalTargetError, Fault
+from runner.core.exchange import Exchange
 from runner.core.reply import CallStats
 from runner.core.secrets import Secrets
 from runner.net import transport
-from runner.net.headers import allowances
+from runner.net.headers import allowances, bearer
 from runner.net.limiter import Limiter, Permit, WaitQueue
 from runner.net.open_files import make_room
 from runner.net.response import Response
 from runner.net.retry import RetryPolicy, RetryState
+from runner.net.tokens import TokenCache
 from runner.net.transport import Transport
 
 T = TypeVar("T")
@@ -31,12 +33,20 @@ Reader = Callable[[Response], Awaitable[T]]
 
 @dataclass(slots=True)
 class Request:
-    method: Literal["GET", "POST"] = "POST"
+    method: str = "POST"
     path: str = ""  # added to the client's URL; it may end in a query, and must be percent-encoded
     json: Any = None
     tokens: int = 0  # an estimate, reserved against tokensPerMinute until the reader sets `Response.tokens`
     once: bool = False  # never send it again if the server may have acted on it
     on_send: Callable[[], Awaitable[None]] | None = None  # awaited just before each try leaves
+    url: httpx.URL | None = None  # in place of the client's
+    headers: httpx.Headers | None = None  # in place of the client's
+    content: bytes = b""  # a body that is not JSON
+    token: TokenCache | None = None  # sent as the bearer token, and renewed once if it is refused
+
+
+class _TokenRefused(Exception):
+    pass
 
 
 @asynccontextmanager
@@ -57,7 +67,7 @@ async def connect(
         ca_file = folder / settings.ca_file if settings.ca_file else None
         tls = await to_thread.run_sync(transport.tls_context, ca_file)
     make_room(limiter.limits.concurrency)
-    pool = Transport(tls, secrets or Secrets(), use_proxy=settings.use_proxy)
+    pool = Transport(tls, Secrets() if secrets is None else secrets, use_proxy=settings.use_proxy)
     try:
         yield Client(settings, base.copy_with(userinfo=b""), all_headers, pool, limiter)
     finally:
@@ -88,8 +98,10 @@ class Client:
         """
         call_stats = call_stats or CallStats()
         url = _join(self._url, request.path) if request.path else self._url
-        body = b"" if request.json is None else jsonio.dumps(request.json)
-        outgoing = transport.new_request(request.method, url, self._headers, body)
+        if request.url:
+            url = request.url.copy_with(userinfo=b"") if request.url.userinfo else request.url
+        body = request.content if request.json is None else jsonio.dumps(request.json)
+        outgoing = transport.new_request(request.method, url, request.headers or self._headers, body)
         tries = RetryState(request.once)
         since = perf_counter()
         while not self._fatal_error:
@@ -100,7 +112,15 @@ class Client:
             try:
                 if request.on_send:
                     await request.on_send()
-                return await self._try(outgoing, read, permit, tries, call_stats)
+                reader = read
+                if request.token:
+                    reader = await _authorize(outgoing, request.token, read, tries)
+                    call_stats.waited_ms += (perf_counter() - since) * 1000
+                    since = permit.at = perf_counter()
+                return await self._try(outgoing, reader, permit, tries, call_stats)
+            except _TokenRefused:
+                call_stats.failed_calls += 1
+                continue
             except Fault as fault:
                 call_stats.failed_calls += 1
                 wait = self._next_wait(fault, permit, tries)
@@ -114,11 +134,15 @@ class Client:
         self, request: httpx.Request, read: Reader[T], permit: Permit, tries: RetryState, call_stats: CallStats
     ) -> T:
         tries.response = None
+        exchange = None if call_stats.exchanges is None else _record(request, call_stats.exchanges)
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 raw = await self._pool.send(request)
                 try:
                     response = tries.response = Response(raw, self._settings.max_reply_bytes, permit.at, deadline)
+                    if exchange:
+                        exchange.status = f"HTTP {response.status} {response.media_type}".strip()
+                        response.copy = exchange.reply
                     self._limiter.observe(permit, allowances(response.headers))
                     value = await read(response)
                 finally:
@@ -141,6 +165,28 @@ class Client:
             self._stopped.set()
             self._limiter.fail_waiting(self._queue, self._fatal_error)
             raise
+
+
+async def _authorize(request: httpx.Request, cache: TokenCache, read: Reader[T], tries: RetryState) -> Reader[T]:
+    """Put a token on the request. The reader that is returned asks for one more try if it meets the first 401."""
+    token = await cache.get()
+    request.headers.update(bearer(token.value))
+
+    async def read_unless_refused(response: Response) -> T:
+        if response.status == 401 and not tries.renewed:
+            tries.renewed = True
+            cache.discard(token)
+            raise _TokenRefused
+        return await read(response)
+
+    return read_unless_refused
+
+
+def _record(request: httpx.Request, exchanges: list[Exchange]) -> Exchange:
+    headers = {name.decode(): value.decode() for name, value in request.headers.raw}
+    body = jsonio.loads(request.content) if request.content else None
+    exchanges.append(exchange := Exchange(f"{request.method} {request.url}", body, headers))
+    return exchange
 
 
 @lru_cache(maxsize=256)

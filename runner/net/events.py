@@ -1,11 +1,13 @@
-"""Server-sent events, as the WHATWG standard frames them."""
+"""Server-sent events, as the WHATWG standard frames them, and JSON lines read as events."""
 
 from codecs import BOM_UTF8
 from typing import NamedTuple
 
+UNNAMED = "message"  # the name of an event to which the server gave none
+
 
 class Event(NamedTuple):
-    name: str  # "message" where the server gave none
+    name: str
     data: str
 
 
@@ -41,8 +43,17 @@ class EventParser:
         elif field == b"event":
             self._name = value.strip()
         elif not line:
-            name, data = self._name or b"message", b"\n".join(self._data)
+            name, data = self._name or UNNAMED.encode(), b"\n".join(self._data)
             self._name, self._data = b"", []
             if data:
                 return Event(name.decode(errors="replace"), data.decode(errors="replace"))
         return None
+
+
+class LineParser(EventParser):
+    """Each line that is not blank is an event."""
+
+    def _end_line(self) -> Event | None:
+        line = bytes(self._line).removeprefix(BOM_UTF8).strip(b" \t\r\n\x1e")  # RFC 7464 starts a record with 1E
+        self._line.clear()
+        return Event(UNNAMED, line.decode(errors="replace")) if line else None

@@ -14,9 +14,11 @@ from runner.core.errors import FatalTargetError, Fault
 from runner.core.offload import LARGE_BYTES, offload
 from runner.core.text import clip
 from runner.net.compression import decompressed
-from runner.net.events import Event, EventParser
+from runner.net.events import Event, EventParser, LineParser
 
 _SHOWN = 300  # characters of a body that a message quotes
+_JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines|json-seq|stream\+json")
+_TWO_OBJECTS = re.compile(rb"[^\n{]{0,3}\{.*\}\r?\n\s*\{")
 QUOTA_USED_UP = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(?:spend|usage)_limit_(?:exceeded|reached)|billing_error"
 )
@@ -32,6 +34,7 @@ class Response:
         self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw.headers.raw}
         self.tokens: int | None = None  # set by the reader to what the call really used, to replace the estimate
         self.received_at = time.perf_counter()  # when the latest part came. The time after the last is ours.
+        self.copy: bytearray | None = None  # if set, it receives all that is read
         self._raw = raw
         self._deadline = deadline
         self._max_bytes = max_bytes
@@ -44,8 +47,20 @@ class Response:
         return 200 <= self.status < 300
 
     @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
     def is_event_stream(self) -> bool:
-        return self.headers.get("content-type", "").lower().startswith("text/event-stream")
+        return self.media_type.startswith("text/event-stream")
+
+    @property
+    def is_json_lines(self) -> bool:
+        return bool(_JSON_LINES.search(self.media_type))
+
+    async def holds_json_lines(self) -> bool:
+        """Whether the body is JSON lines, whatever its type says. This reads all of it."""
+        return bool(_TWO_OBJECTS.match(await self.body()))
 
     @property
     def elapsed_ms(self) -> float:
@@ -83,10 +98,11 @@ class Response:
             why = f" ({error})" if self.excerpt.startswith("{") else ""  # the excerpt alone looks valid
             raise Fault(f"the reply is not JSON{why}: {self.excerpt}") from None
 
-    async def events(self) -> AsyncIterator[Event]:
+    async def events(self, *, lines: bool = False) -> AsyncIterator[Event]:
+        """With `lines`, the body is JSON lines and not server-sent events."""
         if not self.ok:
             raise await self.fault()
-        parser = EventParser()
+        parser = LineParser() if lines else EventParser()
         async for chunk in self._chunks():
             for event in parser.feed(chunk):
                 yield event
@@ -99,6 +115,9 @@ class Response:
         return status_fault(self.status, f"HTTP {self.status}: {self.excerpt}", body.decode(errors="replace"))
 
     async def _chunks(self) -> AsyncIterator[bytes]:
+        if self._body is not None:
+            yield self._body
+            return
         size = 0
         async for chunk in self._decoded():
             self.received_at = time.perf_counter()
@@ -107,6 +126,8 @@ class Response:
             size += len(chunk)
             if size > self._max_bytes:
                 raise Fault(f"the reply is larger than maxReplyBytes ({self._max_bytes:,}): {self.excerpt}")
+            if self.copy is not None:
+                self.copy += chunk
             yield chunk
         self.received_at = time.perf_counter()
 

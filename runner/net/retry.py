@@ -35,6 +35,7 @@ class RetryState:
     response: ResponseHead | None = None  # of the latest try
     faults: int = 0
     refusals: int = 0
+    renewed: bool = False  # its token was refused once, and has been replaced
     waited: float = 0  # seconds, after refusals
 
 

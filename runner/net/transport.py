@@ -115,7 +115,7 @@ class Transport:
         except (EvalError, httpx.InvalidURL, ValueError):
             raise Fault("redirected to something that is not an HTTP address", "request") from None
         method, body = ("GET", b"") if response.status_code == 303 else (request.method, request.read())
-        if _same_server(request.url, url):
+        if same_server(request.url, url):
             return new_request(method, url, request.headers, body)
         if self._secrets.may_be_in(body):
             raise Fault(f"redirected to {url.host}, but the body holds a secret; set the URL to go there", "request")
@@ -128,7 +128,7 @@ def new_request(method: str, url: httpx.URL, headers: httpx.Headers, body: bytes
     return request
 
 
-def _same_server(old: httpx.URL, new: httpx.URL) -> bool:
+def same_server(old: httpx.URL, new: httpx.URL) -> bool:
     upgraded = (old.scheme, old.port, new.scheme, new.port) == ("http", None, "https", None)
     return old.host == new.host and (upgraded or (old.scheme, old.port) == (new.scheme, new.port))
 

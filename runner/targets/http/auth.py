@@ -1,0 +1,99 @@
+"""Fetches the bearer token that `auth` describes."""
+
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote_plus, urlencode
+
+import anyio
+
+from runner.core import jsonio
+from runner.core.config import Limits
+from runner.core.errors import FatalTargetError, Fault
+from runner.core.secrets import Secrets
+from runner.net.client import Client, Request
+from runner.net.headers import basic
+from runner.net.limiter import Limiter
+from runner.net.response import Response
+from runner.net.tokens import Token, TokenCache, read_token
+from runner.net.transport import parse_url, request_headers
+from runner.targets import TargetContext
+from runner.targets.http import Auth, HttpConfig
+
+_FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+
+
+@asynccontextmanager
+async def open_tokens(settings: HttpConfig, context: TargetContext) -> AsyncIterator[TokenCache | None]:
+    auth = settings.auth
+    if auth is None:
+        yield None
+    elif auth.token_url is None:
+        yield TokenCache(partial(_run_command, auth.command, context.folder, settings.timeout), context.secrets)
+    else:
+        # This client never retries, because the call that needs the token does.
+        once = replace(context, limiter=Limiter(Limits(), adaptive=False))
+        async with once.connect(settings, auth.token_url) as client:
+            yield TokenCache(ClientCredentials(client, auth, context.secrets).fetch, context.secrets)
+
+
+class ClientCredentials:
+    """OAuth 2's grant. The secret goes by Basic auth, or in the form to a server that refuses that."""
+
+    def __init__(self, client: Client, auth: Auth, secrets: Secrets) -> None:
+        form = {"grant_type": "client_credentials", "scope": auth.scope, "audience": auth.audience}
+        client_id, secret = auth.client_id or "", auth.client_secret or ""
+        login = basic(quote_plus(client_id), quote_plus(secret))
+        secrets.add(login["Authorization"].removeprefix("Basic "))
+        self._client = client
+        self._requests = [
+            _request(auth, form, login),
+            _request(auth, form | {"client_id": client_id, "client_secret": secret}, {}),
+        ]
+
+    async def fetch(self) -> Token:
+        for request in self._requests:
+            answer = await self._client.call(request, _read)
+            if isinstance(answer, Token):
+                self._requests = [request]
+                return answer
+        raise answer
+
+
+def _request(auth: Auth, form: dict[str, str | None], headers: dict[str, str]) -> Request:
+    content = urlencode({name: value for name, value in form.items() if value}).encode()
+    return Request(headers=request_headers(parse_url(auth.token_url or ""), _FORM | headers), content=content)
+
+
+async def _read(response: Response) -> Token | Fault:
+    """A refusal is returned and not raised, so that the client stays open for the other way of logging in."""
+    if not response.ok:
+        fault = await response.fault()
+        if fault.kind in ("server", "rate-limit"):
+            raise fault
+        return FatalTargetError(f"tokenUrl answered HTTP {response.status}: {response.excerpt}", "credentials")
+    try:
+        return read_token(jsonio.loads(await response.body()))
+    except ValueError:
+        raise FatalTargetError("tokenUrl did not answer with JSON", "credentials") from None
+
+
+async def _run_command(command: tuple[str, ...], folder: Path, seconds: float) -> Token:
+    try:
+        with anyio.fail_after(seconds):
+            done = await anyio.run_process(command, stdin=subprocess.DEVNULL, cwd=folder, check=False)
+    except TimeoutError:
+        raise Fault(f"{command[0]} did not end within {seconds:g} s", "timeout") from None
+    except OSError as error:
+        raise FatalTargetError(f"cannot run {command[0]}: {error.strerror}", "credentials") from None
+    if done.returncode:
+        why = " ".join(done.stderr.decode(errors="replace").split())[-300:]
+        raise FatalTargetError(f"{command[0]} exited with status {done.returncode}: {why}", "credentials")
+    try:
+        data = jsonio.loads(done.stdout)
+    except ValueError:
+        data = None
+    return read_token(data if isinstance(data, dict | str) else done.stdout.decode(errors="replace"))
