@@ -12,6 +12,7 @@ from runner.api import logs
 from runner.api.demo import with_demo
 from runner.api.lifecycle import RunHooks, open_store
 from runner.core.config import Config
+from runner.core.conversation import deciding_turn
 from runner.core.errors import EvalError
 from runner.core.explanation import Explanation
 from runner.core.outcome import Outcome
@@ -110,7 +111,7 @@ async def _explain_one(store: Store, run: Run, outcome: Outcome, explainer: Expl
     case = await store.call(cases.get, run, outcome.case_id)
     result = await store.call(results.result, run, outcome)
     try:
-        return await explainer.explain(case, result)
+        return await explainer.explain(*deciding_turn(case, result))
     except Exception as error:  # an agent may write any SQL, and one failure must not end the work on the others
         summary = f"Not explained, because evalrunner could not handle it: {error!r}"
         return Explanation(causes=("other",), summary=summary, complete=False)

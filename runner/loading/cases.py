@@ -61,6 +61,7 @@ class CaseReader:
         self.asked: Uses = {}
         self.reference_queries: Uses = {}
         self.refusals_and_charts: Uses = {}
+        self.conversations: Uses = {}
         self._project = project
         self._defaults = self._read_defaults(head)
 
@@ -158,6 +159,8 @@ class CaseReader:
             judges += tuple(judge for judge in needed if judge not in judges)
             completed.append(part)
         case = conversation_of(case, completed) if turns else completed[0]
+        if len(turns) > 1 and not case.skip:
+            self.conversations.setdefault(case.targets, node.line_of("turns"))
         if not (case.skip or judges or case.has_checks):
             advice = "add expectedRows, referenceSql, expectedAnswerContains, expectation or another check"
             self.diagnostics.error("NO_EXPECTATION", node.line, f'case "{case.name}" could never fail; {advice}')

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from runner.core.config import TargetConfig
 from runner.core.suite import Suite
+from runner.core.template import placeholders
 from runner.loading.cases import CaseReader, Uses
 from runner.loading.coerce import Location, hint
 from runner.loading.config import ConfigFile
+from runner.loading.nodes import MappingNode
 from runner.loading.target_types import find_type
 
 
@@ -37,11 +39,23 @@ def check_fit(
         message = f"{cause}, so a case that expects one fails on {_name_list(unable)}; use an expectation"
         cases.diagnostics.warn("UNSUPPORTED", line, message)
 
+    unable = [name for name in types if config and _drops_history(config.sections["targets"][name], classes[name])]
+    unable, line = _affected(unable, cases.conversations)
+    if unable:
+        cause = f"the request of {_name_list(unable)} has no {{{{history}}}}, {{{{messages}}}} or {{{{session}}}}"
+        cases.diagnostics.warn("UNSUPPORTED", line, f"{cause}, so the agent gets each turn as a new question")
+
     if config and not config.no_judge:
         for judge, line in cases.judges.items():
             if judge not in config.judges:
                 message = f'the config has no judge named "{judge}", which this suite needs{hint(judge, config.judges)}'
                 cases.diagnostics.warn("UNKNOWN_JUDGE", line, message)
+
+
+def _drops_history(settings: MappingNode, kind: type[TargetConfig]) -> bool:
+    """Whether it replaces the default request with one that cannot link a turn to those before it."""
+    replaces = any(settings.get(key) is not None for key in ("body", "arguments") if key in kind.TEMPLATES)
+    return replaces and {"history", "messages", "session"}.isdisjoint(placeholders(settings))
 
 
 def _affected(targets: Sequence[str], uses: Uses) -> tuple[list[str], int]:

@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 
+from runner.api.validation import validate
 from runner.core.conversation import deciding_turn
 from runner.store import cases, results, runs
 from tests.support.judges import outcomes
@@ -152,9 +153,14 @@ def test_a_check_beside_the_turns_applies_to_each(cli, tmp_path):
     ],
 )
 def test_what_cannot_be_a_conversation_is_refused(tmp_path, fields, message):
-    from runner.api.validation import validate
-
     write_config(tmp_path, {"a": {"type": "demo"}})
     write_suite(tmp_path, [{"name": "talk", **fields}])
     [problem] = validate([tmp_path / "suites"], tmp_path / "evals.yaml").errors
     assert message in problem.message
+
+
+@pytest.mark.parametrize(("body", "warnings"), [({"q": "{{question}}"}, 1), ({"q": "{{messages}}"}, 0), (None, 0)])
+def test_a_request_that_cannot_carry_the_conversation_gets_a_warning(tmp_path, body, warnings):
+    project(tmp_path, {"type": "http", "url": "http://localhost", "body": body})
+    found = validate([tmp_path / "suites"], tmp_path / "evals.yaml").warnings
+    assert ["as a new question" in each.message for each in found] == [True] * warnings
