@@ -238,8 +238,9 @@ def _time(value: Any, location: Location) -> Any:
     try:
         return text if text is BAD else datetime.fromisoformat(_UNKNOWN_NOTATION.date(text.strip()) or text.strip())
     except ValueError:
+        serial = ", which may be a spreadsheet's serial number" if re.fullmatch(r"\d{5}(\.\d+)?", text) else ""
         return location.refuse(
-            "INVALID_VALUE", f'is "{clip(text, 60)}"; write it as 2025-03-31 or 2025-03-31T09:00:00Z'
+            "INVALID_VALUE", f'is "{clip(text, 60)}"{serial}; write it as 2025-03-31 or 2025-03-31T09:00:00Z'
         )
 
 

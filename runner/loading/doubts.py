@@ -16,6 +16,7 @@ _ROW_OPTIONS = {"orderMatters", "orderBy", "tolerance", "exactColumns", "matchCo
 _ROW_OPTIONS |= {"ignoreDuplicates", "extraColumns"}
 _NEED_A_VALUE = fields_with(Trait.CHECK) | {*_ROW_OPTIONS, "toolOrderMatters", "expectation", "rubric", "targets"}
 _MAY_BE_EMPTY = ("expectedRows", "referenceQuery")  # the first expects no rows, and the second is an error
+_OTHER_DATE = re.compile(r"\d\d?([/.-])\d\d?\1\d{4}|\d{4}/\d\d?/\d\d?|\d\d? [A-Z][a-z]{2} \d{4}")
 _CHARTS = ("area", "bar", "column", "donut", "heatmap", "line", "map", "pie", "scatter", "table", "treemap")
 
 
@@ -72,6 +73,9 @@ def _in_rows(case: Case, node: MappingNode) -> Doubts:
     rows = case.expected_rows or ()
     if not all(rows):
         yield "expectedRows", "has a row with no columns, which any row matches; for an empty result, write []"
+    for value in rows[0].values():
+        if isinstance(value, str) and _OTHER_DATE.fullmatch(value):
+            yield "expectedRows", f'has "{value}", which matches only that very text; write a date as 2025-03-31'
     for stray in stray_names(case, rows):
         if stray.nearest or stray.field in node:
             yield stray.field, stray.problem

@@ -147,6 +147,7 @@ def test_what_cannot_be_meant_is_refused(outcome, fields):
     "fields",
     [
         {"expectedRows": [{}, {}]},
+        {"expectedRows": [{"day": "14/03/2025"}]},
         {"expectedRows": [B, {"year": 2030, "revenu": 5}]},
         {"expectedRows": [], "extraColumns": "fail"},
         {"expectedRows": [A], "orderBy": ["year"], "orderMatters": False},

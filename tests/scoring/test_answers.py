@@ -21,6 +21,10 @@ def test_a_pattern_that_runs_away_is_stopped_and_is_the_suites_fault(monkeypatch
     assert (verdict.status, verdict.cause, verdict.reason) == ("DEGRADED", "reference", "timeout")
 
 
+def test_a_no_break_space_is_a_space():
+    assert score({"expectedAnswerContains": ["New\u00a0York", "5 kg"]}, answer="New York: 5\u202fkg").status == "PASS"
+
+
 def test_forbidden_text_in_any_case_or_layout():
     fields = {"forbiddenAnswerContains": ["as an AI", "straße"]}
     assert score(fields, answer="Sales rose.").status == "PASS"

@@ -74,4 +74,9 @@ def forbidden_text(case: Case, reply: Reply, context: CheckContext) -> Verdict:
 
 
 def _contains(text: str | None, wanted: str) -> bool:
-    return bool(text) and unicodedata.normalize("NFC", wanted) in unicodedata.normalize("NFC", text or "")
+    return bool(text) and _as_seen(wanted) in _as_seen(text or "")
+
+
+def _as_seen(text: str) -> str:
+    """Spreadsheets and models both write no-break spaces, which nobody can tell from spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
