@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from time import perf_counter
 from typing import Any, Protocol, runtime_checkable
 
 from runner.core.errors import Fault
@@ -18,6 +19,7 @@ class CallStats:
     failed_calls: int = 0
     waited_ms: float = 0  # time in rate limits, backoff and retried calls, which is not the agent's latency
     handling_ms: float = 0  # our own time reading replies that had arrived, which is not the agent's latency either
+    received_at: float | None = None  # when the latest reply had arrived, by `perf_counter`
     usage: "Usage | None" = None  # kept by a target that makes several calls, in case a later one fails
     exchanges: list[Exchange] | None = None  # a list only for `evalrunner ask`, and then the target adds to it
 
@@ -25,6 +27,11 @@ class CallStats:
     def engaged(self) -> bool:
         """Whether the agent is working on the question, so that cancelling now would waste that work."""
         return self.calls > self.failed_calls
+
+    def handled(self, received_at: float) -> None:
+        """Note that the time since a reply arrived was ours."""
+        self.received_at = received_at
+        self.handling_ms += (perf_counter() - received_at) * 1000
 
     def reset(self) -> None:
         for each in fields(self):

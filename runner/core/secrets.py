@@ -21,7 +21,7 @@ MASK = "***"
 SHORTEST = 8  # masking a password like "admin" by value would corrupt ordinary rows
 TAGGED = re.compile(r"\*\*\*\[[0-9a-f]{8}\]")
 
-_CUT_HERE = re.compile(rf"(?:[\\%&][\\\w#]{{0,8}})?(?={CUT})")  # perhaps in the middle of an escape
+_CUT_HERE = re.compile(rf"[\\%&#;\w]{{0,9}}(?={CUT})")  # perhaps in the middle of an escape
 _WORDS = (re.compile(r"\S+"), re.compile(r"[\w-]+"), re.compile(r"""[^\s'"(),;:?]*[^\s'"(),;:?.!]"""))
 
 

@@ -53,11 +53,12 @@ class TargetExecutor:
                 return degraded(attempt, Fault(f"the schema cannot be read: {fault}", fault.kind), "reference")
         if reference or self._schemas:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
-        started, stalled_before = time.perf_counter(), self._stalls.total_ms
+        started = time.perf_counter()
         answer = await self._ask(attempt)
         ours_ms = attempt.call_stats.waited_ms + attempt.call_stats.handling_ms
         duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - ours_ms)
-        stall_ms = round(self._stalls.total_ms - stalled_before, 3)
+        ended = None if isinstance(answer, Fault) else attempt.call_stats.received_at
+        stall_ms = round(self._stalls.between(started, ended or time.perf_counter()), 3)
         if isinstance(answer, Fault):
             return self._degraded(attempt, answer, duration_ms, stall_ms)
         try:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import anyio
 
+from runner.core.offload import HUGE_AT_ONCE, ReplySlot
 from runner.core.outcome import CASE_SKIPPED, Mismatch, Result, Trace
 from runner.core.run import Budget, Plan, Run
 from runner.engine.attempt import Attempt, Executor
@@ -35,16 +36,16 @@ async def run_attempts(session: RunSession, resources: RunResources, *, retry: b
 
 
 async def _run_pass(session: RunSession, resources: RunResources, *, retry: bool, confirming: bool) -> None:
-    run = session.run
+    run, slots = session.run, anyio.Semaphore(HUGE_AT_ONCE)
     async with judging(session, resources), anyio.create_task_group() as workers:
         for target, pool in resources.pools.items():
             rounds = _rounds(run.plan, target, retry=retry, confirming=confirming, unplanned=bool(session.barrier))
             queue = WorkQueue(attempts(session.store, run, rounds, session.secrets))
             for _ in range(min(pool.workers, run.case_count * len(rounds))):
-                workers.start_soon(_worker, session, queue, pool.executor)
+                workers.start_soon(_worker, session, queue, pool.executor, ReplySlot(slots))
 
 
-async def _worker(session: RunSession, queue: WorkQueue[Attempt], executor: Executor) -> None:
+async def _worker(session: RunSession, queue: WorkQueue[Attempt], executor: Executor, slot: ReplySlot) -> None:
     with session.stop.worker_scope() as worker:
         while not session.stop.status and (attempt := await queue.take()):
             if session.barrier:
@@ -54,11 +55,12 @@ async def _worker(session: RunSession, queue: WorkQueue[Attempt], executor: Exec
                     continue
             if session.stop.status:  # cancellation would reach a waking worker only after it sent its request
                 return
-            worker.call_stats = attempt.call_stats
-            result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await executor.execute(attempt)
-            worker.call_stats = None
-            await session.record(result)
-            del result  # or a large reply would stay in memory while the next one arrives
+            with slot:
+                worker.call_stats = attempt.call_stats
+                result = _skipped(attempt, attempt.case.skip) if attempt.case.skip else await executor.execute(attempt)
+                worker.call_stats = None
+                await session.record(result)
+                del result  # or a large reply would stay in memory while the next one arrives
 
 
 def _skipped(attempt: Attempt, why: str) -> Result:

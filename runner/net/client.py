@@ -151,7 +151,7 @@ class Client:
             raise Fault(f"no complete reply within {self._settings.timeout:g} s", "timeout") from None
         except transport.ERRORS as error:
             raise transport.explain(error) from None
-        call_stats.handling_ms += (perf_counter() - response.received_at) * 1000
+        call_stats.handled(response.received_at)
         if response.tokens is not None:
             self._limiter.settle(permit, response.tokens)
         self._policy.succeeded()

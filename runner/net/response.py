@@ -11,7 +11,7 @@ import httpx
 
 from runner.core import jsonio
 from runner.core.errors import FatalTargetError, Fault
-from runner.core.offload import LARGE_BYTES, offload
+from runner.core.offload import LARGE_BYTES, ReplySlot, offload
 from runner.core.text import clip
 from runner.net.compression import decompressed
 from runner.net.events import Event, EventParser, LineParser
@@ -93,6 +93,7 @@ class Response:
                 return jsonio.loads(self._body)
             if self._deadline:
                 self._deadline.reschedule(None)  # the agent has answered, however long we take to read it
+            await ReplySlot.admit(len(body))
             return await offload(jsonio.consume, body)
         except ValueError as error:
             why = f" ({error})" if self.excerpt.startswith("{") else ""  # the excerpt alone looks valid

@@ -74,5 +74,5 @@ class CommandTarget:
         if not text.strip():
             raise Fault(f"{name} wrote nothing to its standard output{process.tail(output.stderr)}")
         reply = await run_sized(text, from_text, text)
-        ask.call_stats.handling_ms += (perf_counter() - ended) * 1000
+        ask.call_stats.handled(ended)
         return reply

@@ -50,7 +50,7 @@ class FunctionCaller:
             raise Fault(f"{self._name} gave no reply in {self._timeout:g} s", "timeout")
         returned_at = perf_counter()
         reply = await offload(_reply, self._name, result) if is_large(result) else _reply(self._name, result)
-        call_stats.handling_ms += (perf_counter() - returned_at) * 1000
+        call_stats.handled(returned_at)
         return reply
 
 

@@ -14,6 +14,8 @@ from runner.warehouse.table import plain
 MAX_DEPTH = 100  # JSON parsers stop at about 200, and the store and an export each add a few levels
 _MAX_DIGITS = 1000
 _TOO_LONG = 10**_MAX_DIGITS
+_LOWEST, _HIGHEST = -1e308, 1e308
+_ONLY_TEXT = frozenset({str})
 _FRAME_NULLS = ("NAType", "NaTType")  # pandas has these besides NaN
 _VALUES = ("answer", "rows", "sql", "refusal", "intent", "chart", "model", "failure", "sql_error")
 
@@ -74,17 +76,23 @@ def _text(text: str) -> str:
 
 
 def _is_json(value: Any, depth: int = 1) -> bool:
-    kind = type(value)
-    if kind is str:
-        return value.isascii() or _text(value) == value  # type: ignore[no-any-return]
-    if kind is int:
-        return abs(value) < _TOO_LONG  # type: ignore[no-any-return]
-    if kind is float:
-        return math.isfinite(value)
-    if kind is dict:
-        if not all(type(key) is str and (key.isascii() or _is_json(key)) for key in value):
+    """This visits every cell of every reply, so the common cells cost no call."""
+    if type(value) is dict:
+        items = (*value, *value.values())
+        if not _ONLY_TEXT.issuperset(map(type, value)):
             return False
-        value = value.values()
-    elif kind is not list:
-        return value is None or kind is bool
-    return depth <= MAX_DEPTH and all(_is_json(item, depth + 1) for item in value)
+    elif type(value) is list:
+        items = value  # type: ignore[assignment]
+    else:
+        return type(value) is str and _text(value) == value
+    for item in items:
+        kind = type(item)
+        if kind is str:
+            is_json = item.isascii() or _is_json(item)
+        elif kind is int or kind is float:
+            is_json = _LOWEST < item < _HIGHEST  # `to_json` decides on any number beyond these
+        else:
+            is_json = item is None or kind is bool or (depth < MAX_DEPTH and _is_json(item, depth + 1))
+        if not is_json:
+            return False
+    return True

@@ -35,8 +35,9 @@ def test_a_slow_agent_still_fails(cli, tmp_path):
     with Server(slow_echo(1)) as agent:
         write_config(tmp_path, {"a": agent})
         write_suite(tmp_path, [case(0, maxDuration="100ms")])
-        assert cli("run", "--max-latency-p95", "100ms").returncode == 1
-    assert {each["gate"] for each in report(cli)["gates"]["breaches"]} == {"maxLatencyP95", "noFailures"}
+        assert cli("run").returncode == 1
+    assert cli("report", "latest", "--min-pass-rate", 0).returncode == 0
+    assert cli("report", "latest", "--min-pass-rate", 0, "--max-latency-p95", "100ms").returncode == 1
 
 
 @pytest.mark.anyio
@@ -65,3 +66,18 @@ async def test_a_large_reply_is_parsed_compared_and_stored_off_the_loop_and_off_
     [outcome] = await anyio.to_thread.run_sync(lambda: list(done.outcomes()))
     assert (outcome.status, outcome.duration_ms < 1200) == ("FAIL", True)
     assert on_loop == {"consume": False, "_compare": False, "encode": False}
+
+
+@pytest.mark.anyio
+async def test_only_two_huge_replies_are_held_parsed(tmp_path, monkeypatch):
+    (tmp_path / "slow_check.py").write_text("import time\ndef wait(case, reply): time.sleep(0.2)")
+    consume, encode, held = jsonio.consume, rows.encode, [0]
+    monkeypatch.setattr(jsonio, "consume", lambda body: held.append(held[-1] + 1) or consume(body))
+    monkeypatch.setattr(rows, "encode", lambda *arguments: held.append(held[-1] - 1) or encode(*arguments))
+    monkeypatch.setattr("runner.core.offload.HUGE_BYTES", 1)
+    monkeypatch.chdir(tmp_path)
+    with Server(lambda request: echo(request, rows=[{"n": n} for n in range(10_000)])) as agent:
+        write_config(tmp_path, {"a": agent})
+        write_suite(tmp_path, [case(n, check="slow_check:wait") for n in range(5)])
+        assert (await runner.run_async()).totals.passed == 5
+    assert max(held) == 2

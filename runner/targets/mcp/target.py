@@ -62,7 +62,7 @@ class McpTarget:
         text = "\n".join(each.text for each in result.content if isinstance(each, TextContent))
         reply = await run_sized([text, result.structured_content], self._read, result, text)
         ask.call_stats.waited_ms += (connected - started) * 1000
-        ask.call_stats.handling_ms += (perf_counter() - answered) * 1000
+        ask.call_stats.handled(answered)
         return reply
 
     @asynccontextmanager
