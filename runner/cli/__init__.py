@@ -1,6 +1,5 @@
 """The command line: each command's module is imported only when that command is called."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from importlib import import_module
 
 import typer
 
+from runner.api import streams
 from runner.cli._groups import with_groups
 from runner.cli._output import print_error, usage_message
 from runner.core.errors import EvalError
@@ -25,20 +25,19 @@ _IN_RECORDS = ("runs", "relabel", "archive", "unarchive", "cancel", "delete", "p
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    streams.prepare()
     try:
         status = _invoke(sys.argv[1:])
         sys.stdout.flush()
-        sys.exit(status)
     except KeyboardInterrupt:
-        sys.exit(130)
+        status = 130
     except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
-    except Exception as error:
+        status = 141
+    except BaseException as error:  # also a bug of ours, or a plug-in's `sys.exit`: only a gate may give 0 or 1
         print_error(error)
-        sys.exit(2)  # also for a bug in evalrunner: Python's usual status 1 would mean that the agent failed
+        status = 2
+    streams.end_output()
+    sys.exit(status)
 
 
 def _invoke(arguments: list[str]) -> int:

@@ -1,6 +1,7 @@
 """`run --server`: have an evalrunner or a Saiku run its own suites, as `saiku eval` does."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import typer
@@ -8,7 +9,7 @@ from pydantic import ConfigDict, ValidationError
 
 from runner.cli._output import print_json
 from runner.core.errors import EvalError, Fault
-from runner.core.gates import AGENT_FAILED
+from runner.core.gates import AGENT_FAILED, UNTRUSTED
 from runner.core.secrets import Secrets
 from runner.core.spec import Spec
 from runner.core.text import one_line
@@ -52,23 +53,26 @@ class _RemoteSweep(_LenientModel):
 def run_remotely(
     server: str, username: str, password: str | None, *, timeout_minutes: float, no_fail: bool, format: str
 ) -> NoReturn:
-    reply = asyncio.run(_post(server, username, password, timeout_minutes))
+    reply, headers = asyncio.run(_post(server, username, password, timeout_minutes))
     try:
         sweep = _RemoteSweep.model_validate(reply)
     except ValidationError:
         raise EvalError("the server's reply is not the result of a run; check --server") from None
-    failed = sweep.has_failures and not no_fail
-    if not (failed or sweep.total or any(each.total for each in sweep.results)):
+    # An evalrunner states its own decision. Saiku says only whether anything failed.
+    stated = headers.get("X-Report-Only-Exit-Code" if no_fail else "X-Exit-Code")
+    failed = bool(sweep.has_failures) and not no_fail
+    status = AGENT_FAILED * failed if stated is None else {"0": 0, "1": AGENT_FAILED}.get(stated, UNTRUSTED)
+    if not (status == AGENT_FAILED or sweep.total or any(each.total for each in sweep.results)):
         skips = (f"it skipped {each.suite_name} ({each.reason or 'no reason given'})" for each in sweep.skipped)
         raise EvalError(one_line(f"the server ran no case; {next(skips, 'check that it has suites')}"))
     if format == "json":
         print_json(reply)
     else:
-        print("\n".join(map(one_line, _lines(sweep, no_fail))))
-    raise typer.Exit(AGENT_FAILED if failed else 0)
+        print("\n".join(map(one_line, _lines(sweep, status))))
+    raise typer.Exit(status)
 
 
-async def _post(server: str, username: str, password: str | None, minutes: float) -> Any:
+async def _post(server: str, username: str, password: str | None, minutes: float) -> tuple[Any, Mapping[str, str]]:
     """Once, and never again: a second try would start a second run, or help to lock the account."""
     base = transport.parse_url(server)
     url = base.copy_with(path=base.path.rstrip("/") + PATH, userinfo=b"")
@@ -81,7 +85,7 @@ async def _post(server: str, username: str, password: str | None, minutes: float
         async with asyncio.timeout(minutes * 60 or 60):  # Saiku reads 0 as 1 too
             raw = await pool.send(transport.new_request("POST", url, headers, b""))
             try:
-                return await _read(Response(raw, MAX_REPLY, 0))
+                return await _read(Response(raw, MAX_REPLY, 0)), raw.headers
             finally:
                 await raw.aclose()
     except TimeoutError:
@@ -103,12 +107,14 @@ async def _read(response: Response) -> Any:
     raise Fault(f"the server answered HTTP {response.status}: {response.excerpt}{advice}")
 
 
-def _lines(sweep: _RemoteSweep, no_fail: bool) -> list[str]:
+def _lines(sweep: _RemoteSweep, status: int) -> list[str]:
     rows = [(each.mark, each.suite_name, each.one_line or f"{each.passed}/{each.total}") for each in sweep.results]
     rows += [("SKIP", each.suite_name, each.reason or "") for each in sweep.skipped]
     width = max((len(name) for _, name, _ in rows), default=0)
-    if sweep.has_failures:
-        closing = "There are failures, which --no-fail-on-regression lets pass." if no_fail else "There are failures."
+    if status == UNTRUSTED:
+        closing = "The result cannot be trusted: a suite is broken, or attempts have no verdict."
+    elif sweep.has_failures:
+        closing = "There are failures." if status else "There are failures, which --no-fail-on-regression lets pass."
     elif any(mark != "PASS" for mark, _, _ in rows):
         closing = "Every gate held: the server allows what did not pass, such as a known quality gap."
     else:

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, GateResult, Gates
 from runner.core.load import LoadPlan
+from runner.core.outcome import Totals
 from runner.core.overlay import overlay
 from runner.core.rubric import Rubric
 from runner.core.spec import Seconds, Share, Spec
@@ -95,6 +96,10 @@ class Run:
     finished_at: int | None = None
     stop_reason: str | None = None  # why it did not complete
     decision: GateResult | None = None
+
+    def missing(self, totals: Totals) -> int:
+        """The planned attempts that have no result. A load run plans none."""
+        return 0 if self.plan.load else max(0, self.attempt_count - totals.total)
 
 
 class CaseRecord(NamedTuple):

@@ -74,6 +74,8 @@ def read(body: Json) -> Completion:
 
 
 def _usage(usage: Json | None) -> Usage | None:
+    if not usage or usage.get("output_tokens") is None:
+        return None
     cached, written = tokens(usage, "cache_read_input_tokens"), tokens(usage, "cache_creation_input_tokens")
     given = tokens(usage, "input_tokens") + cached + written
     return Usage(given, tokens(usage, "output_tokens"), cached, written) if given else None

@@ -80,6 +80,8 @@ def _text(content: Any) -> str:
 def _usage(usage: Json | None) -> Usage | None:
     if not usage or not (prompt := tokens(usage, "prompt_tokens")):
         return None
+    if usage.get("completion_tokens") is None and usage.get("total_tokens") is None:
+        return None
     details = usage.get("prompt_tokens_details")
     output = max(tokens(usage, "completion_tokens"), tokens(usage, "total_tokens") - prompt)  # Gemini omits thinking
     return Usage(prompt, output, tokens(details, "cached_tokens"), tokens(details, "cache_write_tokens"))

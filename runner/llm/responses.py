@@ -81,7 +81,7 @@ def _without_orphans(output: list[Json]) -> list[Json]:
 
 
 def _usage(usage: Json | None) -> Usage | None:
-    if not usage or not (given := tokens(usage, "input_tokens")):
+    if not usage or usage.get("output_tokens") is None or not (given := tokens(usage, "input_tokens")):
         return None
     details = usage.get("input_tokens_details")
     output = tokens(usage, "output_tokens")

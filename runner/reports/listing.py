@@ -23,6 +23,7 @@ def as_json(run: Run, totals: Totals) -> dict[str, Any]:
         "suites": [suite.name for suite in run.plan.suites],
         "targets": run.plan.targets,
         "totals": totals_json(totals),
+        "missing": run.missing(totals),
         "exitCode": run.decision and run.decision.exit_code,
     }
 
@@ -35,6 +36,7 @@ def lines(runs: Iterable[tuple[Run, Totals]]) -> list[str]:
 def _row(run: Run, totals: Totals) -> tuple[str, ...]:
     shard = run.plan.shard
     remarks = [run.mode] * (run.mode != "accuracy") + ["archived"] * run.archived
+    remarks += [f"{missing:,} missing"] if (missing := run.missing(totals)) else []
     remarks += [f"shard {shard.index}/{shard.count}"] if shard else []
     return (
         run.id,

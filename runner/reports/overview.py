@@ -49,11 +49,11 @@ def by_suite(report: ReportData) -> Table:
 
 def _table(heading: str, rows: Sequence[tuple[str, Metrics]], repeats: int) -> Table:
     columns: dict[str, Callable[[Metrics], str]] = {
-        "Passed": lambda f: f"{f.totals.passed}/{f.totals.total}",
+        "Passed": lambda f: f"{f.totals.passed}/{f.planned}",
         "Missing": lambda f: str(f.missing or UNKNOWN),
         "Accuracy": lambda f: percent(f.accuracy),
         "95% interval": lambda f: percent_range(f.interval),
-        "Coverage": lambda f: percent(f.coverage if f.totals.total else None),
+        "Coverage": lambda f: percent(f.scored / f.planned if f.planned else None),
     }
     if repeats > 1:
         columns[f"pass^{repeats}"] = lambda f: percent(f.pass_hat_k.get(repeats))

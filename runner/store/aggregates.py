@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from orjson import Fragment
 
+from runner.core.load import WARM_UP
 from runner.core.outcome import CASE_SKIPPED, Cause, Status
 from runner.core.run import Run
 from runner.store.browsing import QUESTION
@@ -12,8 +13,9 @@ from runner.store.cases import PLANNED, VERSION, digest_of
 from runner.store.database import Database
 from runner.store.suite_runs import SuiteRun
 
-_COUNTED = "outcomes.run = :run AND NOT confirming"
-_ENTRY = "outcomes.run = :run AND target = :target AND case_id BETWEEN :first AND :last"
+_MEASURED = f"stage IS NOT {WARM_UP}"
+COUNTED = f"outcomes.run = :run AND NOT confirming AND {_MEASURED}"  # the results that every figure rests on
+_ENTRY = f"outcomes.run = :run AND target = :target AND case_id BETWEEN :first AND :last AND {_MEASURED}"
 _SCORED = "status IN ('PASS', 'FAIL')"
 # Timeouts stay in latency. Other faults say nothing of the agent's speed, and quick ones would flatter it.
 _TIMED = "duration_ms IS NOT NULL AND NOT replayed AND (cause IS NOT 'target' OR reason = 'timeout')"
@@ -33,6 +35,7 @@ class CaseGroup(NamedTuple):
     cases: int
     degraded: int
     skipped: int
+    case_skips: int  # those of `skipped` whose case has `skip`
     timed: int
     began_at: float
     ended_at: int
@@ -53,7 +56,8 @@ class CaseGroup(NamedTuple):
 
 
 def groups(db: Database, run: Run) -> list[CaseGroup]:
-    query = f"""SELECT suite, target, failure_class, passed, scored, count(*), sum(degraded), sum(skipped), sum(timed),
+    query = f"""SELECT suite, target, failure_class, passed, scored, count(*), sum(degraded), sum(skipped),
+            sum(case_skips), sum(timed),
             min(began), max(ended), total(duration), total(waited), sum(input), sum(output), sum(cost), sum(unpriced),
             sum(paid_passes), sum(paid_replies), sum(judge_tokens), sum(judge_cost), sum(judge_unpriced), sum(graded),
             sum(points), sum(not_applied)
@@ -61,6 +65,7 @@ def groups(db: Database, run: Run) -> list[CaseGroup]:
             SELECT suite, target, failure_class,
                 sum(status = 'PASS') AS passed, sum({_SCORED}) AS scored,
                 sum(status = 'DEGRADED') AS degraded, sum(status = 'SKIPPED') AS skipped,
+                sum(status = 'SKIPPED' AND reason IS '{CASE_SKIPPED}') AS case_skips,
                 count(*) FILTER (WHERE {_TIMED}) AS timed,
                 min(finished_at - coalesce(duration_ms, 0) - waited_ms) AS began, max(finished_at) AS ended,
                 sum(duration_ms) AS duration, sum(waited_ms) AS waited,
@@ -73,7 +78,7 @@ def groups(db: Database, run: Run) -> list[CaseGroup]:
                 sum(judge_tokens) AS judge_tokens, sum(judge_cost) AS judge_cost,
                 count(*) FILTER (WHERE judge_tokens AND judge_cost IS NULL) AS judge_unpriced,
                 count(score) AS graded, sum(score) AS points, sum(rubrics_not_applied) AS not_applied
-            FROM outcomes WHERE {_COUNTED} GROUP BY target, case_id
+            FROM outcomes WHERE {COUNTED} GROUP BY target, case_id
         ) GROUP BY suite, target, failure_class, passed, scored"""
     return list(map(CaseGroup._make, db.execute(query, {"run": run.key})))
 
@@ -88,7 +93,7 @@ def case_counts(db: Database, run: Run, target: str) -> list[tuple[str | None, i
 def durations(db: Database, run: Run, target: str) -> Iterator[tuple[float, str, str | None]]:
     """Each latency with its suite and failure class, shortest first."""
     query = f"""SELECT duration_ms, suite, failure_class FROM outcomes
-        WHERE {_COUNTED} AND target = :target AND {_TIMED} ORDER BY duration_ms"""
+        WHERE {COUNTED} AND target = :target AND {_TIMED} ORDER BY duration_ms"""
     return db.execute(query, {"run": run.key, "target": target})
 
 
@@ -124,7 +129,7 @@ def unscored(db: Database, run: Run, limit: int) -> list[RepeatedMessage]:
     """The commonest explanations that several DEGRADED or SKIPPED attempts at one target share."""
     query = f"""SELECT json_extract(mismatches, '$[0].message') AS message, count(*), case_name, target, status, cause,
             min(case_id)
-        FROM outcomes WHERE {_COUNTED} AND NOT {_SCORED} AND mismatches != '[]'
+        FROM outcomes WHERE {COUNTED} AND NOT {_SCORED} AND mismatches != '[]'
         GROUP BY target, status, cause, message HAVING count(*) > 1
             AND (reason IS NOT '{CASE_SKIPPED}' OR count(DISTINCT case_id) > {_MOST_NAMED_SKIPS})
         ORDER BY count(*) DESC, target, message LIMIT :limit"""
@@ -134,7 +139,7 @@ def unscored(db: Database, run: Run, limit: int) -> list[RepeatedMessage]:
 def warnings(db: Database, run: Run, limit: int) -> list[RepeatedMessage]:
     """The commonest warnings."""
     query = f"""SELECT value, count(*), case_name, target, status, cause, min(case_id)
-        FROM outcomes, json_each(warnings) WHERE {_COUNTED} AND warnings != '[]'
+        FROM outcomes, json_each(warnings) WHERE {COUNTED} AND warnings != '[]'
         GROUP BY value ORDER BY count(*) DESC, value LIMIT :limit"""
     return [RepeatedMessage(*row[:-1]) for row in db.execute(query, {"run": run.key, "limit": limit})]
 

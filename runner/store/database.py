@@ -1,9 +1,10 @@
 """Opening the database, and bringing its schema up to date."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from runner.core.errors import EvalError
@@ -38,15 +39,33 @@ def connect(path: Path, *, create: bool = False) -> Database:
     elif not path.is_file():
         raise EvalError(f"there is no database at {path}; run `evalrunner run` first, or give --db")
     try:
-        db = sqlite3.connect(
-            path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database
-        )
-        db.path = path.resolve()
+        if path.is_file() and not all(os.access(each, os.W_OK) for each in (path, path.resolve().parent)):
+            return _read_only(path)
+        db = _open(path.resolve().as_uri(), path)
         if _version(db) < len(MIGRATIONS):
             _migrate(db)
         db.execute("PRAGMA synchronous = NORMAL")
     except sqlite3.Error as error:
         raise EvalError(f"cannot open the database {path}: {error}") from error
+    return db
+
+
+def _open(uri: str, path: Path) -> Database:
+    db = sqlite3.connect(uri, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database, uri=True)
+    db.path = path.resolve()
+    return db
+
+
+def _read_only(path: Path) -> Database:
+    """SQLite wants to create a log beside a database that has none, unless it is told that nothing will change."""
+    has_log = Path(f"{path.resolve()}-wal").exists()
+    db = _open(f"{path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", path)
+    if _version(db) < len(MIGRATIONS):
+        with closing(db) as older:
+            db = _open("", path)  # a temporary copy, which can be brought up to date
+            older.backup(db)
+        _migrate(db)
+    db.execute("PRAGMA query_only = ON")
     return db
 
 

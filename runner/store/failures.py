@@ -7,6 +7,7 @@ from runner.core import jsonio
 from runner.core.outcome import Result
 from runner.core.run import CaseRecord, Run
 from runner.store import rows
+from runner.store.aggregates import COUNTED
 from runner.store.database import Database
 
 
@@ -23,11 +24,11 @@ class Failure(NamedTuple):
 def of(db: Database, run: Run) -> Iterator[Failure]:
     """By failure class and violated rule, and then in suite order."""
     found = db.execute(
-        """SELECT cases.id, cases.suite, name, cases.failure_class, tags, target, violated_rule, min(repeat), count(*)
+        f"""SELECT cases.id, cases.suite, name, cases.failure_class, tags, target, violated_rule, min(repeat), count(*)
         FROM outcomes JOIN cases ON (cases.run, cases.id) = (outcomes.run, case_id)
-        WHERE outcomes.run = ? AND status = 'FAIL' AND NOT confirming GROUP BY case_id, target, violated_rule
+        WHERE {COUNTED} AND status = 'FAIL' GROUP BY case_id, target, violated_rule
         ORDER BY cases.failure_class NULLS LAST, violated_rule NULLS LAST, case_id, target""",
-        (run.key,),
+        {"run": run.key},
     )
     for case_id, suite, name, failure_class, tags, *attempts in found:
         yield Failure(CaseRecord(case_id, suite, name, failure_class, tuple(jsonio.loads(tags)), 0, b""), *attempts)

@@ -6,6 +6,7 @@ from typing import Any
 from runner.core.outcome import Outcome, Result, Status, Totals
 from runner.core.run import Run
 from runner.store import explanations, rows, suite_runs
+from runner.store.aggregates import COUNTED
 from runner.store.database import Database
 
 _TABLES = {
@@ -43,11 +44,12 @@ def result(db: Database, run: Run, outcome: Outcome) -> Result:
 
 def totals(db: Database, run: Run) -> Totals:
     """From the figures kept when the run ended, if it has, so that listing runs reads no results."""
-    kept = [entry.figures["totals"] for entry in suite_runs.of(db, run) if entry.figures] if run.decision else []
+    entries = suite_runs.of(db, run) if run.decision and not run.plan.load else []  # older ones counted the warm-up
+    kept = [entry.figures["totals"] for entry in entries if entry.figures]
     if kept:
         return Totals(*(sum(each[name] for each in kept) for name in ("passed", "failed", "degraded", "skipped")))
-    query = "SELECT status, count(*) FROM outcomes WHERE run = ? AND NOT confirming GROUP BY status"
-    counts = dict(db.execute(query, (run.key,)).fetchall())
+    query = f"SELECT status, count(*) FROM outcomes WHERE {COUNTED} GROUP BY status"
+    counts = dict(db.execute(query, {"run": run.key}).fetchall())
     return Totals(*(counts.get(status, 0) for status in ("PASS", "FAIL", "DEGRADED", "SKIPPED")))
 
 

@@ -21,6 +21,7 @@ class Metrics:
 
     totals: Totals
     missing: int  # attempts that were planned and have no final result
+    asked: int  # the results, without those of cases that have `skip`
     tallies: ScoreCounts  # of the scored cases
     mean_score: float | None
     rubrics_not_applied: int
@@ -43,12 +44,17 @@ class Metrics:
         return self.totals.passed + self.totals.failed
 
     @property
+    def planned(self) -> int:
+        """What people are shown shares of, so that a run which was cut short does not look complete."""
+        return self.asked + self.missing
+
+    @property
     def pass_rate(self) -> float:
-        return self.totals.passed / max(self.totals.total, 1)
+        return self.totals.passed / max(self.asked, 1)
 
     @property
     def coverage(self) -> float:
-        return self.scored / max(self.totals.total, 1)
+        return self.scored / max(self.asked, 1)
 
     @property
     def accuracy(self) -> float | None:
@@ -80,6 +86,7 @@ class Metrics:
             "totalDurationMs": round(self.elapsed_ms),
             "totals": totals_json(self.totals),
             "missing": self.missing,
+            "planned": self.planned,
             "passRate": self.pass_rate,
             "coverage": self.coverage,
             "scoredCases": sum(self.tallies.values()),
@@ -129,6 +136,7 @@ def combine(groups: Sequence[CaseGroup], planned: int, latency: Percentiles | No
     return Metrics(
         totals=totals,
         missing=max(0, planned - totals.total),
+        asked=totals.total - sum(group.case_skips for group in groups),
         tallies=tallies,
         mean_score=_per(_sum_known(group.points for group in groups), sum(group.graded for group in groups)),
         rubrics_not_applied=sum(group.rubrics_not_applied for group in groups),

@@ -81,7 +81,7 @@ def mismatches(line: AttemptLine) -> list[str]:
 def tally(totals: Totals, missing: int = 0) -> str:
     """The totals line in Saiku's format, followed by the number of attempts that have no result."""
     counts = f"{totals.failed} failed, {totals.degraded} degraded, {totals.skipped} skipped"
-    return f"{totals.passed}/{totals.total} passed, {counts}" + (f", {missing} missing" if missing else "")
+    return f"{totals.passed}/{totals.total + missing} passed, {counts}" + (f", {missing} missing" if missing else "")
 
 
 def explain(failed: FailedGate) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from runner.core.outcome import CASE_SKIPPED, Totals
+from runner.core.outcome import Totals
 from runner.core.run import Run
 from runner.core.suite import Suite
 from runner.stats.percentiles import PercentileCollector
@@ -43,8 +43,7 @@ class SuiteSummary:
 
     @property
     def asked(self) -> int:
-        """The number of results, without those of cases that have `skip`, which no gate counts."""
-        return self.figures.totals.total - self.skips.get(CASE_SKIPPED, 0)
+        return self.figures.asked
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import structlog
 
-from runner.api import process, running
+from runner.api import process, running, streams
 from runner.api.lifecycle import RunHooks
 from runner.api.options import Options
 from runner.core.errors import EvalError, InvalidFiles, Problem
@@ -30,6 +30,7 @@ log = structlog.get_logger()
 
 
 def main() -> None:
+    streams.prepare()
     request = RunRequest.model_validate_json(sys.stdin.readline())
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a python target may print

@@ -10,11 +10,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from runner.core.errors import Problem
+from runner.core.gates import UNTRUSTED
 from runner.core.spec import Spec
+from runner.gates import exit_status
 from runner.store import runs, suite_runs, trends
 from runner.store.database import Database
 from runner.store.suite_runs import SuiteRun
 from runner.store.trends import TrendPoint
+from runner.summary.run import summarize
 from runner.web.errors import HTTPError
 from runner.web.routes import wire
 from runner.web.routes.wire import Json
@@ -99,8 +102,10 @@ async def run_suites(request: Request) -> Response:
     launch = await state.launch(wire.query(request, RunSuitesQuery).target, (), skip_broken=True)
     await launch.ended()
     run_id = launch.started.run_id
-    results, failed = await state.read(_results, run_id) if run_id else ([], False)
+    results, status, report_only = await state.read(_results, run_id) if run_id else ([], UNTRUSTED, UNTRUSTED)
     skipped = [_skip(path, problem) for path, problem in launch.started.skipped.items()]
+    if skipped:
+        status, report_only = status or UNTRUSTED, UNTRUSTED
     passed, total = (sum(result[name] for result in results) for name in ("passed", "total"))
     remark = f", {len(skipped)} skipped" if skipped else ""
     reply = {
@@ -109,20 +114,25 @@ async def run_suites(request: Request) -> Response:
         "passed": passed,
         "results": results,
         "skipped": skipped,
-        "hasFailures": failed or bool(skipped),
+        "hasFailures": status != 0,
         "summary": f"{passed}/{total} cases passed across {len(results)} suite(s){remark}",
     }
-    return Json(reply, headers={"X-Run-Id": run_id} if run_id else None)
+    headers = {"X-Exit-Code": str(status), "X-Report-Only-Exit-Code": str(report_only)}
+    return Json(reply, headers=headers | ({"X-Run-Id": run_id} if run_id else {}))
 
 
-def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], bool]:
-    """Each suite's result, and whether a gate failed. An unfinished run is an error: its counts could mislead."""
+def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], int, int]:
+    """Each suite's result, and the exit status without and with --no-fail-on-regression.
+
+    An unfinished run is an error, because its counts could mislead.
+    """
     run = runs.find(db, run_id)
     if run.status != "completed" or not run.decision:
         why = f" ({run.stop_reason})" if run.stop_reason else ""
         raise HTTPError(503, f"run {run.id} was {run.status}{why}; `evalrunner resume {run.id}` finishes it")
     several = len(run.plan.targets) > 1
-    return [_result(entry, several) for entry in suite_runs.of(db, run)], run.decision.exit_code != 0
+    report_only = exit_status(run, summarize(db, run), run.decision.breaches, report_only=True)
+    return [_result(entry, several) for entry in suite_runs.of(db, run)], run.decision.exit_code, report_only
 
 
 def _result(entry: SuiteRun, name_target: bool) -> dict[str, Any]:
