@@ -135,7 +135,8 @@ def _usage(value: object) -> Usage | None:
     counts = {_COUNTS[name]: count for name, count in value.items() if name in _COUNTS and count is not None}
     if not all(type(count) in (int, float) and 0 <= count < 2**40 for count in counts.values()):
         raise ValueError("counts of tokens")
-    return Usage(**{name: int(count) for name, count in counts.items()}) if counts else None
+    whole = counts.keys() >= {"input_tokens", "output_tokens"}  # half a usage would be priced as if it were all
+    return Usage(**{name: int(count) for name, count in counts.items()}) if whole else None
 
 
 def _cost(value: object) -> float:
