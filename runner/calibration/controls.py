@@ -90,13 +90,11 @@ def _judged_cases(db: Database, run: Run, ids: Sequence[int], rubric: str | None
     """Each turn of a conversation counts as a case."""
     known, targets = built_in_rubrics() | run.plan.rubrics, deque(run.plan.targets)
     for case_id in ids:
-        whole = cases.get(db, run, case_id)
-        index, case = next(((n, each) for n, each in enumerate(whole.per_turn()) if each.rubrics), (0, whole))
+        case = cases.get(db, run, case_id)
         if not any(each.rubrics for each in case.per_turn()):
             continue
         targets.rotate()  # so that every target's traces are used
-        stored = (each for target in targets for each in results.attempts(db, run, case_id, target))
-        attempts = (asked.result for each in stored for asked in asked_turns(whole, each)[index : index + 1])
+        attempts = (each for target in targets for each in results.attempts(db, run, case_id, target))
         found = next((each for each in attempts if each.trace.reply), None)
         for turn, result in asked_turns(case, found) if found else ():
             named = (known.get(each) if isinstance(each, str) else each for each in turn.rubrics)
