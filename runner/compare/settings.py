@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from runner.compare.sides import Side
 from runner.loading.fingerprint import stored_digests
+from runner.loading.masking import Masker, uses_secret_variable
 
 
 class SettingChange(NamedTuple):
@@ -24,7 +25,10 @@ def setting_changes(base: Side, candidate: Side) -> tuple[SettingChange, ...] | 
     before, after = _settings(base), _settings(candidate)
     if before is None or after is None:
         return None
-    changes = (SettingChange(path, before.get(path), after.get(path)) for path in before | after)
+    # A run from before variables were stored unexpanded may hold the secret that the other side only names.
+    has_values = not all(side.run and side.run.plan.setting_digests for side in (base, candidate))
+    every = (SettingChange(path, before.get(path), after.get(path)) for path in before | after)
+    changes = (each for each in every if not (has_values and uses_secret_variable(f"{each.base} {each.candidate}")))
     # Variables are stored unexpanded, so only the digests show whether their values were the same.
     old, new = _digests(base), _digests(candidate)
     same = {setting for setting in old if old[setting] == new.get(setting)}
@@ -67,7 +71,7 @@ def _settings(side: Side) -> dict[str, Any] | None:
         "repeats": plan.repeats,
         "gitCommit": side.run.git_commit,
     }
-    return dict(_flatten(settings, ""))
+    return dict(_flatten(Masker().mask(settings), ""))
 
 
 def _flatten(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

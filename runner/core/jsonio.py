@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import pydantic_core
 
-from runner.core.offload import is_large
+from runner.core.offload import LARGE_BYTES, is_large
 
 _SLICE = 500  # items of a long list that are written at a time
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -31,6 +31,11 @@ def consume(data: bytearray) -> Any:
         return _INTERRUPTIBLE.decode(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def loads_in_thread(text: str) -> Any:
+    """`loads` for code that runs in a thread when its text is large."""
+    return consume(bytearray(text, "utf-8", "replace")) if len(text) > LARGE_BYTES else loads(text)
 
 
 def without_constants(document: bytes) -> bytes:

@@ -33,6 +33,10 @@ _SECRET_PAIR = re.compile(
 )
 
 
+def uses_secret_variable(text: str) -> bool:
+    return any(map(_VARIABLE.search, re.findall(r"\$\{(\w+)", text)))
+
+
 class Masker:
     """`mask` gives a copy without secrets, and gathers them in `found` so that they can be masked by value too."""
 

@@ -61,7 +61,7 @@ def has_reply_fields(data: object) -> bool:
 def from_text(text: str) -> Reply:
     """Text that is JSON in the default protocol is that reply. Any other text is the answer."""
     try:
-        data = jsonio.loads(text)
+        data = jsonio.loads_in_thread(text)
     except ValueError:
         data = None
     return to_reply(data if has_reply_fields(data) else {"answer": text.strip()})

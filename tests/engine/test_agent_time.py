@@ -11,7 +11,7 @@ from runner.core import jsonio
 from runner.scoring.rows import check
 from runner.store import rows
 from tests.support.project import case, echo, number, report, slow_echo, verdicts, write_config, write_suite
-from tests.support.server import Response, Server
+from tests.support.server import Response, Server, events
 
 # An async check runs on the event loop, so this one holds up the reading of every other reply.
 STALLING = "import time\nasync def stall(case, reply): time.sleep(1.5)"
@@ -81,3 +81,15 @@ async def test_only_two_huge_replies_are_held_parsed(tmp_path, monkeypatch):
         write_suite(tmp_path, [case(n, check="slow_check:wait") for n in range(5)])
         assert (await runner.run_async()).totals.passed == 5
     assert max(held) == 2
+
+
+@pytest.mark.anyio
+async def test_a_large_event_is_folded_off_the_clock(tmp_path, monkeypatch):
+    consume = jsonio.consume
+    monkeypatch.setattr(jsonio, "consume", lambda body: time.sleep(1) or consume(body))
+    monkeypatch.chdir(tmp_path)
+    stream = events({"delta": "item "}, {"rows": [{"n": n} for n in range(20_000)]}, {"delta": "0."})
+    with Server(lambda request: stream) as agent:
+        write_config(tmp_path, {"a": agent})
+        write_suite(tmp_path, [case(0, maxDuration="1s")])
+        assert (await runner.run_async()).totals.passed == 1

@@ -117,3 +117,17 @@ def test_masking_never_changes_a_verdict(cli, tmp_path, tenant_run):
 def test_a_case_is_never_asked_with_its_secret_still_masked(cli, tenant_run):
     assert cli("resume", "live", **with_env(TENANT=TENANT)).returncode == 1
     assert 'the secret in case "case-0"' in cli("resume", "live", **with_env(TENANT="another-tenant")).stderr
+
+
+def test_a_run_that_stored_its_values_in_clear_resumes_and_compares_without_showing_them(cli, tmp_path, db):
+    params, env = {"k": "${API_KEY_PROD}", "c": "Server=x;Password=hush-2"}, with_env(API_KEY_PROD="hush-1-long")
+    with Server(echo) as agent:
+        write_config(tmp_path, {"a": (agent, {"params": params})})
+        write_suite(tmp_path, 1)
+        cli("run", "--label", "old", **env)
+        as_released = "json_set(json_remove(plan, '$.settingDigests'), '$.config.targets.a.params', json(?))"
+        db.execute(f"UPDATE runs SET plan = {as_released}", (json.dumps(params | {"k": "hush-1-long"}),))
+        assert cli("resume", "old", **env).returncode == 0
+        cli("run", **env)
+    compared = cli("compare", "old", "latest").stdout
+    assert ("Candidate" in compared, "hush" in compared) == (True, False)

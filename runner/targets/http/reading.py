@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from runner.core.errors import Fault
+from runner.core.offload import LARGE_BYTES, offload, run_sized
 from runner.core.reply import Reply
+from runner.net.events import Event
 from runner.net.response import Response
 from runner.targets.http import HttpConfig
 from runner.targets.http.rules import Extractor, search
@@ -29,7 +31,8 @@ class ReplyReader:
         if (is_text or self._expects_stream) and await response.holds_json_lines():
             return replace(await self._read_stream(response), first_token_ms=None)  # it was read all at once
         data = await response.json()
-        return self.read_data(status | data if isinstance(status, dict) and isinstance(data, dict) else data, response)
+        data = status | data if isinstance(status, dict) and isinstance(data, dict) else data
+        return await run_sized(data, self.read_data, data, response)
 
     def read_data(self, data: Any, response: Response) -> Reply:
         return _reply(self._extractor(data) if self._extractor else data, response)
@@ -39,14 +42,30 @@ class ReplyReader:
         return str(found) if type(found) in (str, int) else None
 
     async def _read_stream(self, response: Response) -> Reply:
-        folder, first_token_ms = StreamFolder(self._by_name, self._extractor), None
+        """From the first large event on, events wait for the stream's end, so that folding them is not timed."""
+        folder = StreamFolder(self._by_name, self._extractor)
+        first_token_ms: float | None = None
+        waiting: list[tuple[Event, float]] = []
+
+        def add(event: Event, at_ms: float) -> None:
+            nonlocal first_token_ms
+            if folder.add(event) and first_token_ms is None:
+                first_token_ms = at_ms
+
+        def finish() -> Reply:
+            for each in waiting:
+                add(*each)
+            reply = _reply(folder.fields(), response)
+            return replace(reply, first_token_ms=first_token_ms, steps_unknown=not folder.has_trace)
+
         async for event in response.events(lines=not response.is_event_stream):
             if event.data == "[DONE]":
                 break
-            if folder.add(event) and first_token_ms is None:
-                first_token_ms = response.elapsed_ms
-        reply = _reply(folder.fields(), response)
-        return replace(reply, first_token_ms=first_token_ms, steps_unknown=not folder.has_trace)
+            if waiting or len(event.data) > LARGE_BYTES:
+                waiting.append((event, response.elapsed_ms))
+            else:
+                add(event, response.elapsed_ms)
+        return await offload(finish) if waiting else finish()
 
 
 def _reply(fields: Any, response: Response) -> Reply:

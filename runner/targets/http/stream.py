@@ -98,7 +98,7 @@ class StreamFolder:
 def _parsed(text: str) -> tuple[Any, bool]:
     """The data of an event, and whether it is JSON."""
     try:
-        return jsonio.loads(text), True
+        return jsonio.loads_in_thread(text), True
     except ValueError:
         return text, False
 
