@@ -25,10 +25,11 @@ def setting_changes(base: Side, candidate: Side) -> tuple[SettingChange, ...] | 
     before, after = _settings(base), _settings(candidate)
     if before is None or after is None:
         return None
-    # A run from before variables were stored unexpanded may hold the secret that the other side only names.
-    has_values = not all(side.run and side.run.plan.setting_digests for side in (base, candidate))
-    every = (SettingChange(path, before.get(path), after.get(path)) for path in before | after)
-    changes = (each for each in every if not (has_values and uses_secret_variable(f"{each.base} {each.candidate}")))
+    if not all(side.run and side.run.plan.setting_digests for side in (base, candidate)):
+        # A run from before variables were stored unexpanded may hold the secret that the other side only names.
+        secret = {path for path, value in (*before.items(), *after.items()) if uses_secret_variable(str(value))}
+        before, after = ({path: each[path] for path in each if path not in secret} for each in (before, after))
+    changes = (SettingChange(path, before.get(path), after.get(path)) for path in before | after)
     # Variables are stored unexpanded, so only the digests show whether their values were the same.
     old, new = _digests(base), _digests(candidate)
     same = {setting for setting in old if old[setting] == new.get(setting)}
