@@ -14,6 +14,7 @@ from runner.core.config import WarehouseConfig
 from runner.core.errors import Fault
 from runner.core.text import clip
 from runner.warehouse.clock import pin
+from runner.warehouse.constraints import QUERIES, Constraints, read_constraints
 from runner.warehouse.drivers import open_driver
 from runner.warehouse.statement import Statement
 from runner.warehouse.table import Schema, SqlError, Table
@@ -68,6 +69,13 @@ class QuerySession:
                 for name, sql in connection.exec_driver_sql(self._driver.DEFINITIONS):
                     found.setdefault(name.lower(), []).append(sql or "")
         return found
+
+    def constraints(self) -> Constraints:
+        """None are known for a cloud warehouse, which does not enforce them."""
+        if not (sql := QUERIES.get(self._driver.engine.dialect.name)):
+            return {}
+        with self._connection() as connection:
+            return read_constraints(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}))
 
     def interrupt(self) -> None:
         """Stop the query. An interruption that arrives just before it starts is lost, so repeat it."""

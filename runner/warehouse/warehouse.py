@@ -15,6 +15,7 @@ from runner.warehouse.table import ClockRead, Schema, SqlError, Table
 from runner.warehouse.threads import DaemonThreads
 
 if TYPE_CHECKING:
+    from runner.warehouse.constraints import Constraints
     from runner.warehouse.database import QuerySession, WarehouseEngine
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ class Warehouse:
         self._opening = anyio.Lock()
         self._database: WarehouseEngine | None = None
         self._schema: Schema | None = None
+        self._constraints: Constraints | None = None
         self._describing = anyio.Lock()
         self._description: dict[str, str] | None = None
         self._reading_definitions = anyio.Lock()
@@ -58,6 +60,11 @@ class Warehouse:
         if self._schema is None:
             self._schema = await self._run(lambda session: session.schema())
         return self._schema
+
+    async def constraints(self) -> "Constraints":
+        if self._constraints is None:
+            self._constraints = await self._run(lambda session: session.constraints())
+        return self._constraints
 
     async def description(self) -> dict[str, str]:
         """The values of `{{schema}}` and `{{dialect}}`."""
