@@ -33,7 +33,7 @@ def by_failed_check(case: Case, outcome: Outcome, reply: Reply | None) -> Explan
         summary = f"Replies with {got}, where the case expects {wanted}"
         return _explained("intent", summary, f"reply with {got} in place of {wanted}")
     if reply and reply.sql and reply.sql_error and reply.actual_intent != "REFUSED":
-        return _explained("sql-error", f"The SQL does not run: {_first_line(reply.sql_error)}", error_kind(reply))
+        return rejected_sql(reply.sql_error)
     if reply and reply.rows is None and (reply.sql_error or fails_on_rows(outcome)):
         return _without_rows(reply)
     causes = ordered_causes(_CAUSES.get(check, "other") for check in checks)
@@ -48,8 +48,9 @@ def by_failed_check(case: Case, outcome: Outcome, reply: Reply | None) -> Explan
     return Explanation(causes=causes, summary=sentence(summary), shared=shared)
 
 
-def error_kind(reply: Reply) -> str:
-    return f'get the error "{clip(_first_line(reply.sql_error or ""), 80)}"'
+def rejected_sql(error: str) -> Explanation:
+    message = clip(error.strip().partition("\n")[0])
+    return _explained("sql-error", f"The SQL does not run: {message}", f'get the error "{clip(message, 80)}"')
 
 
 def sentence(text: str) -> str:
@@ -73,7 +74,3 @@ def _explained(cause: FailureCause, summary: str, shared: str) -> Explanation:
 def _check_of(mismatch: Mismatch) -> str:
     """The first word of its path, after that of a conversation's turn."""
     return re.split(r"[.\[]", re.sub(r"^turns\[\d+\]\.", "", mismatch.path))[0]
-
-
-def _first_line(message: str) -> str:
-    return clip(message.strip().partition("\n")[0])

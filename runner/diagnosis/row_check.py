@@ -1,10 +1,11 @@
 """A case's own row check, applied to any query or rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import cast
 
+from runner.core import jsonio
 from runner.core.reply import Reply
 from runner.core.suite import Case, Row
 from runner.diagnosis.queries import BoundedWarehouse
@@ -20,6 +21,7 @@ class RowCheck:
     warehouse: BoundedWarehouse
     expected: list[Row]  # what the reference gives now
     _reference: Reference
+    _results: dict[str, int] = field(default_factory=dict)  # a hash of the rows of each query that ran
 
     @classmethod
     async def of(cls, case: Case, warehouse: BoundedWarehouse) -> "RowCheck":
@@ -43,4 +45,11 @@ class RowCheck:
         """Whether a reply with this SQL would pass. It costs one query, which reads no more rows than it must."""
         enough = None if self.case.ignore_duplicates else max(len(self.expected), 1)
         table = await self.warehouse.try_query(sql, self.case.as_of, enough)
-        return table is not None and not table.truncated and await self.accepts(table.rows)
+        if table is None:
+            return False
+        self._results[sql] = hash(sql if table.truncated else jsonio.dumps(table.rows))
+        return not table.truncated and await self.accepts(table.rows)
+
+    def known_result(self, sql: str) -> int | None:
+        """Equal for queries that `passes` found to give the same rows. None for one that failed or was not tried."""
+        return self._results.get(sql)

@@ -1,9 +1,31 @@
-"""Finds the smallest change to the agent's own SQL that makes it pass."""
+"""Finds the smallest change to the agent's own SQL that makes it pass.
+
+parsing.py         reads both queries into a form in which their parts can be exchanged
+alignment.py       lists their differences as edits, with joins.py, filters.py, columns.py and the like
+across_shapes.py   lists more, for queries that do not line up
+search.py          runs candidates until it has the fewest edits that pass
+summary.py         says what those edits are, in the words of wording.py
+"""
+
+from anyio import to_thread
 
 from runner.core.explanation import Explanation
 from runner.core.reply import Reply
+from runner.diagnosis.repair.candidates import Candidates
+from runner.diagnosis.repair.search import Repair, RepairSearch
+from runner.diagnosis.repair.summary import summarize
 from runner.diagnosis.row_check import RowCheck
 
 
 async def repair(reply: Reply, check: RowCheck) -> Explanation | None:
-    return None
+    """A proven explanation, or None. It may raise `OutOfQueries`, or `Fault` if the warehouse is down."""
+    schema, dialect = await check.warehouse.warehouse.schema(), check.warehouse.dialect
+    candidates = await to_thread.run_sync(Candidates.read, reply.sql or "", check.case.references[0], dialect, schema)
+    if candidates is None:
+        return None
+    unchanged = await candidates.make(())
+    if await check.passes(unchanged.sql):  # writing it out again can fix its syntax, but explains no wrong row
+        found = Repair((), unchanged) if reply.sql_error else None
+    else:
+        found = await RepairSearch(candidates, check).run()
+    return await summarize(found, candidates, reply, check) if found else None

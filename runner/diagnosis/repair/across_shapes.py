@@ -1,0 +1,108 @@
+"""Edits for queries of different shapes, as when one filters in a CTE and the other at the end.
+
+Each SELECT of the agent's is compared with each of the reference's, by the names of their columns. The edits do not
+add up to the reference, so they are tried alone or in pairs.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sqlglot import exp
+
+from runner.diagnosis.repair import joins
+from runner.diagnosis.repair.columns import column_edits
+from runner.diagnosis.repair.edits import Edit, Piece, merged
+from runner.diagnosis.repair.expressions import SelectPair
+from runner.diagnosis.repair.filters import conditions, filter_edits
+from runner.diagnosis.repair.modifiers import distinct_edits, limit_edits, order_edits
+from runner.diagnosis.repair.nodes import Node, key, likeness, own_nodes, words
+from runner.diagnosis.repair.sources import SchemaIndex, sources, tables_under
+
+MOST_PAIRS = 60  # of SELECTs, the most alike first
+
+
+def edits_across_shapes(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> list[Edit]:
+    """The likeliest first. A mistake that is made in several places is also offered as one edit."""
+    pairs = [(a, b) for a in own.find_all(exp.Select) for b in reference.find_all(exp.Select)]
+    related = [(a, b) for a, b in pairs if tables_under(a) & tables_under(b)] if len(pairs) > 1 else []
+    in_both = _parts(own) & _parts(reference)
+    by_gist: dict[tuple[str, ...], dict[int, Edit]] = {}
+    for a, b in sorted(related, key=lambda each: -likeness(*each))[:MOST_PAIRS]:
+        pair = SelectPair(a, b, schema, partial(_by_name, a, schema), lambda *_: [])
+        for coarse in _edits(pair, tables_under(reference)):
+            for edit in (coarse, *coarse.finer):
+                if edit.finding and not _is_only_moved(edit, in_both):
+                    by_gist.setdefault(edit.finding.gist, {}).setdefault(id(edit.at), edit)
+    found: list[Edit] = []
+    for same in (list(each.values()) for each in by_gist.values()):
+        found += same if len(same) == 1 else [*same, merged(same)]
+    return sorted(found, key=_unlikeliness)
+
+
+def _edits(pair: SelectPair, wanted_tables: set[str]) -> Iterator[Edit]:
+    paired, extra, _ = joins.pair_sources(pair)
+    yield from filter_edits(pair, {other.alias: own.join for own, other in paired}, ())
+    columns = column_edits(pair, "some")
+    yield from columns.edits
+    yield from distinct_edits(pair)
+    if (order := pair.other.args.get("order")) and (piece := pair.translate(order)):
+        yield from order_edits(pair.own, piece, columns.changed)
+    if pair.other.args.get("limit"):
+        yield from limit_edits(pair.own, pair.other)
+    yield from joins.side_edits(pair, paired)
+    yield from (joins.drop_join(pair, each) for each in extra if not tables_under(each.node) <= wanted_tables)
+
+
+def _by_name(select: exp.Select, schema: SchemaIndex, node: Node) -> Piece | None:
+    """A column that the agent's SELECT cannot see is replaced by its definition, if the reference computes it."""
+    holder = exp.Paren(this=node.copy())
+    inner = {each.alias for query in node.find_all(exp.Select) for each in sources(query)}
+    visible = [(each, schema.columns(each)) for each in sources(select)]
+    for column, copy in list(zip(node.find_all(exp.Column), holder.this.find_all(exp.Column), strict=True)):
+        if column.table.lower() in inner:
+            continue
+        name, table = column.name.lower(), column.meta.get("table", "").lower()
+        definition = _definition(column, schema)
+        defined = definition and _by_name(select, schema, definition)
+        holders = [
+            each for each, names in visible if name in names and (definition or not each.table or each.table == table)
+        ]
+        if defined:
+            bracketed = isinstance(defined.node, exp.Binary) and isinstance(copy.parent, exp.Binary)
+            copy.replace(exp.Paren(this=defined.node) if bracketed else defined.node)
+        elif holders:
+            copy.set("table", max(holders, key=lambda each: table in tables_under(each.node)).identifier)
+        else:
+            return None
+    return Piece(holder.this.pop())
+
+
+def _definition(column: exp.Column, schema: SchemaIndex) -> Node | None:
+    select = column.find_ancestor(exp.Select)
+    for source in sources(select) if select else ():
+        if source.alias == column.table.lower() and source.query:
+            item = schema.columns(source).get(column.name.lower())
+            return item.unalias() if item else None
+    return None
+
+
+def _parts(query: exp.Query) -> set[str]:
+    """Its conditions, columns and keys, without the names of their tables."""
+    found: list[Node] = []
+    for select in query.find_all(exp.Select):
+        found += [each.node for each in conditions(select)]
+        found += [each for each in own_nodes(select) if isinstance(each, exp.AggFunc | exp.Distinct)]
+    return {key(each, tables=False) for each in found}
+
+
+def _is_only_moved(edit: Edit, in_both: set[str]) -> bool:
+    """Whether it adds, drops or replaces something that both queries have somewhere."""
+    nodes = edit.finding.nodes if edit.finding else []
+    return bool(nodes) and all(key(each, tables=False) in in_both for each in nodes)
+
+
+def _unlikeliness(edit: Edit) -> tuple[bool, float]:
+    """A part that is nearly the reference's is the likeliest mistake, and then one that is missing or added."""
+    nodes = edit.finding.nodes if edit.finding else []
+    near = len(nodes) == 2 and bool(words(nodes[0]) & words(nodes[1]) or nodes[0].is_number)
+    return edit.clause not in ("filter", "columns", "joins"), 0 if near else len(nodes)

@@ -1,0 +1,244 @@
+"""Reads a query into a form in which its parts can be compared and exchanged, and writes that form back.
+
+In that form every column names its source, no clause refers to a result column by alias or number, and USING is spelled
+out as ON. Each node notes in `meta` how it was written, so that `write` can give the author's own spelling back.
+"""
+
+from collections.abc import Collection
+from itertools import count
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+from runner.diagnosis.repair.nodes import Node, key, unwrapped
+from runner.diagnosis.repair.sources import NAMELESS, SchemaIndex, Source, cte_of, first_select, sources
+from runner.warehouse.statement import sqlglot_dialect
+
+MOST_NODES = 20_000  # far above a real query; a tree is copied for every candidate
+_UNNAMED = "_unnamed"  # starts the alias of a subquery that was written without one
+_BORROWED = "_reference"  # starts every alias of the reference, so that none can clash with the agent's
+
+
+def parse(sql: str, dialect: str, schema: SchemaIndex, *, as_reference: bool = False) -> exp.Query | None:
+    """None unless it is one query that can be read. A reference has no CTEs after this, so each part stands alone."""
+    try:
+        trees = [tree for tree in sqlglot.parse(sql, sqlglot_dialect(dialect)) if tree and tree.key != "semicolon"]
+    except (SqlglotError, RecursionError):
+        return None
+    if len(trees) != 1 or not isinstance(tree := unwrapped(trees[0]), exp.Query):
+        return None
+    tree.pop()
+    for node in list(tree.walk()):
+        node.meta.clear()  # positions in the text, which only make copies slow
+        node.comments = None
+        if isinstance(node, exp.Placeholder) and node.name == "as_of":
+            node.replace(exp.var(":as_of"))
+    if _size(tree) > MOST_NODES or (as_reference and not _inline_ctes(tree)):
+        return None
+    _qualify(tree, schema, quotes_text=dialect == "sqlite")
+    if as_reference:
+        _borrow_aliases(tree)
+    return tree
+
+
+def write(tree: Node, dialect: str, ambiguous: Collection[str] = ()) -> str:
+    """This changes the tree. Columns that are named in `ambiguous` stay qualified."""
+    keep = set(ambiguous)
+    for join in tree.find_all(exp.Join):
+        if (using := join.meta.get("using")) and join.args.get("on") and key(join.args["on"]) == join.meta["on"]:
+            join.set("on", None)
+            join.set("using", [exp.to_identifier(name, quoted=quoted) for name, quoted in using.values()])
+        else:
+            keep.update(using or ())
+    for node in [node for node in tree.walk() if "written" in node.meta]:
+        _refer_to_result(node)
+    for select in list(tree.find_all(exp.Select)):
+        return_aliases(select)
+    for column in tree.find_all(exp.Column):
+        if column.table.startswith(_UNNAMED) or (column.meta.get("bare") and column.name.lower() not in keep):
+            column.set("table", None)
+    return generate(tree, dialect, pretty=True)
+
+
+def generate(tree: Node, dialect: str, *, pretty: bool = False) -> str:
+    """This changes the tree. Unlike sqlglot, it writes `x NOT IN` and `x IS NOT` as people do."""
+    generator = sqlglot_dialect(dialect).generator(pretty=pretty, unsupported_level=ErrorLevel.IGNORE)
+    holder = exp.Paren(this=tree)
+    for negation in reversed(list(holder.find_all(exp.Not))):
+        test = negation.this
+        if isinstance(test, exp.In | exp.Between) and isinstance(test.this, exp.Column):
+            negation.replace(test).set("this", exp.var(f"{generator.sql(test.this)} NOT"))
+        elif isinstance(test, exp.Is) and isinstance(test.expression, exp.Null) and not test.args.get("negate"):
+            negation.replace(test).set("expression", exp.Not(this=exp.null()))
+    return generator.generate(holder.this.pop(), copy=False)
+
+
+def _size(tree: Node) -> int:
+    return sum(1 for _ in tree.walk())
+
+
+def _inline_ctes(tree: exp.Query) -> bool:
+    """False if that would make the tree too large. A recursive WITH stays as it is."""
+    size = _size(tree)
+    for clause in reversed(list(tree.find_all(exp.With))):
+        if clause.recursive or not clause.parent:
+            continue
+        for cte in clause.expressions:
+            for table in [each for each in clause.parent.find_all(exp.Table) if cte_of(each) is cte]:
+                if (size := size + _size(cte)) > MOST_NODES:
+                    return False
+                alias = cte.args["alias"].copy()
+                alias.set("this", (table.args.get("alias") or table).this.copy())
+                table.replace(exp.Subquery(this=cte.this.copy(), alias=alias)).meta["name"] = cte.alias
+        clause.pop()
+    return True
+
+
+def _qualify(tree: exp.Query, schema: SchemaIndex, *, quotes_text: bool) -> None:
+    selects, numbers = list(tree.find_all(exp.Select)), count(1)
+    for source in (source for select in selects for source in sources(select)):
+        if not source.alias:
+            source.node.set("alias", exp.TableAlias(this=exp.to_identifier(f"{_UNNAMED}{next(numbers)}")))
+        elif not isinstance(source.node, exp.Table):
+            source.node.meta.setdefault("name", source.node.alias)
+    for select in reversed(selects):
+        _spell_out_using(select, schema)
+    visible = {id(select): [(each, schema.columns(each)) for each in sources(select)] for select in selects}
+    results: list[tuple[Node, Node]] = []  # each mention of a result column, with that column
+    resolved: list[tuple[Node, Source]] = []
+    for column in list(tree.find_all(exp.Column)):
+        scopes = _scopes(column)
+        if not scopes or column.is_star:
+            continue
+        found = [[each for each, names in visible[id(scope)] if _holds(each, names, column)] for scope in scopes]
+        item = None if column.table else _item_named(scopes[0], column)
+        if item and (not found[0] or _is_key_of(column, exp.Order)):
+            results.append((column, item))
+        elif source := next((each[0] for each in found if each), None):
+            column.meta["table"] = source.name
+            resolved.append((column, source))
+            if not column.table:
+                column.meta["bare"] = True
+                column.set("table", source.identifier)
+        elif quotes_text and not column.table and column.this.args.get("quoted"):  # SQLite reads it as text
+            column.replace(exp.Literal.string(column.name))
+    for number in tree.find_all(exp.Literal):
+        if number.is_int and (_is_key_of(number, exp.Order) or _is_key_of(number, exp.Group)):
+            items = scopes[0].expressions if (scopes := _scopes(number)) else []
+            if 0 < int(number.name) <= len(items) and not any(item.is_star for item in items):
+                results.append((number, items[int(number.name) - 1]))
+    for column, source in resolved:
+        column.meta["origin"] = _origin(source, column.name.lower(), schema)
+    for mention, item in results:
+        meant = item.unalias().copy()
+        meant = (
+            exp.Paren(this=meant) if isinstance(mention.parent, exp.Binary) and isinstance(meant, exp.Binary) else meant
+        )
+        mention.replace(meant).meta["written"] = "number" if mention.is_int else "alias"
+
+
+def _origin(source: Source, name: str, schema: SchemaIndex) -> str:
+    """Such as "orders.status", even for a column that a CTE passes on."""
+    if not source.query:
+        return f"{source.table}.{name}" if source.table else name
+    item = unwrapped(schema.columns(source).get(name) or exp.null())
+    inner = (each for each in sources(first_select(source.query)) if each.alias == item.text("table").lower())
+    found = next(inner, None) if isinstance(item, exp.Column) else None
+    return _origin(found, item.name.lower(), schema) if found else name
+
+
+def _scopes(node: Node) -> list[exp.Select]:
+    """The SELECTs around it, nearest first. The ORDER BY of a UNION is in none."""
+    found: list[exp.Select] = []
+    while node.parent:
+        node = node.parent
+        if isinstance(node, exp.Select):
+            found.append(node)
+        elif isinstance(node, exp.SetOperation) and not found:
+            break
+    return found
+
+
+def _holds(source: Source, names: Collection[str], column: exp.Column) -> bool:
+    return source.alias == column.table.lower() if column.table else column.name.lower() in names
+
+
+def _item_named(select: exp.Select, column: exp.Column) -> Node | None:
+    for item in select.expressions:
+        if any(each is column for each in item.find_all(exp.Column)):
+            return None  # an item may refer only to those before it
+        if item.alias.lower() == column.name.lower():
+            found: Node = item
+            return found
+    return None
+
+
+def _is_key_of(node: Node, clause: type[Node]) -> bool:
+    parent = node.parent.parent if isinstance(node.parent, exp.Ordered) else node.parent
+    return isinstance(parent, clause) and isinstance(parent.parent, exp.Select)
+
+
+def _spell_out_using(select: exp.Select, schema: SchemaIndex) -> None:
+    found = sources(select)
+    for place, source in enumerate(found):
+        if not (source.join and (using := source.join.args.get("using"))):
+            continue
+        equalities = []
+        for name in (each.this if isinstance(each, exp.Column) else each for each in using):
+            left = next((each for each in found[:place] if name.name.lower() in schema.columns(each)), found[0])
+            equalities.append(exp.column(name, left.identifier).eq(exp.column(name, source.identifier)))
+        source.join.set("using", None)
+        source.join.set("on", exp.and_(*equalities))
+        spelling = {each.name.lower(): (each.name, bool(each.args.get("quoted"))) for each in using}
+        source.join.meta.update(using=spelling, on=key(source.join.args["on"]))
+
+
+def _borrow_aliases(tree: exp.Query) -> None:
+    numbers = count(1)
+    for select in reversed(list(tree.find_all(exp.Select))):  # the innermost first, since its names hide the others
+        for source in sources(select):
+            source.node.meta["name"] = source.name
+            _rename(select, source, f"{_BORROWED}{next(numbers)}")
+    for node in tree.walk():
+        for note in ("bare", "using"):
+            node.meta.pop(note, None)
+        if not _is_key_of(node, exp.Order):  # elsewhere, the agent's alias might be taken for a table's column
+            node.meta.pop("written", None)
+
+
+def _rename(select: exp.Select, source: Source, alias: str) -> None:
+    old = source.alias
+    for column in select.find_all(exp.Column):
+        if column.table.lower() == old:
+            column.set("table", exp.to_identifier(alias))
+    clause = source.node.args.get("alias") or exp.TableAlias()
+    clause.set("this", exp.to_identifier(alias))
+    source.node.set("alias", clause)
+
+
+def return_aliases(select: exp.Select) -> None:
+    """Name each source that came from the reference after its table."""
+    for source in sources(select):
+        if source.alias.startswith(_UNNAMED):
+            source.node.set("alias", None)
+        elif source.alias.startswith(_BORROWED):
+            taken = {each.table.lower() for each in select.find_all(exp.Column)} | {s.alias for s in sources(select)}
+            name = source.name.lower().replace(NAMELESS, "subquery")
+            alias = next(each for n in count(1) if (each := name if n == 1 else f"{name}_{n}") not in taken)
+            _rename(select, source, alias)
+            if alias == source.table and not source.node.this.args.get("quoted"):
+                source.node.set("alias", None)
+
+
+def _refer_to_result(node: Node) -> None:
+    """Write it by its alias or number again, if the SELECT still has such a column."""
+    for number, item in enumerate(scopes[0].expressions if (scopes := _scopes(node)) else (), 1):
+        if any(each is node for each in item.walk()):
+            return
+        if key(item) == key(node):
+            if node.meta["written"] == "number" and not any(each.is_star for each in scopes[0].expressions):
+                node.replace(exp.Literal.number(number))
+            elif item.alias:
+                node.replace(exp.column(item.args["alias"]))
+            return

@@ -1,0 +1,129 @@
+"""Looks for the fewest edits that make the agent's query pass, by running candidates."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import TypeVar
+
+from anyio import to_thread
+
+from runner.core.explanation import FailureCause, ordered_causes
+from runner.diagnosis.queries import OutOfQueries
+from runner.diagnosis.repair.across_shapes import edits_across_shapes
+from runner.diagnosis.repair.alignment import Alignment
+from runner.diagnosis.repair.candidates import Candidate, Candidates
+from runner.diagnosis.repair.edits import Edit, with_needs
+from runner.diagnosis.row_check import RowCheck
+
+# How many candidates each step may try, so that no step uses up the queries of the later ones.
+MOST_SINGLES = 20
+MOST_PAIRS = 25
+MOST_FINER = 10
+SPARE_QUERIES = 12  # left for narrowing and describing what was found
+MOST_CAUSES = 3  # more than that is another query
+SMALL_CHANGE = 8  # words; a larger repair is worth comparing with others
+
+Edits = tuple[Edit, ...]
+T = TypeVar("T")
+
+
+def causes_of(edits: Iterable[Edit]) -> tuple[FailureCause, ...]:
+    return ordered_causes(edit.cause for edit in with_needs(edits) if edit.finding)
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    edits: Edits
+    candidate: Candidate
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        return len(causes_of(self.edits)), self.candidate.words_changed
+
+
+class RepairSearch:
+    def __init__(self, candidates: Candidates, check: RowCheck) -> None:
+        self._candidates = candidates
+        self._check = check
+        self._best: Repair | None = None
+
+    async def run(self) -> Repair | None:
+        """At the limit on queries, a repair that has passed is returned, although a smaller one may exist."""
+        try:
+            await self._search()
+            await self._narrow()
+        except OutOfQueries:
+            if not self._best:
+                raise
+        return self._best
+
+    async def _search(self) -> None:
+        trees = self._candidates.own, self._candidates.reference, self._candidates.schema
+        alignment = await to_thread.run_sync(Alignment, *trees)
+        edits = alignment.edits
+        if not await self._first((edit,) for edit in sorted(edits, key=lambda e: bool(e.needs))[:MOST_SINGLES]):
+            await self._shrink(tuple(edits))
+        if self._best and self._best.cost <= (1, SMALL_CHANGE):
+            return
+        others = alignment.alternatives + await to_thread.run_sync(edits_across_shapes, *trees)
+        await self._first(self._affordable(((edit,) for edit in others), MOST_SINGLES + 10))
+        if self._best and self._best.cost[0] <= 2:
+            return
+        present = causes_of(edits)
+        for causes in self._affordable((*combinations(present, 1), *combinations(present, 2)), MOST_PAIRS):
+            if await self._shrink(tuple(edit for edit in edits if edit.cause in causes)):
+                break
+        if not self._best or self._best.cost[0] > 2:
+            await self._first(self._affordable(await self._promising_pairs(edits + others), MOST_PAIRS))
+
+    async def _passes(self, edits: Edits) -> bool:
+        """Also keep it, if it is the best repair so far."""
+        candidate = await self._candidates.make(edits)
+        if not await self._check.passes(candidate.sql):
+            return False
+        repair, causes = Repair(edits, candidate), len(causes_of(edits))
+        if causes <= MOST_CAUSES and not candidate.is_rewrite(causes):
+            self._best = min(repair, self._best or repair, key=lambda each: each.cost)
+        return True
+
+    async def _first(self, trials: Iterable[Edits]) -> bool:
+        """Try each until one is a better repair than the best so far."""
+        before = self._best
+        for edits in trials:
+            if await self._passes(edits) and self._best is not before:
+                return True
+        return False
+
+    async def _shrink(self, edits: Edits) -> bool:
+        """If these pass, leave out whole causes and then single edits, for as long as the rest still pass."""
+        before = self._best
+        if not edits or not await self._passes(edits):
+            return False
+        by_cause = [[edit for edit in edits if edit.cause == cause] for cause in causes_of(edits)]
+        for unneeded in [*by_cause, *([edit] for edit in reversed(edits))] * 2:  # one edit can make another needless
+            rest = tuple(edit for edit in edits if edit not in unneeded)
+            if 0 < len(rest) < len(edits) and await self._passes(rest):
+                edits = rest
+        return self._best is not before
+
+    async def _promising_pairs(self, edits: Sequence[Edit]) -> Iterator[Edits]:
+        """Pairs of edits that each changed the result when it was tried alone."""
+        unchanged = self._check.known_result((await self._candidates.make(())).sql)
+        results = {edit: self._check.known_result((await self._candidates.make((edit,))).sql) for edit in edits[:50]}
+        useful = [edit for edit, result in results.items() if result is not None and result != unchanged]
+        return ((a, b) for place, b in enumerate(useful) for a in useful[:place])
+
+    async def _narrow(self) -> None:
+        for edit in self._best.edits if self._best else ():
+            assert self._best
+            now = self._best.edits
+            choices = (*combinations(edit.finer, 1), *(combinations(edit.finer, 2) if edit.clause == "columns" else ()))
+            for finer in choices[:MOST_FINER]:
+                trial = tuple(each for old in now for each in (finer if old is edit else (old,)))
+                if await self._first([trial]):
+                    break
+
+    def _affordable(self, trials: Iterable[T], most: int) -> Iterator[T]:
+        for trial in islice(trials, most):
+            if self._check.warehouse.queries_left > SPARE_QUERIES:
+                yield trial
