@@ -9,6 +9,7 @@ from runner.core.conversation import deciding_turn
 from runner.store import cases, results, runs
 from tests.support.judges import outcomes
 from tests.support.project import finish, started, until, write_config, write_suite
+from tests.support.providers import provider, reply
 from tests.support.server import HANG, Response, Server
 
 ROWS = [{"region": "EMEA", "total": 5}]
@@ -164,3 +165,18 @@ def test_a_request_that_cannot_carry_the_conversation_gets_a_warning(tmp_path, b
     project(tmp_path, {"type": "http", "url": "http://localhost", "body": body})
     found = validate([tmp_path / "suites"], tmp_path / "evals.yaml").warnings
     assert ["as a new question" in each.message for each in found] == [True] * warnings
+
+
+def test_a_model_is_sent_its_own_replies_and_may_ask_back_in_plain_words(cli, tmp_path):
+    with Server(provider(reply("By what?"), reply("You are welcome."))) as server:
+        model = {"type": "model", "api": "openai-chat", "baseUrl": f"{server.url}/v1", "model": "m"}
+        project(tmp_path, model, [TURNS[0], TURNS[2]])
+        assert run(cli)[0]["status"] == "PASS"
+    assert [each["content"] for each in server.requests[1].json["messages"]] == [
+        "Show me the sales",
+        "By what?",
+        "Thanks",
+    ]
+    (tmp_path / "export.jsonl").write_text(cli("export", "latest").stdout)
+    project(tmp_path, {"type": "replay", "file": "export.jsonl"}, [TURNS[0], TURNS[2]])
+    assert run(cli)[0]["status"] == "PASS"
