@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runner.core.config import DEMO_URL, CallConfig, EndpointConfig, TargetConfig
 from runner.core.errors import EvalError, InvalidFiles
+from runner.core.template import with_samples
 from runner.loading.config import ConfigFile
 from runner.loading.nodes import Diagnostics, MappingNode, untyped
 from runner.loading.variables import has_variable
@@ -78,7 +79,7 @@ def _checks(settings: CallConfig, folder: Path) -> Iterator[tuple[str, Callable[
     values = settings.model_dump()
     checks: dict[str, Callable[[], object]] = {}
     if isinstance(settings, EndpointConfig):
-        checks |= {key: partial(parse_url, values[key]) for key in ("baseUrl", "url") if values.get(key)}
+        checks |= {key: partial(parse_url, with_samples(values[key])) for key in ("baseUrl", "url") if values.get(key)}
         if settings.ca_file:
             checks["caFile"] = partial(require_file, folder / settings.ca_file)
         yield "headers", partial(request_headers, parse_url("http://localhost"), settings.headers)

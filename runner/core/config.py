@@ -77,6 +77,7 @@ class TargetConfig(CallConfig):
     TEMPLATES: ClassVar[tuple[str, ...]] = ()  # the settings whose placeholders are filled in for each case
 
     run_sql: bool | None = None  # a reply without rows gets them by running its SQL
+    rows_from: str | None = None  # "answer" for its last Markdown table, or the tool whose last result is the rows
 
     def open(self, context: Any) -> AbstractAsyncContextManager[Target]:
         """Get ready to ask. `context` is a `TargetContext`, which this layer cannot import."""

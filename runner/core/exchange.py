@@ -11,3 +11,4 @@ class Exchange:
     headers: dict[str, str] = field(default_factory=dict)
     status: str | None = None  # such as "HTTP 200, application/json"; None if nothing came back
     reply: bytearray = field(default_factory=bytearray)
+    failed: bool = False  # the reply tells of an error, so it holds no answer

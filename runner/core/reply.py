@@ -6,6 +6,7 @@ from datetime import datetime
 from time import perf_counter
 from typing import Any, Protocol, runtime_checkable
 
+from runner.core import jsonio
 from runner.core.errors import Fault
 from runner.core.exchange import Exchange
 from runner.core.suite import Cube, Row, Turn
@@ -32,6 +33,13 @@ class CallStats:
         """Note that the time since a reply arrived was ours."""
         self.received_at = received_at
         self.handling_ms += (perf_counter() - received_at) * 1000
+
+    def record(self, to: str, request: Any, status: str, reply: Any, *, failed: bool = False) -> None:
+        """Keep an exchange, if they are being kept. `reply` is bytes, text or data."""
+        if self.exchanges is not None:
+            raw = reply.encode(errors="replace") if isinstance(reply, str) else reply
+            raw = raw if isinstance(raw, bytes | bytearray) else jsonio.dumps(raw)
+            self.exchanges.append(Exchange(to, request, status=status, reply=bytearray(raw), failed=failed))
 
     def reset(self) -> None:
         for each in fields(self):

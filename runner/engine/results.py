@@ -19,6 +19,7 @@ from runner.scoring.alternatives import trace_of
 from runner.scoring.intent import intent_of
 from runner.scoring.scorer import Reference, Scorer, Verdict
 from runner.targets.normalize import normalized
+from runner.targets.tables import with_rows_from
 
 ANSWER_LIMIT = 10_000  # characters in reports; the trace keeps the whole
 
@@ -33,14 +34,15 @@ class ResultBuilder:
         """Every reply is scored through here, and only after it has become exactly the value that will be stored."""
         recorded_status = reply.recorded_status
         stored = bool(recorded_status or reply.replayed)
+        settings = self.plan.config["targets"][attempt.target]
         try:
             if stored:
                 reply = await run_sized(reply, self._unmasked, reply, attempt.case, reference)
-            reply, digest = await run_sized(reply, _prepared, reply)
+            reply, digest = await run_sized(reply, _prepared, reply, settings.get("rowsFrom"))
         except Fault as fault:
             return degraded(attempt, fault, duration_ms=round(duration_ms, 3))
         case, usage, text = attempt.case, reply.usage, reply.answer or reply.refusal
-        if self.plan.config["targets"][attempt.target].get("runSql"):
+        if settings.get("runSql"):
             reply, verdict = await self.scorer.run_and_score(case, reply, duration_ms, reference)
             digest = await run_sized(reply.rows, _digest, reply)
         else:
@@ -113,8 +115,10 @@ def unstorable(result: Result, error: ValueError) -> Result:
     return Result(replace(stripped, status="DEGRADED", cause="target", reason="crash", score=None), Trace())
 
 
-def _prepared(reply: Reply) -> tuple[Reply, int]:
+def _prepared(reply: Reply, rows_from: str | None) -> tuple[Reply, int]:
     reply = normalized(reply)
+    if rows_from and (with_rows := with_rows_from(reply, rows_from)) is not reply:
+        reply = normalized(with_rows)
     if (sql := sql_of(reply)) != reply.sql:
         reply = replace(reply, sql=sql)
     return reply, _digest(reply)

@@ -142,7 +142,7 @@ class Client:
                     response = tries.response = Response(raw, self._settings.max_reply_bytes, permit.at, deadline)
                     if exchange:
                         exchange.status = f"HTTP {response.status} {response.media_type}".strip()
-                        response.copy = exchange.reply
+                        exchange.failed, response.copy = not response.ok, exchange.reply
                     self._limiter.observe(permit, allowances(response.headers))
                     value = await read(response)
                 finally:

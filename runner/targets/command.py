@@ -1,6 +1,7 @@
 """A program as the agent. It is run once for each question, with the default request on its standard input."""
 
 import asyncio
+import shlex
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -65,6 +66,9 @@ class CommandTarget:
             raise Fault(message, "timeout") from None
         except (OSError, ValueError) as error:  # such as an argument that is too long, or that holds a null character
             raise Fault(f"cannot run {name}: {getattr(error, 'strerror', None) or error}", "request") from None
+        finally:
+            ending = f"exit status {output.status}"
+            ask.call_stats.record(shlex.join(command), request, ending, output.stdout, failed=output.status != 0)
         if output.too_large:
             raise Fault(f"the output of {name} is larger than maxReplyBytes ({settings.max_reply_bytes:,})")
         if status := output.status:

@@ -19,7 +19,7 @@ from runner.net.caller import Caller
 from runner.net.limiter import Limiter
 from runner.net.retry import RetryState
 from runner.targets.normalize import to_json
-from runner.targets.protocol import milliseconds, to_reply
+from runner.targets.protocol import milliseconds, to_reply, to_request
 from runner.targets.threads import ThreadSlot, ThreadSlots
 
 _DEPTH = -2  # a step's input is three levels down, and its depth counts from there
@@ -48,6 +48,10 @@ class FunctionCaller:
         if deadline.cancelled_caught:
             tries.once = bool(slot and slot.is_running)  # a second call would run beside the first
             raise Fault(f"{self._name} gave no reply in {self._timeout:g} s", "timeout")
+        if call_stats.exchanges is not None:
+            request = to_request(argument, None) if isinstance(argument, Ask) else argument
+            returned = _as_dict(result) if isinstance(result, Reply) else result
+            call_stats.record(self._name, request, "its return value", returned)
         returned_at = perf_counter()
         reply = await offload(_reply, self._name, result) if is_large(result) else _reply(self._name, result)
         call_stats.handled(returned_at)

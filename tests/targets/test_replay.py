@@ -8,6 +8,7 @@ from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
 from runner.targets import TargetContext, open_target
 from runner.targets.replay import ReplayConfig, files
+from runner.targets.tables import with_rows_from
 from tests.support import tau_bench
 
 QUESTION = "Revenue by region?"
@@ -160,7 +161,7 @@ def test_messages_become_steps_and_an_answer_without_the_history(replay, style):
     history = [{"role": "user", "content": "Hello"}, *CONVERSATIONS[style]]
     messages = [*history, {"role": "user", "content": QUESTION}, *CONVERSATIONS[style]]
     assert replay([{"messages": messages}]) == Reply(answer="EMEA led.", steps=(SQL,), replayed=True)
-    assert replay([messages], rowsFrom="run_sql").rows == ROWS
+    assert with_rows_from(replay([messages]), "run_sql").rows == ROWS
 
 
 def test_results_find_their_calls_out_of_order_and_under_a_reused_id(replay):

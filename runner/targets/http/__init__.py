@@ -1,7 +1,6 @@
 """Any agent behind an HTTP API: the default protocol, or templates for the request and rules for the reply."""
 
 import re
-import shutil
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -11,7 +10,6 @@ from typing import Any, Literal, Self
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from runner.core.config import EndpointConfig
-from runner.core.errors import EvalError
 from runner.core.reply import Target
 from runner.core.spec import Seconds, Spec
 from runner.core.template import placeholders
@@ -108,8 +106,9 @@ def is_plain_path(placeholder: str) -> bool:
 
 def _check_auth(auth: Auth, folder: Path) -> None:
     from runner.net.transport import parse_url
+    from runner.targets.process import require_program
 
     if auth.token_url:
         parse_url(auth.token_url)
-    elif not (shutil.which(auth.command[0]) or shutil.which(folder.absolute() / auth.command[0])):
-        raise EvalError(f'there is no program "{auth.command[0]}"; a command is a list, such as [gcloud, auth]')
+    else:
+        require_program(auth.command[0], folder)

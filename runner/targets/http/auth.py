@@ -1,14 +1,12 @@
 """Fetches the bearer token that `auth` describes."""
 
-import subprocess
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote_plus, urlencode
-
-import anyio
 
 from runner.core import jsonio
 from runner.core.config import Limits
@@ -20,9 +18,10 @@ from runner.net.limiter import Limiter
 from runner.net.response import Response
 from runner.net.tokens import Token, TokenCache, read_token
 from runner.net.transport import parse_url, request_headers
-from runner.targets import TargetContext
+from runner.targets import TargetContext, process
 from runner.targets.http import Auth, HttpConfig
 
+_LONGEST_OUTPUT = 2**20  # bytes
 _FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
 
 
@@ -82,18 +81,19 @@ async def _read(response: Response) -> Token | Fault:
 
 
 async def _run_command(command: tuple[str, ...], folder: Path, seconds: float) -> Token:
+    done = process.Output(_LONGEST_OUTPUT)
     try:
-        with anyio.fail_after(seconds):
-            done = await anyio.run_process(command, stdin=subprocess.DEVNULL, cwd=folder, check=False)
+        async with asyncio.timeout(seconds):
+            await process.run(command, b"", folder, done)
     except TimeoutError:
-        raise Fault(f"{command[0]} did not end within {seconds:g} s", "timeout") from None
+        raise Fault(f"{command[0]} did not end within {seconds:g} s{process.tail(done.stderr)}", "timeout") from None
     except OSError as error:
         raise FatalTargetError(f"cannot run {command[0]}: {error.strerror}", "credentials") from None
-    if done.returncode:
-        why = " ".join(done.stderr.decode(errors="replace").split())[-300:]
-        raise FatalTargetError(f"{command[0]} exited with status {done.returncode}: {why}", "credentials")
+    if done.status or done.too_large:
+        message = f"{command[0]} exited with status {done.status}{process.tail(done.stderr)}"
+        raise FatalTargetError(message, "credentials")
     try:
-        data = jsonio.loads(done.stdout)
+        data = jsonio.loads(bytes(done.stdout))
     except ValueError:
         data = None
     return read_token(data if isinstance(data, dict | str) else done.stdout.decode(errors="replace"))

@@ -28,8 +28,8 @@ class StreamFolder:
         """Return whether the event held some of the answer. Raise `Fault` if it reports an error of the server."""
         if event.name == "ping":
             return False
-        data, is_json = _parsed(event.data)
-        name = _name(event, data)
+        data, is_json = parsed(event.data)
+        name = event_name(event, data)
         extractor = self._by_name.get(name) or self._by_name.get(event.name)
         if name == "error" and name not in self._by_name:
             raise _reported(event)
@@ -95,7 +95,7 @@ class StreamFolder:
             self._steps.append({**data, "tool": tool})
 
 
-def _parsed(text: str) -> tuple[Any, bool]:
+def parsed(text: str) -> tuple[Any, bool]:
     """The data of an event, and whether it is JSON."""
     try:
         return jsonio.loads_in_thread(text), True
@@ -103,7 +103,7 @@ def _parsed(text: str) -> tuple[Any, bool]:
         return text, False
 
 
-def _name(event: Event, data: Any) -> str:
+def event_name(event: Event, data: Any) -> str:
     """JSON lines have no names, and many servers give none to their events, so the data may hold it."""
     if event.name == UNNAMED and isinstance(data, dict):
         return next((data[key] for key in ("event", "type") if isinstance(data.get(key), str)), UNNAMED)

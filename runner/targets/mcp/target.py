@@ -57,9 +57,12 @@ class McpTarget:
         async with self._connection(values) as connection:
             await connection.ready(tries)
             connected = perf_counter()
-            result = await connection.call(self._arguments(ask, values, connection.parameters), tries)
+            arguments = self._arguments(ask, values, connection.parameters)
+            result = await connection.call(arguments, tries)
             answered = perf_counter()
         text = "\n".join(each.text for each in result.content if isinstance(each, TextContent))
+        raw = result.structured_content or text
+        ask.call_stats.record(f"tool {self._settings.tool}", arguments, "its result", raw, failed=result.is_error)
         reply = await run_sized([text, result.structured_content], self._read, result, text)
         ask.call_stats.waited_ms += (connected - started) * 1000
         ask.call_stats.handled(answered)

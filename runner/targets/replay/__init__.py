@@ -22,7 +22,6 @@ class ReplayConfig(TargetConfig):
     sheet: str | None = None
     encoding: Encoding | None = None
     target: str | None = None  # whose recordings, where the file holds several
-    rows_from: str | None = None  # the tool whose last result is the rows, for traces that do not state any
 
     def preflight(self, folder: Path) -> dict[str, Callable[[], object]]:
         return {"file": partial(require_file, folder / self.file)}

@@ -81,7 +81,8 @@ class RecordingIndex:
             raise Fault(f'the recording answers another question: "{clip(question)}"', "request")
         if fault:
             raise Fault(fault)
-        return reply_of(fields, self._settings.rows_from)
+        ask.call_stats.record(self._settings.file, {"question": ask.question}, "recorded", fields)
+        return reply_of(fields)
 
     def _add_trace(self, trace: str) -> None:
         place = f"{self._path} (trace {trace})"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from runner.core import jsonio
-from runner.core.errors import Fault
 from runner.core.outcome import Status
 from runner.core.reply import Reply
 from runner.targets.protocol import milliseconds, to_reply
@@ -23,12 +22,11 @@ class Recording:
     turns: tuple["Recording", ...] = ()  # where it holds a conversation
 
 
-def reply_of(fields: dict[str, Any], rows_from: str | None) -> Reply:
+def reply_of(fields: dict[str, Any]) -> Reply:
     """Raise `Fault` if a field has the wrong shape, or if there is nothing to score."""
     reply = to_reply(fields)
     return replace(
         reply,
-        rows=_rows_from(reply, rows_from) if reply.rows is None and rows_from else reply.rows,
         failure=str(fields["failure"]) if fields.get("failure") else None,
         steps_unknown=reply.steps_unknown or bool(fields.get("stepsUnknown")),
         rows_truncated=bool(fields.get("rowsTruncated")),
@@ -47,13 +45,3 @@ def decoded(value: Any) -> Any:
         with suppress(ValueError):
             return jsonio.loads(value)
     return value
-
-
-def _rows_from(reply: Reply, tool: str) -> list[dict[str, Any]] | None:
-    """The last table that this tool gave: a list of objects, or an object with `rows`."""
-    for step in reversed(reply.steps):
-        if step.tool == tool and not step.error:
-            table = step.output if isinstance(step.output, dict) else {"rows": step.output}
-            with suppress(Fault):
-                return to_reply({"rows": table.get("rows"), "columns": table.get("columns")}).rows
-    return None
