@@ -11,6 +11,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from runner.core.text import clip
 from runner.warehouse.statement import sqlglot_dialect
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of whatever it cannot parse
@@ -45,7 +46,7 @@ class Reads:
     unused: list[TableName] = field(default_factory=list)  # named only in a CTE that nothing selects from
     columns: list[ColumnUse] = field(default_factory=list)
     stars: list[StarUse] = field(default_factory=list)
-    indirect: str | None = None  # a function that hides what is read
+    indirect: str | None = None  # an expression that hides what is read
 
 
 def reads_of(sql: str, dialect: str = "") -> Reads | None:
@@ -54,7 +55,7 @@ def reads_of(sql: str, dialect: str = "") -> Reads | None:
         with suppress(SqlglotError, RecursionError):
             parsed = sqlglot.parse(_EXPLAIN.sub("", sql), sqlglot_dialect(each))
             statements = [tree for tree in parsed if tree and not isinstance(tree, _READS_NO_ROWS)]
-            if all(isinstance(tree, _STATEMENTS) for tree in statements):
+            if all(map(_is_understood, statements)):
                 reads = Reads()
                 for tree in statements:
                     _collect(tree, reads)
@@ -62,11 +63,20 @@ def reads_of(sql: str, dialect: str = "") -> Reads | None:
     return None
 
 
+def _is_understood(tree: exp.Expr) -> bool:
+    """Other dialects take PostgreSQL's `FROM ONLY t` for a table named "only"."""
+    misread = (table.alias and table.name.lower() == "only" for table in tree.find_all(exp.Table))
+    return isinstance(tree, _STATEMENTS) and not any(misread)
+
+
 def _collect(tree: exp.Expr, reads: Reads) -> None:
-    used = _used_ctes(tree)
+    has_ctes = tree.find(exp.CTE) is not None
+    for table in tree.find_all(exp.Table):
+        table.meta["cte"] = _cte_of(table) if has_ctes else None
+    used = _used_ctes(tree) if has_ctes else set()
     for node in tree.walk():
         if isinstance(node, exp.Table) and _is_stored(node):
-            cte = node.find_ancestor(exp.CTE)
+            cte = node.find_ancestor(exp.CTE) if has_ctes else None
             (reads.tables if cte is None or id(cte) in used else reads.unused).append(_name(node))
             if node.alias_column_names or isinstance(node.parent, exp.Pivot | exp.Summarize):  # all, by position
                 reads.stars.append(StarUse(_name(node), frozenset(), in_result=False))
@@ -82,17 +92,18 @@ def _collect(tree: exp.Expr, reads: Reads) -> None:
         elif isinstance(node, exp.Join):
             for name in node.args.get("using") or ():
                 reads.columns.append(ColumnUse(name.name.lower(), _tables(_sources(node))))
-        elif isinstance(node, exp.Columns):
-            reads.indirect = "COLUMNS()"
-        elif isinstance(node, exp.Anonymous) and _INDIRECT.fullmatch(node.name.lower()):
-            reads.indirect = f"{node.name}()"
-        elif isinstance(node, exp.TableFromRows | exp.Table) and node.this and _names_by_text(node):
-            reads.indirect = node.sql()
+        elif _is_indirect(node):
+            reads.indirect = clip(node.sql(), 60)
 
 
-def _names_by_text(node: exp.Expr) -> bool:
-    """Snowflake's TABLE('t') and IDENTIFIER('t')."""
-    return isinstance(node.this, exp.Literal | exp.Parameter | exp.Placeholder) or node.this.key == "dynamicidentifier"
+def _is_indirect(node: exp.Expr) -> bool:
+    """Whether this picks a table or a column by text, by pattern or by position."""
+    if isinstance(node, exp.Anonymous):
+        takes_text = any(argument.is_string for argument in node.expressions)
+        return bool(_INDIRECT.fullmatch(node.name.lower())) or (node.name.lower() == "table" and takes_text)
+    if isinstance(node, exp.TableFromRows | exp.Table) and node.this:
+        return node.this.key in ("literal", "parameter", "placeholder", "dynamicidentifier")
+    return isinstance(node, exp.Columns | exp.PositionalColumn)
 
 
 def _add_column(column: exp.Expr, reads: Reads) -> None:
@@ -127,10 +138,16 @@ def _sources(node: exp.Expr, outer: bool = True) -> list[exp.Expr]:
     found: list[exp.Expr] = []
     query = node.find_ancestor(exp.Select, exp.DML, exp.Pivot)
     while query:
-        inside = query.walk(prune=lambda each: each is not query and isinstance(each, exp.Select))  # noqa: B023
-        found += [each for each in inside if isinstance(each, exp.Table | exp.Subquery)]
+        found += _own_sources(query)
         query = query.find_ancestor(exp.Select, exp.DML) if outer and not _is_derived(query) else None
     return found
+
+
+def _own_sources(query: exp.Expr) -> list[exp.Expr]:
+    if "sources" not in query.meta:  # each of the query's columns asks
+        inside = query.walk(prune=lambda each: each is not query and isinstance(each, exp.Select))
+        query.meta["sources"] = [each for each in inside if isinstance(each, exp.Table | exp.Subquery)]
+    return list(query.meta["sources"])
 
 
 def _is_derived(query: exp.Expr) -> bool:
@@ -152,7 +169,7 @@ def _name(table: exp.Table) -> TableName:
 
 
 def _is_stored(table: exp.Table) -> bool:
-    return isinstance(table.this, exp.Identifier | exp.Dot) and _cte_of(table) is None
+    return isinstance(table.this, exp.Identifier | exp.Dot) and table.meta["cte"] is None
 
 
 def _cte_of(table: exp.Table) -> exp.CTE | None:
@@ -172,7 +189,7 @@ def _cte_of(table: exp.Table) -> exp.CTE | None:
 
 def _used_ctes(tree: exp.Expr) -> set[int]:
     """The ids of the CTEs that the statement selects from, directly or through others."""
-    links = [(table.find_ancestor(exp.CTE), cte) for table in tree.find_all(exp.Table) if (cte := _cte_of(table))]
+    links = [(table.find_ancestor(exp.CTE), cte) for table in tree.find_all(exp.Table) if (cte := table.meta["cte"])]
     used: set[int] = set()
     while more := {id(cte) for within, cte in links if within is None or id(within) in used} - used:
         used |= more

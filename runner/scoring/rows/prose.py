@@ -27,7 +27,8 @@ _SCALES |= {"t": 12, "tn": 12, "trillion": 12}
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CURRENCY = "[$¢-¥\u20a0-\u20bf]"
 _NUMBER = re.compile(
-    rf"""(?: (?<![\w%)]) (?P<minus>[-−–]) )? (?: (?P<before>{_CURRENCY}) [ ]? (?P<inner>[-−–])? | (?<![\w.]) )
+    rf"""(?: (?<![\w%)]) (?P<minus>[-−–]) )?
+         (?: (?P<before>{_CURRENCY}) [ ]? (?P<inner>[-−–])? | (?<![\w.]) (?<!\d[,'’]) )
          (?P<figures> (?> \d+ (?:[.,'’]\d+)* | \.\d+ ) )
          (?: [ ]? (?P<scale>{"|".join(_SCALES)}) \b | st\b | nd\b | rd\b | th\b | x\b | (?!\w) )
          (?: [ ]? (?P<after> % | per[ ]?cent\b | {_CURRENCY}(?![ ]?\d) ) )?""",
