@@ -19,8 +19,10 @@ def config_fingerprint(public: dict[str, Any], prompts: Prompts) -> dict[str, An
         f"{section}.{name}.{key}": value
         for section in ("targets", "judges")
         for name, settings in public.get(section, {}).items()
-        for key, value in (settings | {"headers": _without_secrets(settings.get("headers", {}))}).items()
-        if key not in _operational(settings) and value not in (None, {}, [])
+        for key, value in _without_operational(
+            settings | {"headers": _without_secrets(settings.get("headers", {}))}
+        ).items()
+        if value not in (None, {}, [])
     }
     urls = {f"warehouses.{name}.url": each["url"] for name, each in public.get("warehouses", {}).items()}
     return called | urls | {f"the prompts of {name}": texts for name, texts in prompts.items()}
@@ -45,8 +47,14 @@ def stored_digests(plan: Plan, secrets: Secrets | None = None) -> dict[str, str]
     return setting_digests(sections, {name: mask(texts) for name, texts in plan.prompts.items()})
 
 
-def _operational(settings: dict[str, Any]) -> frozenset[str]:
-    return (find_type(settings.get("type", "model")) or CallConfig).OPERATIONAL
+def _without_operational(settings: dict[str, Any]) -> dict[str, Any]:
+    """`OPERATIONAL` names a setting, or with a dot one part of a setting."""
+    names = (find_type(settings.get("type", "model")) or CallConfig).OPERATIONAL
+    return {
+        key: {k: v for k, v in value.items() if f"{key}.{k}" not in names} if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if key not in names
+    }
 
 
 def _without_secrets(headers: dict[str, str]) -> dict[str, str]:

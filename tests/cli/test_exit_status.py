@@ -63,7 +63,7 @@ def test_a_runs_flags_stay_with_it_unless_given_again(cli, tmp_path, agent):
 
 
 def test_the_judge_flag_stays_with_a_run(cli, tmp_path, agent):
-    write_suite(tmp_path, [case(0, expectedBehaviors=["Is polite"])])
+    write_suite(tmp_path, [case(0, expectation="Is polite")])
     write_config(tmp_path, {"t": agent}, noJudge=True)
     statuses = [
         cli(*line.split()).returncode for line in ("run --judge", "rescore latest", "rescore latest --no-judge")
@@ -123,10 +123,29 @@ def test_a_load_run_applies_a_suites_own_gates(cli, tmp_path, agent):
 @pytest.mark.parametrize("mistyped", ["inputTokens", "outputTokens"])
 def test_half_a_usage_is_an_unknown_cost(cli, tmp_path, agent, mistyped):
     agent.handler = lambda request: echo(request, used={"in": 500_000, "out": 500_000})
-    extract = {"answer": "answer", "inputTokens": "used.in", "outputTokens": "used.out", mistyped: "used.typo"}
+    rules = {"inputTokens": "used.in", "outputTokens": "used.out", mistyped: "used.typo"}
+    extract = {
+        "answer": "answer",
+        "usage": "{{inputTokens: {inputTokens}, outputTokens: {outputTokens}}}".format(**rules),
+    }
     write_config(tmp_path, {"t": (agent, {"extract": extract, "price": {"input": 3, "output": 3}})})
     done = cli("run", "--max-cost-per-case", 2)
     assert done.returncode == 2 and "the cost is unknown" in done.stdout
+
+
+def test_a_run_resumes_after_a_change_that_cannot_alter_an_answer(cli, tmp_path, agent):
+    def configure(seconds, until="answer"):
+        poll = {"url": agent.url, "until": until, "every": seconds}
+        omni = {"type": "omni", "url": agent.url, "apiKey": "a-long-key", "modelId": "m", "pollInterval": seconds}
+        write_config(tmp_path, {"t": (agent, {"poll": poll, "timeout": 60 * seconds}), "o": omni})
+
+    configure(1)
+    write_suite(tmp_path, [case(0, skip="Nothing need be sent")])
+    cli("run")
+    configure(2)
+    assert "Run " in cli("resume", "latest").stdout
+    configure(2, until="done")
+    assert "a change to targets.t.poll" in cli("resume", "latest").stderr
 
 
 def test_our_own_server_gives_the_status_of_a_local_run(cli, tmp_path, agent):

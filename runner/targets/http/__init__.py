@@ -50,7 +50,7 @@ class Poll(Spec):
 
 class HttpConfig(EndpointConfig, TemplatedConfig):
     TEMPLATES = ("url", "headers", "body", "poll")
-    OPERATIONAL = EndpointConfig.OPERATIONAL | {"auth"}
+    OPERATIONAL = EndpointConfig.OPERATIONAL | {"auth", "poll.every"}
 
     type: Literal["http"]
     url: str
