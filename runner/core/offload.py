@@ -39,7 +39,7 @@ def is_large(value: Any) -> bool:
     """Whether it is roughly over LARGE_BYTES as JSON. It stops at that size, so it is quick even on a cycle."""
     room, items = LARGE_BYTES, [value]
     for item in items:  # it grows as containers are opened
-        kind = type(item)
+        kind: type = type(item)
         if kind in _SCALARS:
             continue
         if kind is str:

@@ -191,6 +191,7 @@ CREATE TABLE baseline_attempts (
 # Each is NULL unless our event loop stalled during the attempt, or a secret is masked in the case.
 M008_STALLS_AND_MASKS = """
 ALTER TABLE results ADD COLUMN stall_ms REAL;
+CREATE INDEX results_stall ON results (id, stall_ms) WHERE stall_ms IS NOT NULL;
 ALTER TABLE cases ADD COLUMN clear_digest TEXT;
 """
 

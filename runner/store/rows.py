@@ -25,7 +25,10 @@ _FIELDS = (*_PLAIN, "turn_ms", *_TEXT)
 _plain = attrgetter(*_PLAIN)
 
 _BEFORE_SQL = ", ".join("case_name" if field == "case" else field for field in _FIELDS[:-1])
-OUTCOME_COLUMNS = f"{_BEFORE_SQL}, indexed_sql"  # of the `outcomes` view; reading them never reads a trace
+_INDEXED_STALL = """(SELECT stall_ms FROM results AS same INDEXED BY results_stall
+    WHERE same.id = outcomes.id AND stall_ms IS NOT NULL)"""
+# Of the `outcomes` view. Reading them never reads a trace, since the columns stored after it come from indexes.
+OUTCOME_COLUMNS = f"{_BEFORE_SQL.replace('stall_ms', _INDEXED_STALL)}, indexed_sql"
 COLUMNS = f"run, awaits_judge, {_BEFORE_SQL}, sql, trace"
 COMPRESS_ABOVE = 512  # bytes
 

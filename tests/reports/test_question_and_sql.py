@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
+from runner.core.secrets import TAGGED
 from runner.core.suite import Case, Suite
 from runner.core.transcript import trace_steps
 from runner.judge.evidence import QuoteIndex
@@ -138,5 +139,5 @@ def test_a_real_run_shows_them_everywhere_with_secrets_masked(tmp_path, cli):
             texts[path] = text_of(web.get(path).text)
     for place, text in texts.items():
         assert "Which token?" in text, place
-        assert "SELECT '***' AS token" in html.unescape(text), place
+        assert "SELECT '***' AS token" in TAGGED.sub("***", html.unescape(text)), place
         assert secret not in text, place
