@@ -19,7 +19,7 @@ _SQLSTATE_OUTAGES = ("08", "40", "53", "55P03", "57", "58", "XX")
 class Driver:
     COLUMNS: ClassVar[str | None] = None  # a query for each table's name, column and type
     DEFINITIONS: ClassVar[str | None] = None  # a query for the name and the SQL of each view and stored function
-    DECODERS: ClassVar[Mapping[int, Callable[[Any], Any]]] = {}  # by the type code of a result's column
+    DECODERS: ClassVar[Mapping[object, Callable[[Any], Any]]] = {}  # by the type code of a result's column
 
     def __init__(self, config: WarehouseConfig, folder: Path) -> None:
         self.config = config
