@@ -21,7 +21,6 @@ from runner.loading.config import ConfigFile
 from runner.loading.masking import Masker
 from runner.loading.suites import read_suites
 from runner.targets import uses_schema
-from runner.targets.http import HttpConfig
 from runner.targets.http.suggestions import suggest_rules
 from runner.targets.protocol import to_request
 
@@ -60,7 +59,7 @@ async def ask(
     exchanges = exchanges or [Exchange(target, to_request(attempt.ask(), None))]
     suggested = _suggested(exchanges, case.question, result.trace.reply)
     masked = [_masked(each, config.secrets, attempt.session) for each in exchanges]
-    return Asked(masked, result, suggested, isinstance(settings, HttpConfig), config.secrets)
+    return Asked(masked, result, suggested, hasattr(settings, "extract"), config.secrets)
 
 
 def _as_case(question: str, path: Path, file: ConfigFile, target: str, settings: TargetConfig) -> tuple[Suite, Case]:
@@ -71,7 +70,7 @@ def _as_case(question: str, path: Path, file: ConfigFile, target: str, settings:
             fields = jsonio.loads(record.body)
             if question.strip() in (fields.get("question", "").strip(), record.name, f"{record.suite}/{record.name}"):
                 case = Case.model_validate_json(record.body)
-                first = (case.turns or (case,))[0]
+                first = case.per_turn()[0]
                 return suites[record.suite], Case(**{name: getattr(first, name) for name in _SENT})
     cube = next((suite.cube for suite in suites.values() if suite.cube), None) if settings.NEEDS_CUBE else None
     if settings.NEEDS_CUBE and not cube:

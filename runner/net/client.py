@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,16 +14,17 @@ from anyio import CancelScope, to_thread
 
 from runner.core import jsonio
 from runner.core.config import EndpointConfig
-from runner.core.errors import FatalTargetError, Fault
+from runner.core.errors import Fault
 from runner.core.exchange import Exchange
 from runner.core.reply import CallStats
 from runner.core.secrets import Secrets
 from runner.net import transport
+from runner.net.caller import Caller, TryAgain
 from runner.net.headers import allowances, bearer
-from runner.net.limiter import Limiter, Permit, WaitQueue
+from runner.net.limiter import Limiter, Permit
 from runner.net.open_files import make_room
 from runner.net.response import Response
-from runner.net.retry import RetryPolicy, RetryState
+from runner.net.retry import RetryState
 from runner.net.tokens import TokenCache
 from runner.net.transport import Transport
 
@@ -43,10 +44,6 @@ class Request:
     headers: httpx.Headers | None = None  # in place of the client's
     content: bytes = b""  # a body that is not JSON
     token: TokenCache | None = None  # sent as the bearer token, and renewed once if it is refused
-
-
-class _TokenRefused(Exception):
-    pass
 
 
 @asynccontextmanager
@@ -84,56 +81,36 @@ class Client:
         self._headers = headers
         self._pool = pool
         self._limiter = limiter
-        self._queue = WaitQueue()
-        self._policy = RetryPolicy(settings, limiter)
-        self._fatal_error: FatalTargetError | None = None
-        self._stopped = asyncio.Event()
+        self._caller = Caller(settings, limiter)
 
     async def call(self, request: Request, read: Reader[T], call_stats: CallStats | None = None) -> T:
         """Send a request until `read` makes a value of the response, or raise `Fault`.
 
         `read` gets every response, whatever its status, and runs within the deadline. The fault that it raises decides
-        what follows. Kinds "timeout", "connection" and "server" are retried; "rate-limit" is waited out; a
-        `FatalTargetError` ends this call and all later ones; any other ends this call.
+        what follows, as `Caller.call` describes.
         """
-        call_stats = call_stats or CallStats()
+        stats = call_stats or CallStats()
         url = _join(self._url, request.path) if request.path else self._url
         if request.url:
             url = request.url.copy_with(userinfo=b"") if request.url.userinfo else request.url
         body = request.content if request.json is None else jsonio.dumps(request.json)
         outgoing = transport.new_request(request.method, url, request.headers or self._headers, body)
-        tries = RetryState(request.once)
-        since = perf_counter()
-        while not self._fatal_error:
-            permit = await self._limiter.acquire(self._queue, request.tokens, again=bool(tries.refusals))
-            call_stats.waited_ms += (permit.at - since) * 1000
-            call_stats.calls += 1
-            since = permit.at
-            try:
-                if request.on_send:
-                    await request.on_send()
-                reader = read
-                if request.token:
-                    reader = await _authorize(outgoing, request.token, read, tries)
-                    call_stats.waited_ms += (perf_counter() - since) * 1000
-                    since = permit.at = perf_counter()
-                return await self._try(outgoing, reader, permit, tries, call_stats)
-            except _TokenRefused:
-                call_stats.failed_calls += 1
-                continue
-            except Fault as fault:
-                call_stats.failed_calls += 1
-                wait = self._next_wait(fault, permit, tries)
-            finally:
-                self._limiter.release(permit)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), wait)
-        raise FatalTargetError(str(self._fatal_error), self._fatal_error.kind)
+
+        async def one_try(permit: Permit, tries: RetryState) -> T:
+            if request.on_send:
+                await request.on_send()
+            reader = read
+            if request.token:
+                reader = await _authorize(outgoing, request.token, read, tries)
+                stats.waited_ms += (perf_counter() - permit.at) * 1000
+                permit.at = perf_counter()
+            return await self._try(outgoing, reader, permit, tries, stats)
+
+        return await self._caller.call(one_try, stats, request.tokens, once=request.once)
 
     async def _try(
         self, request: httpx.Request, read: Reader[T], permit: Permit, tries: RetryState, call_stats: CallStats
     ) -> T:
-        tries.response = None
         exchange = None if call_stats.exchanges is None else _record(request, call_stats.exchanges)
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
@@ -154,17 +131,7 @@ class Client:
         call_stats.handled(response.received_at)
         if response.tokens is not None:
             self._limiter.settle(permit, response.tokens)
-        self._policy.succeeded()
         return value
-
-    def _next_wait(self, fault: Fault, permit: Permit, tries: RetryState) -> float:
-        try:
-            return self._policy.next_wait(fault, permit, tries)
-        except FatalTargetError as error:
-            self._fatal_error = self._fatal_error or error
-            self._stopped.set()
-            self._limiter.fail_waiting(self._queue, self._fatal_error)
-            raise
 
 
 async def _authorize(request: httpx.Request, cache: TokenCache, read: Reader[T], tries: RetryState) -> Reader[T]:
@@ -176,7 +143,7 @@ async def _authorize(request: httpx.Request, cache: TokenCache, read: Reader[T],
         if response.status == 401 and not tries.renewed:
             tries.renewed = True
             cache.discard(token)
-            raise _TokenRefused
+            raise TryAgain
         return await read(response)
 
     return read_unless_refused

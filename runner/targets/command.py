@@ -18,7 +18,9 @@ from runner.core.reply import Ask, Reply, Target
 from runner.core.template import fill, placeholders
 from runner.net.caller import Caller
 from runner.targets import TargetContext, process
-from runner.targets.protocol import from_text, to_request
+from runner.targets.http.rules import Extract
+from runner.targets.output import read_output
+from runner.targets.protocol import to_request
 from runner.targets.templates import TemplatedConfig, placeholder_values
 
 
@@ -27,6 +29,7 @@ class CommandConfig(TemplatedConfig):
 
     type: Literal["command"]
     command: tuple[str, ...] = Field(min_length=1)
+    extract: Extract | None = None
     max_reply_bytes: PositiveInt = 32 * 2**20
 
     def preflight(self, folder: Path) -> dict[str, Callable[[], object]]:
@@ -51,7 +54,7 @@ class CommandTarget:
         self._caller = Caller(settings, context.limiter)
 
     async def ask(self, ask: Ask) -> Reply:
-        return await self._caller.call(ask, lambda _: self._try(ask))
+        return await self._caller.reply(ask, lambda _: self._try(ask))
 
     async def _try(self, ask: Ask) -> Reply:
         settings = self._settings
@@ -77,6 +80,6 @@ class CommandTarget:
         ended, text = perf_counter(), output.stdout.decode("utf-8-sig", "replace")
         if not text.strip():
             raise Fault(f"{name} wrote nothing to its standard output{process.tail(output.stderr)}")
-        reply = await run_sized(text, from_text, text)
+        reply = await run_sized(text, read_output, text, settings.extract)
         ask.call_stats.handled(ended)
         return reply

@@ -36,7 +36,7 @@ class FunctionCaller:
     async def reply(self, ask: Ask, argument: Callable[[], object]) -> Reply:
         """`argument` is called for each try, so that a try cannot change what the next one gets."""
         async with self._threads.slot(self._timeout, ask.call_stats) if self._threads else nullcontext() as slot:
-            return await self._caller.call(ask, lambda tries: self._try(argument(), slot, tries, ask.call_stats))
+            return await self._caller.reply(ask, lambda tries: self._try(argument(), slot, tries, ask.call_stats))
 
     async def _try(self, argument: object, slot: ThreadSlot | None, tries: RetryState, call_stats: CallStats) -> Reply:
         with anyio.move_on_after(self._timeout) as deadline:

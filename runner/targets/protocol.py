@@ -54,19 +54,6 @@ def to_reply(data: object) -> Reply:
     return reply
 
 
-def has_reply_fields(data: object) -> bool:
-    return isinstance(data, dict) and not data.keys().isdisjoint(_SCORED)
-
-
-def from_text(text: str) -> Reply:
-    """Text that is JSON in the default protocol is that reply. Any other text is the answer."""
-    try:
-        data = jsonio.loads_in_thread(text)
-    except ValueError:
-        data = None
-    return to_reply(data if has_reply_fields(data) else {"answer": text.strip()})
-
-
 def milliseconds(name: str, value: Any) -> float | None:
     if value is not None and not (type(value) in (int, float) and 0 <= value < 1e12):
         raise Fault(f'"{name}" should be a number of milliseconds')
@@ -145,7 +132,6 @@ def _cost(value: object) -> float:
     return float(value)
 
 
-_SCORED = ("answer", "rows", "sql", "refusal", "intent", "steps")
 _COUNTS = {
     **dict.fromkeys(("inputTokens", "input_tokens", "prompt_tokens"), "input_tokens"),
     **dict.fromkeys(("outputTokens", "output_tokens", "completion_tokens"), "output_tokens"),

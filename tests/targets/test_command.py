@@ -115,3 +115,10 @@ def test_a_run_passes_fails_and_degrades_with_secrets_masked(cli, tmp_path, monk
     assert [each["status"] for each in outcomes(done)] == ["PASS", "FAIL", "DEGRADED"]
     assert "status 3: bad key ***" in json.dumps(outcomes(done))
     assert "hunter2" not in done.stdout + done.stderr
+
+
+async def test_rules_read_output_of_another_shape():
+    command = ["echo", '{"result": {"text": "Up 4%"}}']
+    assert (await ask(command, extract={"answer": "result.text"})).answer == "Up 4%"
+    with pytest.raises(Fault, match="the output starts"):
+        await ask(command, extract={"answer": "text"})

@@ -85,6 +85,8 @@ async def test_what_a_tool_may_return():
             assert len((await ask("x" * 2**21)).answer) == 2**21
         async with agent(url=url, tool="table") as ask:
             assert (await ask("Sales")).rows == mcp_server.ROWS
+        async with agent(url=url, extract={"answer": "rows[0].region"}) as ask:
+            assert (await ask("Sales")).answer == "EMEA"
 
 
 async def test_an_error_or_a_timeout_costs_only_that_call():

@@ -14,6 +14,7 @@ from runner.core.errors import EvalError
 from runner.core.reply import Target
 from runner.targets import TargetContext
 from runner.targets.command import require_command
+from runner.targets.http.rules import Extract
 from runner.targets.templates import TemplatedConfig
 
 
@@ -25,6 +26,7 @@ class McpConfig(EndpointConfig, TemplatedConfig):
     url: str | None = None
     tool: str
     arguments: dict[str, Any] | None = None  # by default, the fields of the default request that the tool takes
+    extract: Extract | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -2,12 +2,12 @@
 
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from time import perf_counter
 from typing import Any
 
 from anyio import to_thread
-from mcp.types import CallToolResult, TextContent
+from mcp.types import TextContent
 
 from runner.core import jsonio
 from runner.core.errors import FatalTargetError, Fault
@@ -21,7 +21,8 @@ from runner.net.transport import tls_context
 from runner.targets import TargetContext
 from runner.targets.mcp import McpConfig
 from runner.targets.mcp.connection import Address, Connection
-from runner.targets.protocol import from_text, has_reply_fields, to_reply, to_request
+from runner.targets.output import read_output
+from runner.targets.protocol import to_request
 from runner.targets.templates import placeholder_values
 
 
@@ -30,6 +31,7 @@ async def open_target(settings: McpConfig, context: TargetContext) -> AsyncItera
     ca_file = context.folder / settings.ca_file if settings.ca_file else None
     target = McpTarget(settings, context, await to_thread.run_sync(tls_context, ca_file) if settings.url else None)
     try:
+        await target.start()
         yield target
     finally:
         await target.close()
@@ -42,11 +44,19 @@ class McpTarget:
         self._settings, self._folder, self._tls = settings, context.folder, tls
         self._caller = Caller(settings, context.limiter)
         used = placeholders([settings.command, settings.url, settings.headers])
-        self._is_shared = all(name.partition(".")[0] in ("params", "run") for name in used)
+        self._variables = {name.partition(".")[0] for name in used} - {"params"}
+        self._is_shared = self._variables <= {"run"}
         self._shared: Connection | None = None
 
+    async def start(self) -> None:
+        """Connect before the first question, so that a load test does not time the server's start."""
+        if not self._variables:
+            async with self._connection({"params": self._settings.params}) as connection:
+                with suppress(Fault):  # the first call meets it again, under the rules for retries
+                    await connection.ready(RetryState(once=False))
+
     async def ask(self, ask: Ask) -> Reply:
-        return await self._caller.call(ask, lambda tries: self._try(ask, tries))
+        return await self._caller.reply(ask, lambda tries: self._try(ask, tries))
 
     async def close(self) -> None:
         if self._shared:
@@ -61,9 +71,10 @@ class McpTarget:
             result = await connection.call(arguments, tries)
             answered = perf_counter()
         text = "\n".join(each.text for each in result.content if isinstance(each, TextContent))
-        raw = result.structured_content or text
+        data = _unwrapped(result.structured_content)
+        raw = text if data is None else data
         ask.call_stats.record(f"tool {self._settings.tool}", arguments, "its result", raw, failed=result.is_error)
-        reply = await run_sized([text, result.structured_content], self._read, result, text)
+        reply = await run_sized([text, data], self._read, text, data, result.is_error)
         ask.call_stats.waited_ms += (connected - started) * 1000
         ask.call_stats.handled(answered)
         return reply
@@ -98,18 +109,19 @@ class McpTarget:
         request = to_request(ask, settings.params) | {"session": ask.session}
         return {name: value for name, value in request.items() if name in parameters}
 
-    def _read(self, result: CallToolResult, text: str) -> Reply:
-        data, settings = result.structured_content, self._settings
-        if result.is_error:
+    def _read(self, text: str, data: Any, is_error: bool) -> Reply:
+        settings = self._settings
+        if is_error:
             raise Fault(f'the tool "{settings.tool}" failed: {clip(text, 1000)}', "crash")
         if max(len(text), len(jsonio.dumps(data))) > settings.max_reply_bytes:
             raise Fault(f"the reply is larger than maxReplyBytes ({settings.max_reply_bytes:,})")
-        if isinstance(data, dict) and data.keys() == {"result"}:  # how the SDK wraps a value that is no object
-            data = data["result"]
-        if isinstance(data, list) and all(isinstance(row, dict) for row in data):
+        if not settings.extract and isinstance(data, list) and all(isinstance(row, dict) for row in data):
             data = {"rows": data}
-        if has_reply_fields(data):
-            return to_reply(data)
-        if not text.strip():
-            raise Fault(f'the tool "{settings.tool}" gave no text, and no answer, rows or sql')
-        return from_text(text)
+        return read_output(text, settings.extract, data)
+
+
+def _unwrapped(structured: Any) -> Any:
+    """The SDK wraps a value that is no object as `result`. Wrapped text only repeats the tool's text."""
+    if not (isinstance(structured, dict) and structured.keys() == {"result"}):
+        return structured
+    return None if isinstance(structured["result"], str) else structured["result"]
