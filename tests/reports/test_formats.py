@@ -81,7 +81,7 @@ def test_a_stopped_target_gives_one_message(db, format, cases):
         (attempts("P", waited_ms=2500), "waited 2.5s on average"),
         (attempts("P", judge_tokens=900), "judging took 900 tokens at an unknown cost"),
         (attempts("PF PP"), "1 flaky case: case-0 (1/2)"),
-        (attempts("PP P"), "3/3 passed, 0 failed, 0 degraded, 0 skipped, 1 missing"),
+        (attempts("PP P"), "3/4 passed, 0 failed, 0 degraded, 0 skipped, 1 missing"),
     ],
 )
 def test_what_a_reader_must_not_miss(db, format, results, said):
