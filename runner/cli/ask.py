@@ -110,6 +110,9 @@ def _sections(document: dict[str, Any], takes_rules: bool, limit: int | None) ->
             yield Section(f"Raw reply: {last['status']}", short(_tidied(last["rawReply"])) or "(empty)")
     if document["reply"]:
         yield Section(_read_title(document), _read_text(document["reply"], limit))
+        for number, step in enumerate(document["reply"]["steps"] or (), 1):
+            parts = {name: value for name, value in step.items() if value is not None and name != "tool"}
+            yield Section(f"Step {number}: {step['tool']}", trace.readable(parts or "(nothing)", limit))
     if document["error"]:
         yield Section("A run would count this as DEGRADED", document["error"])
     if suggested := document["suggested"]:
@@ -126,13 +129,9 @@ def _read_title(document: dict[str, Any]) -> str:
 def _read_text(reply: dict[str, Any], limit: int | None) -> str:
     """The main parts are listed even where they are absent, since that is what a wrong rule looks like."""
     parts = {name: value for name, value in reply.items() if value is not None or name in ("answer", "sql", "rows")}
-    if parts.get("steps"):
-        parts["steps"] = {f"{number}. {step.pop('tool')}": _set(step) for number, step in enumerate(parts["steps"], 1)}
+    if "steps" in parts:
+        parts["steps"] = len(parts["steps"])
     return trace.readable({name: "(none)" if value is None else value for name, value in parts.items()}, limit)
-
-
-def _set(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _json_text(value: Any) -> str:

@@ -58,6 +58,10 @@ def test_a_fault_shows_what_came_back_and_exits_2(tmp_path, cli):
             ],
             "table": {"cols": [{"name": "region"}, {"name": "revenue"}], "values": [["EMEA", 1204.5]]},
         },
+        [
+            {"view": {"type": "grid", "data": ROWS, "sql": SQL, "text": "The query gave one row and two columns."}},
+            {"view": {"type": "text", "text": "EMEA led."}},
+        ],
         events(("status", "Working on it"), ("token", "EMEA"), ("token", " led."), ("end", {"q": SQL, "table": ROWS})),
         events({"d": {"text": "EMEA"}}, {"d": {"text": " led."}}, {"query": SQL, "result": ROWS}, "[DONE]"),
         Response(

@@ -22,6 +22,7 @@ _NAMES = {
 _NOT_CONTENT = re.compile(r"(?:^|_)(?:id|type|role|event|status|state|error|model|url|title|suggestions?)$", re.I)
 _OTHER_SPEAKER = re.compile(r"=='(?:user|human|system|tool)'|think|thought|reason|status|progress", re.I)
 _DEEPEST = 12
+_NAMED_ANSWER = 4  # the least score of a text whose path says "answer"
 _ADDS_UP = {"answer": "delta", "rows": "moreRows"}
 
 
@@ -50,7 +51,8 @@ def _for_stream(raw: bytes, question: str) -> dict[str, Any]:
         data = parsed(event.data)[0]
         name = event_name(event, data)
         text = data if isinstance(data, dict | list | str) else event.data
-        for score, field, path in _candidates(text, question, name) if name not in ("ping", "error") else ():
+        found = list(_candidates(text, question, name)) if name not in ("ping", "error") else []
+        for score, field, path in _without_caption(found, len(events)):
             seen[field, name, path].append(score - 4 * bool(_OTHER_SPEAKER.search(name)))
     best = {field: (name, path) for field, name, path in sorted(seen, key=lambda key: (max(seen[key]), len(seen[key])))}
     by_name: dict[str, Rules] = defaultdict(dict)
@@ -71,6 +73,8 @@ def _candidates(value: Any, question: str, key: str = "", path: str = "", depth:
         yield from _of_text(value, question, key, path)
     elif isinstance(value, dict) and depth < _DEEPEST:
         for name, item in value.items():
+            if "error" in name.lower():
+                continue
             step = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else json.dumps(name)
             yield from _candidates(item, question, name, f"{path}.{step}" if path else step, depth + 1)
     elif isinstance(value, list) and value and depth < _DEEPEST:
@@ -78,7 +82,14 @@ def _candidates(value: Any, question: str, key: str = "", path: str = "", depth:
             yield found
         else:
             for step, item in {_selector(item, value): item for item in value[-200:]}.items():
-                yield from _candidates(item, question, key, path + step, depth + 1)
+                yield from _without_caption(list(_candidates(item, question, key, path + step, depth + 1)), len(value))
+
+
+def _without_caption(found: list[Candidate], parts: int) -> list[Candidate]:
+    """Where a table is one of several parts of a reply, the text beside it is a caption and not the answer."""
+    if parts > 1 and any(each.field == "rows" for each in found):
+        return [each for each in found if each.field != "answer" or each.score >= _NAMED_ANSWER]
+    return found
 
 
 def _of_text(text: str, question: str, key: str, path: str) -> Iterator[Candidate]:
@@ -87,7 +98,7 @@ def _of_text(text: str, question: str, key: str, path: str) -> Iterator[Candidat
     if sql_of(Reply(answer=text)) == text.strip():
         yield Candidate(1 + ("sql" in key.lower()), "sql", path or "@")
     elif (named := bool(_NAMES["answer"].search(key))) or " " in text.strip() or not path:
-        score = 2 * named + ("answer" in path.lower()) + min(len(text.split()), 20) / 20
+        score = 2 * named + _NAMED_ANSWER * ("answer" in path.lower()) + min(len(text.split()), 20) / 20
         yield Candidate(score - 4 * bool(_OTHER_SPEAKER.search(path)), "answer", path or "@")
 
 
