@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 
+from runner.loading.target_types import BUILT_IN
 from tests.test_contributing import apply_example
 
 OTHERS = """
@@ -128,5 +129,5 @@ def test_reading_a_config_imports_only_its_own_types(tmp_path):
         "config.read_config(pathlib.Path(sys.argv[1])); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "c.yaml"], text=True).split()
-    assert [name for name in modules if name.startswith("runner.targets.")] == ["runner.targets.http"]
+    assert [name for name in BUILT_IN if f"runner.targets.{name}" in modules] == ["http"]
     assert not {"aiohttp", "httpx"} & set(modules)

@@ -33,7 +33,7 @@ def untraced(**fields):
         ("[{'a': Decimal('19.10'), 'b': date(2025, 3, 1)}]", untraced(rows=[{"a": 19.1, "b": "2025-03-01"}])),
         ("{'columns': ('a', 'b'), 'rows': numpy.array([[1, 2]])}", untraced(rows=[{"a": 1, "b": 2}])),
         (
-            "{'steps': [{'tool': 'sql', 'output': numpy.int64(1)}], 'usage': {'inputTokens': 3}}",
+            "{'steps': [{'tool': 'sql', 'output': numpy.int64(1)}], 'usage': {'inputTokens': 3, 'outputTokens': 0}}",
             Reply(steps=(Step("sql", output=1),), usage=Usage(3)),
         ),
         ("Reply(refusal='No.')", Reply(refusal="No.")),
