@@ -21,6 +21,7 @@ _NO_LONGER_FAILS = Explanation(
     summary="The failure no longer reproduces: the same SQL passes now, so the data has changed since the run.",
     shared=("no longer reproduce",),
 )
+_MOVED = "The data has changed since the run."
 
 
 class Explainer:
@@ -31,7 +32,7 @@ class Explainer:
     async def explain(self, case: Case, result: Result) -> Explanation:
         """An outage or the limit on queries gives an explanation that is not `complete`."""
         outcome, trace, reply = result.outcome, result.trace, result.trace.reply
-        if reply is None and (fails_on_rows(outcome) or outcome.mismatches[0].path == "sql"):
+        if reply is None and fails_on_rows(outcome):
             return _cut_short("the reply has been pruned")
         by_check = by_failed_check(case, outcome, reply)
         rejected = by_check.causes == ("sql-error",)
@@ -41,7 +42,7 @@ class Explainer:
         expected = list(case.expected_rows or ()) if trace.reference_rows is None else trace.reference_rows
         try:
             if rejected:
-                return await self._rejected(closest, reply) or by_check
+                return await self._rejected(closest, reply, expected) or by_check
             return await self._wrong_rows(closest, reply, expected)
         except OutOfQueries as limit:
             why = f"the search stopped at {limit}"
@@ -49,32 +50,38 @@ class Explainer:
             why = f"the reference no longer runs: {fault}" if isinstance(fault, SqlError) else str(fault)
         return replace(by_check, complete=False) if rejected else _cut_short(why)
 
-    async def _rejected(self, case: Case, reply: Reply) -> Explanation | None:
-        check = await self._row_check(case)
+    async def _rejected(self, case: Case, reply: Reply, expected: list[Row]) -> Explanation | None:
+        check = await self._row_check(case, expected)
         if check is None or not reply.sql:
             return None
         return _NO_LONGER_FAILS if await check.passes(reply.sql) else await repair(reply, check)
 
     async def _wrong_rows(self, case: Case, reply: Reply, expected: list[Row]) -> Explanation:
-        check, actual = await self._row_check(case), reply.rows or []
+        check = await self._row_check(case, expected)
         unchanged = check is not None and await check.accepts(expected)
-        why = "the reply has no SQL to repair" if check else "the case has no referenceSql to compare with"
+        why = "the case has no warehouse in which to try a repair" if reply.sql else "the reply has no SQL to repair"
         if check and reply.sql:
             if await _passes_as_written(reply.sql, check):
-                if not (unchanged and not reply.ran_sql):
+                if reply.ran_sql or not unchanged:
                     return _NO_LONGER_FAILS
-                why = "its SQL gives the right rows, but the reply holds others"
+                why = "its SQL gives the right rows now, but the reply holds others"
             elif repaired := await repair(reply, check):
-                return repaired
+                return repaired if unchanged else replace(repaired, summary=f"{repaired.summary} {_MOVED}")
             else:
-                why = "no change short of a rewrite makes its SQL pass"
-        wrong = WrongRows(case, expected, actual, check if unchanged else None)
-        return await explain_rows(wrong) or no_cause(wrong, why)
+                why = "no small change that was tried makes its SQL pass"
+        wrong = WrongRows(case, expected, reply.rows or [], check if unchanged and uses_sql(case) else None)
+        found = await explain_rows(wrong) or no_cause(wrong, why)
+        return found if unchanged or not check else replace(found, summary=f"{found.summary} {_MOVED}")
 
-    async def _row_check(self, case: Case) -> RowCheck | None:
-        if not uses_sql(case):
+    async def _row_check(self, case: Case, expected: list[Row]) -> RowCheck | None:
+        if uses_sql(case):
+            return await RowCheck.of(case, self._queries.bounded(self._warehouses[case.warehouse]))
+        if case.expected_rows is None:
             return None
-        return await RowCheck.of(case, self._queries.bounded(self._warehouses[case.warehouse]))
+        try:
+            return RowCheck.of_rows(case, self._queries.bounded(self._warehouses[case.warehouse]), expected)
+        except Fault:  # such a case need not have a warehouse
+            return None
 
 
 async def _passes_as_written(sql: str, check: RowCheck) -> bool:

@@ -8,8 +8,8 @@ from runner.core.reply import Reply
 from runner.core.suite import Case
 from runner.core.text import clip
 
-_ROW_PATHS = ("rows", "columns")
 _CAUSES: dict[str, FailureCause] = {
+    "columns": "columns",
     "intent": "intent",
     **dict.fromkeys(["answer", "insight", "refusalReason"], "text"),
     "steps": "tools",
@@ -19,7 +19,9 @@ _SUBJECTS = {"answer": "The answer", "insight": "The answer", "refusalReason": "
 
 
 def fails_on_rows(outcome: Outcome) -> bool:
-    return any(_check_of(each) in _ROW_PATHS for each in outcome.mismatches)
+    """The path `columns` also serves the checks on their order and on forbidden ones."""
+    too_wide = (re.match(r"expected \d+ column", each.message) for each in outcome.mismatches if each.path == "columns")
+    return any(_check_of(each) == "rows" for each in outcome.mismatches) or any(too_wide)
 
 
 def by_failed_check(case: Case, outcome: Outcome, reply: Reply | None) -> Explanation:
@@ -39,11 +41,10 @@ def by_failed_check(case: Case, outcome: Outcome, reply: Reply | None) -> Explan
     causes = ordered_causes(_CAUSES.get(check, "other") for check in checks)
     first = clip(mismatches[0].message, 300)
     if causes == ("judge",):
-        rule = outcome.violated_rule
-        return _explained("judge", f"The judge found that it {first}", f"violate {rule}" if rule else "score too low")
-    summary = f"{_SUBJECTS.get(checks[0], 'It')} fails the check on {mismatches[0].path}: {first}"
-    if checks[0] in _SUBJECTS:
-        summary = f"{_SUBJECTS[checks[0]]} fails its check: {first}"
+        shared_rule = f"violate the rule {outcome.violated_rule}" if outcome.violated_rule else "score too low"
+        return _explained("judge", f"The judge's verdict: {first}", shared_rule)
+    subject = _SUBJECTS.get(checks[0])
+    summary = f"{subject} fails its check: {first}" if subject else f"Fails the check on {checks[0]}: {first}"
     shared = tuple(f"fail the check on {check}" for check in dict.fromkeys(checks) if check not in _CAUSES)
     return Explanation(causes=causes, summary=sentence(summary), shared=shared)
 

@@ -15,6 +15,7 @@ MOST_CELLS = 2_000_000  # kept over all cached results
 # A changed query may be far slower than the ones that it came from, as when a join loses its condition.
 SLOWDOWN = 10
 LEAST_SECONDS = 5
+MOST_TIMEOUTS = 3  # for one failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class QueryLimits:
 
 
 class OutOfQueries(Exception):
-    """A limit on queries was reached. The message names it, and its flag."""
+    """A limit on queries was reached. The message names it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,7 @@ class BoundedWarehouse:
         self._cache = cache
         self._asked: set[str] = set()  # cached ones count too, so that no explanation depends on which came first
         self._slowest = 0.0
+        self._timeouts: set[str] = set()
 
     @property
     def queries_left(self) -> int:
@@ -115,7 +117,11 @@ class BoundedWarehouse:
 
     async def try_query(self, sql: str, as_of: datetime | None, max_rows: int | None = None) -> Table | None:
         """For SQL that we made up. None if the database rejects it, or it is far slower than any run by `query`."""
+        if len(self._timeouts) >= MOST_TIMEOUTS:
+            raise OutOfQueries(f"the limit of {MOST_TIMEOUTS} queries that take too long")
         answer = await self._answer(sql, as_of, max_rows, max(LEAST_SECONDS, SLOWDOWN * self._slowest))
+        if isinstance(answer.result, SqlError) and answer.result.kind == "timeout":
+            self._timeouts.add(sql)
         return answer.result if isinstance(answer.result, Table) else None
 
     async def _answer(self, sql: str, as_of: datetime | None, max_rows: int | None, seconds: float) -> _Answer:

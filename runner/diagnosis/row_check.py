@@ -17,7 +17,7 @@ from runner.warehouse import SqlError, Warehouse
 
 @dataclass(frozen=True, slots=True)
 class RowCheck:
-    case: Case  # with one referenceSql
+    case: Case  # with at most one referenceSql
     warehouse: BoundedWarehouse
     expected: list[Row]  # what the reference gives now
     _reference: Reference
@@ -35,6 +35,11 @@ class RowCheck:
 
         source = ReferenceSource(fetch, math.inf, partial(find_ties, cast(Warehouse, warehouse), case))
         return cls(case, warehouse, table.rows, await source.fresh())
+
+    @classmethod
+    def of_rows(cls, case: Case, warehouse: BoundedWarehouse, expected: list[Row]) -> "RowCheck":
+        """For a case that has no referenceSql."""
+        return cls(case, warehouse, expected, Reference(expected))
 
     async def accepts(self, rows: list[Row]) -> bool:
         if len(rows) != len(self.expected) and not self.case.ignore_duplicates:

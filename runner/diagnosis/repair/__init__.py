@@ -3,6 +3,7 @@
 parsing.py         reads both queries into a form in which their parts can be exchanged
 alignment.py       lists their differences as edits, with joins.py, filters.py, columns.py and the like
 across_shapes.py   lists more, for queries that do not line up
+common_mistakes.py guesses edits, where the case has only rows
 search.py          runs candidates until it has the fewest edits that pass
 summary.py         says what those edits are, in the words of wording.py
 """
@@ -15,12 +16,14 @@ from runner.diagnosis.repair.candidates import Candidates
 from runner.diagnosis.repair.search import Repair, RepairSearch
 from runner.diagnosis.repair.summary import summarize
 from runner.diagnosis.row_check import RowCheck
+from runner.scoring.rows.rules import uses_sql
 
 
 async def repair(reply: Reply, check: RowCheck) -> Explanation | None:
     """A proven explanation, or None. It may raise `OutOfQueries`, or `Fault` if the warehouse is down."""
     schema, dialect = await check.warehouse.warehouse.schema(), check.warehouse.dialect
-    candidates = await to_thread.run_sync(Candidates.read, reply.sql or "", check.case.references[0], dialect, schema)
+    reference = check.case.references[0] if uses_sql(check.case) else None
+    candidates = await to_thread.run_sync(Candidates.read, reply.sql or "", reference, dialect, schema)
     if candidates is None:
         return None
     unchanged = await candidates.make(())

@@ -42,7 +42,7 @@ def edits_across_shapes(own: exp.Query, reference: exp.Query, schema: SchemaInde
 def _edits(pair: SelectPair, wanted_tables: set[str]) -> Iterator[Edit]:
     paired, extra, _ = joins.pair_sources(pair)
     yield from filter_edits(pair, {other.alias: own.join for own, other in paired}, ())
-    columns = column_edits(pair, "some")
+    columns = column_edits(pair, "some" if pair.own.parent else "all")
     yield from columns.edits
     yield from distinct_edits(pair)
     if (order := pair.other.args.get("order")) and (piece := pair.translate(order)):

@@ -10,14 +10,16 @@ from runner.diagnosis.repair.edits import Edit, Piece
 from runner.diagnosis.repair.expressions import SelectPair, Use
 from runner.diagnosis.repair.filters import conditions, filter_edits
 from runner.diagnosis.repair.modifiers import distinct_edits, limit_edits, order_edits
-from runner.diagnosis.repair.nodes import Node, unwrapped
-from runner.diagnosis.repair.sources import SchemaIndex, Source, first_select
+from runner.diagnosis.repair.nodes import Node, likeness, unwrapped
+from runner.diagnosis.repair.sources import SchemaIndex, Source, first_select, sources
+
+MOST_OTHER_LEVELS = 2
 
 
 class Alignment:
     """Learns what the agent calls each table and column of the reference, from the innermost queries outward."""
 
-    def __init__(self, own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> None:
+    def __init__(self, own: exp.Query, reference: exp.Query, schema: SchemaIndex, use: Use = "all") -> None:
         self.alternatives: list[Edit] = []  # to be tried in place of some of `edits`, and not with them all
         self._root = first_select(own)
         self._schema = schema
@@ -26,7 +28,16 @@ class Alignment:
         self._needs: dict[tuple[str, str | None], Edit] = {}  # the same; None stands for any column
         self._columns: dict[int, ColumnDiff] = {}  # by the id of the agent's SELECT
         self._compared: set[int] = set()
-        self.edits = self._compare(own, reference, "all")
+        self._pairs: set[tuple[int, int]] = set()
+        self._queries = own, reference
+        self.edits = self._compare(own, reference, use)
+
+    def of_other_levels(self) -> list[list[Edit]]:
+        """The edits between SELECTs that read the same tables but lie at different depths, so were not compared."""
+        ours, theirs = (list(query.find_all(exp.Select)) for query in self._queries)
+        pairs = [(a, b) for a in ours for b in theirs if (id(a), id(b)) not in self._pairs and _tables(a) & _tables(b)]
+        closest = sorted(pairs, key=lambda pair: -likeness(*pair))[:MOST_OTHER_LEVELS]
+        return [Alignment(a, b, self._schema, "all" if a is self._root else "some").edits for a, b in closest]
 
     def _translate(self, node: Node) -> Piece:
         copy, needs = node.copy(), []
@@ -48,9 +59,9 @@ class Alignment:
             return list(self._selects(SelectPair(own, other, self._schema, self._translate, self._compare), use))
         if not (isinstance(own, exp.SetOperation) or isinstance(other, exp.SetOperation)):
             return []
-        branches, edits = set_operations.align(own, other, self._translate)
+        paired, edits = set_operations.align(own, other, self._translate)
         self._compared.discard(id(own))
-        edits = [edit for ours, theirs in branches for edit in self._compare(ours, theirs, "all")] + edits
+        edits = [edit for ours, theirs in paired for edit in self._compare(ours, theirs, "all")] + edits
         self._compared.add(id(own))
         if isinstance(own, exp.SetOperation):
             edits += order_edits(own, self._order_of_set(own, other), {})
@@ -58,6 +69,7 @@ class Alignment:
         return edits
 
     def _selects(self, pair: SelectPair, use: Use) -> Iterator[Edit]:
+        self._pairs.add((id(pair.own), id(pair.other)))
         paired, extra, missing = joins.pair_sources(pair)
         for own, other in paired:
             yield from self._sources(pair, own, other)
@@ -114,3 +126,7 @@ class Alignment:
             if isinstance(partner, Node) and partner.output_name:
                 column.replace(exp.column(partner.output_name))
         return Piece(order)
+
+
+def _tables(select: exp.Select) -> set[str]:
+    return {source.table for source in sources(select) if source.table}

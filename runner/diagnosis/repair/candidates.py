@@ -9,7 +9,7 @@ from sqlglot import exp
 from runner.diagnosis.repair.edits import Draft, Edit
 from runner.diagnosis.repair.nodes import Node
 from runner.diagnosis.repair.parsing import parse, write
-from runner.diagnosis.repair.sources import SchemaIndex, tables_under
+from runner.diagnosis.repair.sources import SchemaIndex, cte_of, tables_under
 from runner.warehouse.table import Schema
 
 _CLAUSES = (exp.Select, exp.Where, exp.Having, exp.Group, exp.Order, exp.Join)
@@ -30,21 +30,24 @@ class Candidate:
 
 
 class Candidates:
-    def __init__(self, own: exp.Query, reference: exp.Query, dialect: str, schema: SchemaIndex) -> None:
+    def __init__(self, own: exp.Query, reference: exp.Query | None, dialect: str, schema: SchemaIndex) -> None:
         self.own = own
         self.reference = reference
         self.dialect = dialect
         self.schema = schema
         self._words = _words(own)
-        self._tables = tables_under(own) & tables_under(reference)
-        self._columns = {each for each in _columns(own) if each[1] in {name for _, name in _columns(reference)}}
+        tables, names = tables_under(reference or own), {name for _, name in _columns(reference or own)}
+        self._tables = [each for each in own.find_all(exp.Table) if not cte_of(each) and each.name.lower() in tables]
+        self._columns = {(clause, name) for clause, name in _columns(own) if name in names}
         self._made: dict[tuple[Edit, ...], Candidate] = {}
 
     @classmethod
-    def read(cls, sql: str, reference_sql: str, dialect: str, schema: Schema) -> "Candidates | None":
+    def read(cls, sql: str, reference_sql: str | None, dialect: str, schema: Schema) -> "Candidates | None":
+        """None if the agent's SQL cannot be read. A reference that cannot be read is done without."""
         index = SchemaIndex(schema)
-        own, reference = parse(sql, dialect, index), parse(reference_sql, dialect, index, as_reference=True)
-        return cls(own, reference, dialect, index) if own and reference else None
+        own = parse(sql, dialect, index)
+        reference = parse(reference_sql, dialect, index, as_reference=True) if own and reference_sql else None
+        return cls(own, reference, dialect, index) if own else None
 
     async def make(self, edits: tuple[Edit, ...]) -> Candidate:
         if edits not in self._made:
@@ -55,8 +58,12 @@ class Candidates:
         draft = Draft(self.own, edits)
         words = _words(draft.tree)
         changed = (words - self._words).total() + (self._words - words).total()
-        keeps = bool(self._tables & tables_under(draft.tree)), bool(self._columns & _columns(draft.tree))
-        return Candidate(write(draft.tree, self.dialect, draft.ambiguous), changed, *keeps)
+        keeps_table = any(map(draft.keeps, self._tables))
+        # Columns that now come from a subquery of the reference's, and no longer from any table, are kept in name only.
+        keeps_column = bool(self._columns & _columns(draft.tree)) and (
+            keeps_table or words["select"] <= self._words["select"]
+        )
+        return Candidate(write(draft.tree, self.dialect, draft.ambiguous), changed, keeps_table, keeps_column)
 
 
 def _words(tree: Node) -> Counter[str]:

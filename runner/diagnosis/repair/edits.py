@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from runner.core.explanation import FailureCause
 from runner.diagnosis.repair.nodes import Node, unwrapped
-from runner.diagnosis.repair.sources import cte_of
+from runner.diagnosis.repair.sources import Source, cte_of
 from runner.diagnosis.repair.wording import Finding
 
 
@@ -30,7 +30,14 @@ class Edit:
     needs: tuple["Edit", ...] = ()  # such as the join for a filter's column
     finer: tuple["Edit", ...] = ()  # smaller changes, of which one may be enough
     stage: Stage = Stage.PARTS
-    dropped_join: Node | None = None  # the source that it removes
+    dropped_join: Source | None = None
+    explains_columns: bool = False  # a column that needs this edit is wrong only for the lack of it
+
+    @property
+    def is_mistake(self) -> bool:
+        """Whether it is a cause, and gets a sentence."""
+        follows = self.clause in ("columns", "distinct") and any(need.explains_columns for need in self.needs)
+        return self.finding is not None and not follows
 
     @property
     def cause(self) -> FailureCause:
@@ -72,6 +79,10 @@ class Draft:
     def tree(self) -> Node:
         found: Node = self._holder.this
         return found
+
+    def keeps(self, node: Node) -> bool:
+        """Whether this node of the original is still in the query."""
+        return self[node].root() is self._holder
 
     def __getitem__(self, node: Node) -> Node:
         return self._copies[id(node)]

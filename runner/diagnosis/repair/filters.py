@@ -54,9 +54,13 @@ def filter_edits(pair: SelectPair, joins: Mapping[str, exp.Join | None], settled
     theirs = list(_translated(pair, joins, settled))
     same, ours, theirs = pair_off(ours, theirs, lambda a, b: key(a.node) == key(b.node))
     edits = [_move(pair, own, other) for own, other in same if _is_misplaced(own, other)]
-    changed, extra, missing = pair_off(_by_subject(ours), _by_subject(theirs), _same_subject, _related)
+    changed, extra, missing = pair_off(by_subject(ours), by_subject(theirs), _same_subject, _related)
     for old, new in changed:
-        edits += _change(pair, old, new)
+        # One condition may stand for several of the reference's, as when OR lacks its brackets.
+        covered = [group for group in missing if group[0].subject[1] < old[0].subject[1] and not old[0].is_link]
+        missing = [group for group in missing if group not in covered]
+        whole = [*new, *(each for group in covered for each in group)]
+        edits += [replace(each, finer=()) if covered else each for each in _change(pair, old, whole)]
     edits += [_together([_add(pair, each) for each in group], group) for group in missing]
     return edits + [_together([_drop(each) for each in group], group) for group in extra]
 
@@ -75,7 +79,7 @@ def _equates_columns(node: Node) -> bool:
     return isinstance(node, exp.EQ) and all(isinstance(side, exp.Column) for side in node.iter_expressions())
 
 
-def _by_subject(found: Sequence[Condition]) -> list[list[Condition]]:
+def by_subject(found: Sequence[Condition]) -> list[list[Condition]]:
     groups: dict[object, list[Condition]] = {}
     for each in found:
         groups.setdefault(each.subject, []).append(each)
@@ -140,6 +144,9 @@ def _add(pair: SelectPair, missing: Condition) -> Edit:
         "grouping": ("lacks HAVING {0}", "lack a HAVING condition"),
     }.get(missing.cause, ("lacks the filter {0}", f"lack a filter on {column_names([missing.node])}"))
     finding = Finding(template, missing.node, shared=shared)
+    if missing.is_link and not missing.needs and not missing.aliases <= {each.alias for each in sources(pair.own)}:
+        template = "does not match rows with those of the outer query by {0}"
+        finding = Finding(template, own_columns(missing.node)[0], shared="lack a subquery's link to the outer query")
     return Edit(pair.own, missing.cause, finding, lambda draft: _insert(draft, pair, missing), missing.needs)
 
 

@@ -37,7 +37,8 @@ def pair_sources(pair: SelectPair) -> tuple[list[tuple[Source, Source]], list[So
         used = {each.name.lower() for each in own_columns(pair.own) if each.table.lower() == own.alias}
         return used <= pair.schema.columns(other).keys()
 
-    return pair_off(sources(pair.own), sources(pair.other), same_table, similar_queries, same_data, can_stand_in)
+    scores = same_table, similar_queries, same_data, can_stand_in, lambda own, other: bool(own.query and other.query)
+    return pair_off(sources(pair.own), sources(pair.other), *scores)
 
 
 def replace_source(pair: SelectPair, own: Source, other: Source) -> Edit:
@@ -52,10 +53,10 @@ def replace_source(pair: SelectPair, own: Source, other: Source) -> Edit:
         does = "joins every row of {0}, which repeats rows" if len(sources(pair.own)) > 1 else "reads every row of {0}"
         template = f"{does}, where the reference first reduces it to one row for each key"
         finding = Finding(template, own.name, shared=f"do not aggregate {own.name.lower()} first")
-    else:
-        shared = f"read {own.name} in place of {other.name}".lower()
-        theirs = other.name if other.table or not other.query else exp.Subquery(this=other.query.copy())
-        finding = Finding("reads {0}, where the reference reads {1}", own.name, theirs, shared=shared)
+        return Edit(pair.own, "joins", finding, apply, explains_columns=True)
+    shared = f"read {own.name} in place of {other.name}".lower()
+    theirs = exp.Subquery(this=other.query.copy()) if other.query else other.name
+    finding = Finding("reads {0}, where the reference reads {1}", own.name, theirs, shared=shared)
     return Edit(pair.own, "joins", finding, apply)
 
 
@@ -133,7 +134,7 @@ def drop_join(pair: SelectPair, source: Source) -> Edit:
 
     shared = f"add a join to {source.name.lower()}"
     finding = Finding("joins {0}, which the reference does not", source.name, shared=shared)
-    return Edit(pair.own, "joins", finding, apply, stage=Stage.DROP_JOINS, dropped_join=source.node)
+    return Edit(pair.own, "joins", finding, apply, stage=Stage.DROP_JOINS, dropped_join=source)
 
 
 def subquery_for_joins(pair: SelectPair, extra: Sequence[Source], drops: Sequence[Edit]) -> Iterator[Edit]:
@@ -158,31 +159,44 @@ def subquery_for_joins(pair: SelectPair, extra: Sequence[Source], drops: Sequenc
             shared=f"join {name.lower()} in place of a subquery",
         )
         silent = tuple(replace(drop, finding=None) for _, drop in reversed(tested))
-        yield Edit(pair.own, "joins", finding, apply, piece.needs + silent, dropped_join=None)
+        yield Edit(pair.own, "joins", finding, apply, piece.needs + silent)
 
 
 def side_edits(pair: SelectPair, paired: Sequence[tuple[Source, Source]]) -> Iterator[Edit]:
     """Inner against outer joins. The two queries may list their tables in different orders."""
     optional = [_is_optional(pair.other, other) for _, other in paired]
-    has_full = any(each.join and each.join.side == "FULL" for each in sources(pair.other))
+    used = {each.join.side for each in sources(pair.other) if each.join}
     for place, (own, _) in enumerate(paired):
         if not (own.join and own.join.args.get("on")):
             continue
         earlier = place > 0 and all(optional[:place])
-        side = ("FULL" if earlier and has_full else "LEFT") if optional[place] else "RIGHT" if earlier else ""
+        side = ("FULL" if earlier and "FULL" in used else "LEFT") if optional[place] else "RIGHT" if earlier else ""
         if side != own.join.side:
-            yield _change_side(own.join, own.name, side)
+            yield _change_side(pair, own, own.join, side, side if side in used or not side else max(used))
 
 
-def _change_side(join: exp.Join, name: str, side: str) -> Edit:
+def _change_side(pair: SelectPair, source: Source, join: exp.Join, side: str, their_side: str) -> Edit:
+    """`their_side` is how the reference writes the join that is `side` in the agent's order of tables."""
+
     def apply(draft: Draft) -> None:
         draft[join].set("side", side or None)
         draft[join].set("kind", None)
 
-    effect = "" if join.side and side else f", which {'drops' if side else 'keeps'} the rows with no match"
-    template = f"uses {_JOINS[join.side]} to {{0}}{effect}, where the reference uses {_JOINS[side]}"
-    shared = f"use {_JOINS[join.side]} in place of {_JOINS[side]}"
-    return Edit(join, "joins", Finding(template, name, shared=shared), apply)
+    ours, theirs = _JOINS[join.side], _JOINS[their_side]
+    partner = joined_to(pair.own, source)
+    unmatched = {"LEFT": "the rows of {1}", "RIGHT": "the rows of {0}"}.get(side or join.side, "the rows")
+    does = "keeps" if not side or join.side == "FULL" else "drops"
+    effect = f"{does} {'all the rows' if join.side == 'FULL' else unmatched} that have no match"
+    template = f"uses {ours} between {{1}} and {{0}}, which {effect}, where the reference "
+    template += "has the two the other way round" if ours == theirs else f"uses {theirs}"
+    shared = "keep the wrong side of an outer join" if ours == theirs else f"use {ours} in place of {theirs}"
+    return Edit(join, "joins", Finding(template, source.name, partner, shared=shared), apply)
+
+
+def joined_to(select: exp.Select, source: Source) -> str:
+    """The name of the first source that a condition links it with."""
+    linked = set().union(*(each.aliases for each in conditions(select) if source.alias in each.aliases))
+    return next((each.name for each in sources(select) if each.alias in linked - {source.alias}), "the other tables")
 
 
 def _is_optional(select: exp.Select, source: Source) -> bool:

@@ -12,23 +12,25 @@ from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.repair.across_shapes import edits_across_shapes
 from runner.diagnosis.repair.alignment import Alignment
 from runner.diagnosis.repair.candidates import Candidate, Candidates
+from runner.diagnosis.repair.common_mistakes import common_mistakes
 from runner.diagnosis.repair.edits import Edit, with_needs
 from runner.diagnosis.row_check import RowCheck
 
 # How many candidates each step may try, so that no step uses up the queries of the later ones.
 MOST_SINGLES = 20
+MOST_ACROSS_SHAPES = 30
 MOST_PAIRS = 25
 MOST_FINER = 10
 SPARE_QUERIES = 12  # left for narrowing and describing what was found
 MOST_CAUSES = 3  # more than that is another query
-SMALL_CHANGE = 8  # words; a larger repair is worth comparing with others
+SMALL_CHANGE = 5  # words; a larger repair is worth comparing with others
 
 Edits = tuple[Edit, ...]
 T = TypeVar("T")
 
 
 def causes_of(edits: Iterable[Edit]) -> tuple[FailureCause, ...]:
-    return ordered_causes(edit.cause for edit in with_needs(edits) if edit.finding)
+    return ordered_causes(edit.cause for edit in with_needs(edits) if edit.is_mistake)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,11 @@ class Repair:
     @property
     def cost(self) -> tuple[int, int]:
         return len(causes_of(self.edits)), self.candidate.words_changed
+
+    @property
+    def is_acceptable(self) -> bool:
+        causes = len(causes_of(self.edits))
+        return 0 < causes <= MOST_CAUSES and not self.candidate.is_rewrite(causes)
 
 
 class RepairSearch:
@@ -58,53 +65,58 @@ class RepairSearch:
         return self._best
 
     async def _search(self) -> None:
-        trees = self._candidates.own, self._candidates.reference, self._candidates.schema
-        alignment = await to_thread.run_sync(Alignment, *trees)
+        own, reference, schema = self._candidates.own, self._candidates.reference, self._candidates.schema
+        if reference is None:
+            guesses = await to_thread.run_sync(common_mistakes, own, len(self._check.expected))
+            await self._first(self._affordable(((edit,) for edit in guesses), MOST_SINGLES))
+            return
+        alignment = await to_thread.run_sync(Alignment, own, reference, schema)
         edits = alignment.edits
-        if not await self._first((edit,) for edit in sorted(edits, key=lambda e: bool(e.needs))[:MOST_SINGLES]):
+        if not await self._first((edit,) for edit in sorted(edits, key=lambda edit: bool(edit.needs))[:MOST_SINGLES]):
             await self._shrink(tuple(edits))
         if self._best and self._best.cost <= (1, SMALL_CHANGE):
             return
-        others = alignment.alternatives + await to_thread.run_sync(edits_across_shapes, *trees)
-        await self._first(self._affordable(((edit,) for edit in others), MOST_SINGLES + 10))
-        if self._best and self._best.cost[0] <= 2:
-            return
+        others = alignment.alternatives + await to_thread.run_sync(edits_across_shapes, own, reference, schema)
+        await self._first(self._affordable(((edit,) for edit in others), MOST_ACROSS_SHAPES))
+        if not self._has_enough():
+            for inner in self._affordable(await to_thread.run_sync(alignment.of_other_levels), MOST_SINGLES):
+                await self._shrink(tuple(inner))
         present = causes_of(edits)
         for causes in self._affordable((*combinations(present, 1), *combinations(present, 2)), MOST_PAIRS):
-            if await self._shrink(tuple(edit for edit in edits if edit.cause in causes)):
-                break
-        if not self._best or self._best.cost[0] > 2:
+            if not self._has_enough():
+                await self._shrink(tuple(edit for edit in edits if edit.cause in causes))
+        if not self._has_enough():
             await self._first(self._affordable(await self._promising_pairs(edits + others), MOST_PAIRS))
+
+    def _has_enough(self) -> bool:
+        return self._best is not None and len(causes_of(self._best.edits)) <= 2
 
     async def _passes(self, edits: Edits) -> bool:
         """Also keep it, if it is the best repair so far."""
         candidate = await self._candidates.make(edits)
         if not await self._check.passes(candidate.sql):
             return False
-        repair, causes = Repair(edits, candidate), len(causes_of(edits))
-        if causes <= MOST_CAUSES and not candidate.is_rewrite(causes):
+        if (repair := Repair(edits, candidate)).is_acceptable:
             self._best = min(repair, self._best or repair, key=lambda each: each.cost)
         return True
 
     async def _first(self, trials: Iterable[Edits]) -> bool:
         """Try each until one is a better repair than the best so far."""
-        before = self._best
         for edits in trials:
-            if await self._passes(edits) and self._best is not before:
+            before, trial = self._best, Repair(edits, await self._candidates.make(edits))
+            if trial.is_acceptable and (not before or trial.cost < before.cost) and await self._passes(edits):
                 return True
         return False
 
-    async def _shrink(self, edits: Edits) -> bool:
+    async def _shrink(self, edits: Edits) -> None:
         """If these pass, leave out whole causes and then single edits, for as long as the rest still pass."""
-        before = self._best
         if not edits or not await self._passes(edits):
-            return False
+            return
         by_cause = [[edit for edit in edits if edit.cause == cause] for cause in causes_of(edits)]
         for unneeded in [*by_cause, *([edit] for edit in reversed(edits))] * 2:  # one edit can make another needless
             rest = tuple(edit for edit in edits if edit not in unneeded)
             if 0 < len(rest) < len(edits) and await self._passes(rest):
                 edits = rest
-        return self._best is not before
 
     async def _promising_pairs(self, edits: Sequence[Edit]) -> Iterator[Edits]:
         """Pairs of edits that each changed the result when it was tried alone."""

@@ -14,7 +14,7 @@ _EFFECTS = {"union": "add the rows of", "except": "take away the rows of", "inte
 
 def align(own: Node, other: Node, translate: Callable[[Node], Piece]) -> tuple[list[tuple[Node, Node]], list[Edit]]:
     """The branches to compare with each other, and the edits of the rest. One side may be a plain SELECT."""
-    ours, theirs = _branches(own), _branches(other)
+    ours, theirs = branches(own), branches(other)
     if isinstance(own, exp.Except) or isinstance(other, exp.Except):  # whose first branch cannot change places
         paired, extra, missing = pair_off(ours[1:], theirs[1:], lambda a, b: 1 + likeness(a, b))
         paired.insert(0, (ours[0], theirs[0]))
@@ -28,11 +28,11 @@ def align(own: Node, other: Node, translate: Callable[[Node], Piece]) -> tuple[l
     return paired, edits
 
 
-def _branches(query: Node) -> list[Node]:
+def branches(query: Node) -> list[Node]:
     if not isinstance(query, exp.SetOperation):
         return [query]
     chained = isinstance(query.this, exp.SetOperation) and _operator(query.this) == _operator(query)
-    return [*(_branches(query.this) if chained else [query.this]), query.expression]
+    return [*(branches(query.this) if chained else [query.this]), query.expression]
 
 
 def _operator(query: Node) -> str:
@@ -40,7 +40,7 @@ def _operator(query: Node) -> str:
 
 
 def _change_operator(own: exp.SetOperation, other: exp.SetOperation) -> Edit:
-    chain = {id(branch.parent): branch.parent for branch in _branches(own) if branch.parent}
+    chain = {id(branch.parent): branch.parent for branch in branches(own) if branch.parent}
 
     def apply(draft: Draft) -> None:
         for node in (draft[each] for each in chain.values()):

@@ -8,15 +8,16 @@ from sqlglot import exp
 
 from runner.core.explanation import Explanation, FailureCause, ordered_causes
 from runner.core.reply import Reply
+from runner.core.text import count
 from runner.diagnosis.failed_checks import rejected_sql, sentence
 from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.repair.candidates import Candidates
-from runner.diagnosis.repair.edits import Draft, Edit, with_needs
-from runner.diagnosis.repair.filters import conditions
+from runner.diagnosis.repair.edits import Draft, Edit, Stage, with_needs
+from runner.diagnosis.repair.joins import joined_to
 from runner.diagnosis.repair.nodes import Node
 from runner.diagnosis.repair.parsing import write
 from runner.diagnosis.repair.search import Repair, causes_of
-from runner.diagnosis.repair.sources import Source, sources
+from runner.diagnosis.repair.set_operations import branches
 from runner.diagnosis.repair.wording import Finding
 from runner.diagnosis.row_check import RowCheck
 
@@ -24,14 +25,18 @@ MOST_SENTENCES = 4
 
 
 async def summarize(repair: Repair, candidates: Candidates, reply: Reply, check: RowCheck) -> Explanation:
-    edits = [await _with_effect(edit, repair, candidates, check) for edit in with_needs(repair.edits) if edit.finding]
+    edits = await _with_effects(
+        [each for each in with_needs(repair.edits) if each.is_mistake], repair, candidates, check
+    )
     sentences = await to_thread.run_sync(_sentences, edits, candidates.dialect)
     shared = [text for edit in edits if edit.finding for text in edit.finding.shared]
     causes = causes_of(repair.edits)
     if reply.sql_error:
         error = rejected_sql(reply.sql_error)
         sentences = [error.summary, *(sentences or ["It passes once its syntax is corrected."])]
-        shared, causes = [*error.shared, *shared], await _beyond_the_error(repair, candidates, check)
+        shared, causes = list(error.shared), await _beyond_the_error(repair, candidates, check)
+    if not check.expected:
+        sentences.append("No rows are expected, so any change that leaves none would pass.")
     return Explanation(
         causes=causes,
         summary=" ".join(sentences),
@@ -56,17 +61,20 @@ def _gathered(edits: list[Edit]) -> list[tuple[Finding, str]]:
     groups: dict[tuple[object, str], list[Finding]] = {}
     for edit in edits:
         if found := edit.finding:
-            groups.setdefault((found.template if found.plural else edit, _place(edit.at)), []).append(found)
+            groups.setdefault((found.template if found.plural else edit, _place(edit)), []).append(found)
     return [(Finding.of_all(findings), place) for (_, place), findings in groups.items()]
 
 
-def _place(node: Node) -> str:
+def _place(edit: Edit) -> str:
     """Where it is in the agent's query, unless that is the final SELECT."""
-    select = node if isinstance(node, exp.Query) else node.find_ancestor(exp.Query)
+    select = edit.at if isinstance(edit.at, exp.Query) else edit.at.find_ancestor(exp.Query)
     outer = select and select.find_ancestor(exp.CTE, exp.Select)
-    if isinstance(outer, exp.CTE):
-        return f"the CTE {outer.alias}"
-    return "a subquery" if outer else ""
+    place = f"the CTE {outer.alias}" if isinstance(outer, exp.CTE) else "a subquery" if outer else ""
+    whole = select.parent if select else None
+    if not isinstance(whole, exp.SetOperation) or edit.stage is Stage.SET_OPERATIONS:
+        return place
+    number = next(n for n, branch in enumerate(branches(whole), 1) if branch is select)
+    return f"part {number} of {place or f'the {whole.key.upper()}'}"
 
 
 async def _beyond_the_error(repair: Repair, candidates: Candidates, check: RowCheck) -> tuple[FailureCause, ...]:
@@ -79,28 +87,36 @@ async def _beyond_the_error(repair: Repair, candidates: Candidates, check: RowCh
     return ordered_causes(causes)
 
 
-async def _with_effect(edit: Edit, repair: Repair, candidates: Candidates, check: RowCheck) -> Edit:
-    """Say what a needless join does to the rows, by counting them with it and without it."""
-    if not (edit.dropped_join and edit.finding and isinstance(edit.at, exp.Select)):
-        return edit
-    counts = []
+async def _with_effects(edits: list[Edit], repair: Repair, candidates: Candidates, check: RowCheck) -> list[Edit]:
+    """Say what each needless join does to the rows. One that does nothing is left unsaid, if another does something."""
+    applied = tuple(edit for edit in repair.edits if not edit.dropped_join)
+    effects: dict[Edit, Edit] = {}
     with suppress(OutOfQueries):
-        for edits in (tuple(each for each in repair.edits if each is not edit), repair.edits):
-            sql = await to_thread.run_sync(_counting, candidates, edits, edit.at)
-            if table := await check.warehouse.try_query(sql, check.case.as_of):
-                counts += [value for row in table.rows for value in row.values()]
-    if len(counts) != 2 or counts[0] == counts[1]:
-        return edit
-    joined = Source(edit.dropped_join, None)
-    links = set().union(*(each.aliases for each in conditions(edit.at) if joined.alias in each.aliases))
-    other = next((each.name for each in sources(edit.at) if each.alias in links - {joined.alias}), "the other tables")
-    verb, detail = ("repeats", "") if counts[0] > counts[1] else ("drops", " that have no match")
-    template = f"the join to {{0}} {verb} rows of {{1}}{detail}: {counts[1]:,} become {counts[0]:,}"
-    shared = f"{verb.removesuffix('s')} rows by joining {joined.name.lower()}"
-    return replace(edit, finding=Finding(template, joined.name, other, shared=shared))
+        for edit in (each for each in repair.edits if each.dropped_join):
+            before = await _count_rows(edit.at, applied, candidates, check)
+            applied += (edit,)
+            after = await _count_rows(edit.at, applied, candidates, check)
+            if before is not None and after is not None and before != after:
+                effects[edit] = _with_effect(edit, before, after)
+    return [effects.get(edit, edit) for edit in edits if edit in effects or not (edit.dropped_join and effects)]
 
 
-def _counting(candidates: Candidates, edits: tuple[Edit, ...], select: exp.Select) -> str:
+def _with_effect(edit: Edit, with_join: int, without: int) -> Edit:
+    assert edit.dropped_join and isinstance(edit.at, exp.Select)
+    name, partner = edit.dropped_join.name, joined_to(edit.at, edit.dropped_join)
+    verb, detail = ("repeat", "") if with_join > without else ("drop", " that have no match")
+    template = f"the join to {{0}} {verb}s rows of {{1}}{detail}: {count(without, 'row')} become {with_join:,}"
+    finding = Finding(template, name, partner, shared=f"{verb} rows by joining {name.lower()}")
+    return replace(edit, finding=finding)
+
+
+async def _count_rows(select: Node, edits: tuple[Edit, ...], candidates: Candidates, check: RowCheck) -> int | None:
+    sql = await to_thread.run_sync(_counting, candidates, edits, select)
+    table = await check.warehouse.try_query(sql, check.case.as_of)
+    return int(*table.rows[0].values()) if table else None
+
+
+def _counting(candidates: Candidates, edits: tuple[Edit, ...], select: Node) -> str:
     """A query for the number of rows that this SELECT reads."""
     draft = Draft(candidates.own, edits)
     parts = {arg: draft[select].args.get(arg) for arg in ("from_", "joins", "where")}

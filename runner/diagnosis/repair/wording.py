@@ -15,6 +15,7 @@ LONGEST_QUOTE = 160  # characters of SQL; the repaired query has the rest
 MOST_LISTED = 4
 
 _COUNTABLE = re.compile(r"\bthe (column|filter|join) (to )?\{0\}")
+_CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.Join, exp.Connector)
 _VERBS: dict[type[Node], str] = {
     exp.Sum: "sums",
     exp.Avg: "averages",
@@ -127,15 +128,22 @@ def of_column(old: Node, new: Node, name: str, *, whole: bool) -> Finding:
 
 def of_condition(old: Node, new: Node, verb: str, shared: str) -> Finding:
     """For a condition, or a part of one, which is then quoted with the comparison that it is in."""
-    while old.parent and new.parent and not isinstance(unwrapped(old), exp.Predicate | exp.Connector | exp.Not):
-        old, new = old.parent, new.parent
-    if isinstance(old.parent, exp.Not) and isinstance(new.parent, exp.Not):
-        old, new = old.parent, new.parent
+    part = old
+    while old.parent and not isinstance(old.parent, _CLAUSES) and not _is_condition(old):
+        old = old.parent
+    if old is not part:
+        copy = old.copy()
+        next(b for a, b in zip(old.dfs(), copy.dfs(), strict=True) if a is part).replace(new.copy())
+        new = copy
     template = f"{verb} {{0}}, where the reference has {{1}}"
     if key(old).lower() == key(new).lower():
         template = f"{template}; only the letter case differs"
         return Finding(template, old, new, shared=("have a value in the wrong letter case", shared))
     return Finding(template, old, new, shared=shared)
+
+
+def _is_condition(node: Node) -> bool:
+    return isinstance(unwrapped(node), exp.Predicate | exp.Connector | exp.Not) and not isinstance(node.parent, exp.Not)
 
 
 def _of_aggregate(old: Node, new: Node) -> Finding | None:
@@ -215,7 +223,7 @@ def _of_window(old: Node, new: Node, name: str) -> Finding | None:
 
 
 def _within(name: str) -> str:
-    return " in {2}" if name else ""
+    return " in the column {2}" if name else ""
 
 
 def _in_context(old: Node, new: Node) -> tuple[Node, Node]:

@@ -1,0 +1,104 @@
+"""Edits for a case that has only expected rows. With no reference to borrow from, they undo common mistakes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from sqlglot import exp
+
+from runner.core.explanation import FailureCause
+from runner.diagnosis.repair.edits import Draft, Edit
+from runner.diagnosis.repair.filters import Condition, by_subject, conditions
+from runner.diagnosis.repair.nodes import Node, aggregates
+from runner.diagnosis.repair.wording import Finding, column_names
+
+_BOUNDS: dict[type[Node], type[Node]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
+_AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max)
+
+
+def common_mistakes(own: exp.Query, expected_rows: int) -> list[Edit]:
+    selects = list(own.find_all(exp.Select))
+    edits = [edit for select in selects for edit in _of_filters(select)]
+    edits += [edit for select in selects for edit in _of_results(select)]
+    if limit := own.args.get("limit"):
+        edits.append(_replacing(limit, exp.Limit(expression=exp.Literal.number(expected_rows)), "limit"))
+    for first in own.args["order"].expressions[:1] if own.args.get("order") else ():
+        desc = not first.args.get("desc")
+        reverse = exp.Ordered(this=first.this.copy(), desc=desc, nulls_first=not first.args.get("nulls_first"))
+        edits.append(_replacing(first, reverse, "order", "sorts by"))
+    return edits
+
+
+def _of_filters(select: exp.Select) -> Iterator[Edit]:
+    for group in by_subject([each for each in conditions(select) if not each.is_link]):
+        yield from _other_periods(group)
+        for each in group:
+            if bound := _BOUNDS.get(type(each.node)):
+                yield _replacing(each.node, bound(**each.node.copy().args), each.cause, "filters on")
+            shared = f"add a filter on {column_names([each.node])}"
+            finding = Finding("adds the filter {0}, and passes without it", each.node, shared=shared)
+            yield Edit(each.node, each.cause, finding, lambda draft, node=each.node: draft.remove(node))
+
+
+def _of_results(select: exp.Select) -> Iterator[Edit]:
+    if not select.args.get("distinct"):
+        finding = Finding("lacks DISTINCT, so rows are repeated", shared="lack DISTINCT")
+        yield Edit(select, "distinct", finding, lambda draft: draft.set(select, "distinct", exp.Distinct()))
+    for call in (each for item in select.expressions for each in aggregates(item)):
+        if isinstance(call, _AGGREGATES):
+            others = (kind(this=call.this.copy()) for kind in _AGGREGATES if kind is not type(call))
+            yield from (_replacing(call, other, "columns") for other in others)
+        elif isinstance(call, exp.Count) and isinstance(call.this, exp.Column):
+            yield _replacing(call, exp.Count(this=exp.Distinct(expressions=[call.this.copy()])), "distinct")
+
+
+def _replacing(old: Node, new: Node, cause: FailureCause, verb: str = "uses") -> Edit:
+    shared = f"filter {column_names([old])} differently" if cause == "filter" else ()
+    finding = Finding(f"{verb} {{0}}, and passes with {{1}}", old, new, shared=shared)
+    return Edit(old, cause, finding, lambda draft: draft.replace(old, new))
+
+
+def _other_periods(group: Sequence[Condition]) -> Iterator[Edit]:
+    """The period before and the one after, the same period a year away, and the same moved by a day."""
+    ends = [each for condition in group for each in condition.node.find_all(exp.Literal) if _day(each)]
+    days = [day for each in ends if (day := _day(each))]
+    if len(days) != 2:
+        return
+    start, end = sorted(day.toordinal() for day in days)
+    length = end - start + any(each.node.find(exp.Between, exp.LTE) for each in group)
+    first, after = date.fromordinal(start), date.fromordinal(start + length)
+    months = (after.year - first.year) * 12 + after.month - first.month if first.day == after.day == 1 else 0
+    steps = [(months, 0) if months else (0, length), (12, 0), (0, 1)]
+    for by_months, by_days in dict.fromkeys((sign * m, sign * d) for m, d in steps for sign in (-1, 1)):
+        moved = [
+            _moved(day, by_months, by_days).isoformat() + end.name[10:] for end, day in zip(ends, days, strict=True)
+        ]
+        yield _period_edit(group, dict(zip((each.name for each in ends), moved, strict=True)))
+
+
+def _period_edit(group: Sequence[Condition], moved: dict[str, str]) -> Edit:
+    def shifted(node: Node) -> Node:
+        return exp.Literal.string(moved[node.name]) if node.is_string and node.name in moved else node
+
+    def apply(draft: Draft) -> None:
+        for each in group:
+            draft.replace(each.node, each.node.transform(shifted))
+
+    old = exp.and_(*(each.node for each in group))
+    shared = f"filter {column_names([old])} differently"
+    finding = Finding("filters on {0}, and passes with {1}", old, old.transform(shifted), shared=shared)
+    return Edit(group[0].node, group[0].cause, finding, apply)
+
+
+def _moved(day: date, months: int, days: int) -> date:
+    """The last day of a month stays the last day."""
+    is_last = date.fromordinal(day.toordinal() + 1).day == 1
+    year, month = divmod(day.year * 12 + day.month - 1 + months + is_last, 12)
+    return date.fromordinal(date(year, month + 1, 1).toordinal() + (-1 if is_last else day.day - 1) + days)
+
+
+def _day(literal: exp.Literal) -> date | None:
+    try:
+        day = date.fromisoformat(literal.name[:10]) if literal.is_string and literal.name[4:5] == "-" else None
+    except ValueError:
+        return None
+    return day if day and 1900 <= day.year <= 2200 else None  # not a stand-in for "never", such as 9999-12-31
