@@ -29,7 +29,7 @@ _TIME = f"CAST({_TIMESTAMP} AS TIME)"
 _MYSQL_UTC = "CONVERT_TZ({now}, @@session.time_zone, '+00:00')"
 # It counts from the session's midnight for a value with a zone, and from UTC's for any other.
 _DUCKDB_AGE = (
-    f"[CASE typeof(born) WHEN 'TIMESTAMP WITH TIME ZONE' THEN age({_DATE}, CAST(born AS TIMESTAMPTZ))"
+    f"[CASE typeof(born) WHEN 'TIMESTAMP WITH TIME ZONE' THEN age(CAST({_DATE} AS TIMESTAMPTZ), born::TIMESTAMPTZ)"
     " ELSE age(CAST({now} AT TIME ZONE 'UTC' AS DATE), CAST(born AS TIMESTAMP)) END FOR born IN [{argument}]][1]"
 )
 
