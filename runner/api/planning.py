@@ -20,7 +20,7 @@ from runner.core.run import Plan, Shard
 from runner.core.suite import Case
 from runner.core.text import suggest
 from runner.engine.budget import require_prices
-from runner.engine.selection import Predicate, Selection
+from runner.engine.selection import Filters, Predicate, Selection
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.fingerprint import config_fingerprint, setting_digests
 from runner.loading.placeholders import unset_vars
@@ -158,10 +158,15 @@ def prompts_of(config: Config) -> dict[str, dict[str, str]]:
     return {name: config.secrets.mask(texts) for name, texts in found.items() if texts}
 
 
-def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Selection:
-    cases = Selection(catalog).where(*options.tests(catalog.suites))
-    if misses := "; ".join(options.misses(catalog)):  # a typo must not leave cases unchecked in silence
+def filtered(catalog: Catalog, filters: Filters) -> Selection:
+    cases = Selection(catalog).where(*filters.tests(catalog.suites))
+    if misses := "; ".join(filters.misses(catalog)):  # a typo must not leave cases unchecked in silence
         raise EvalError(f"a filter fits no case: {misses}" if any(cases) else f"no case is selected: {misses}")
+    return cases
+
+
+def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Selection:
+    cases = filtered(catalog, options)
     if options.failed_in:
         name, _, target = options.failed_in.partition(":")
         with closing(connect(Path(options.db))) as db:

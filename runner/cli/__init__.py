@@ -14,7 +14,7 @@ from runner.cli._output import print_error, usage_message
 from runner.core.errors import EvalError
 
 COMMANDS = {
-    "Suites": ("init", "ask", "validate", "schema", "convert"),
+    "Suites": ("init", "ask", "validate", "audit", "schema", "convert"),
     "Running": ("run", "resume", "rescore", "load", "nightly", "cancel"),
     "Reading": ("report", "explain", "compare", "bundle", "show", "export", "serve"),
     "Records": ("runs", "relabel", "archive", "unarchive", "delete", "merge", "prune"),

@@ -16,7 +16,7 @@ from runner.core.text import one_line
 from runner.engine.progress import JUDGING, Progress
 
 if TYPE_CHECKING:
-    from runner.api.explaining import ExplainProgress
+    from runner.diagnosis.queries import QueryCache
 
 REFRESHES = 4  # a second
 WINDOW = 30  # seconds over which the rate is taken
@@ -40,11 +40,11 @@ def live_progress(progress: Mapping[str, Progress]) -> Live:
     return _live(table)
 
 
-def live_explaining(progress: "ExplainProgress") -> Live:
+def live_queries(verb: str, total: int, done: Callable[[], int], queries: "QueryCache") -> Live:
     def table() -> Table:
         grid = Table.grid(padding=(0, 2))
-        figures = f"{progress.done:,}/{progress.failures:,}  {progress.queries.sent:,} queries"
-        grid.add_row(Text("explaining", "bold"), ProgressBar(progress.failures, progress.done, width=20), figures)
+        figures = f"{done():,}/{total:,}  {queries.sent:,} queries"
+        grid.add_row(Text(verb, "bold"), ProgressBar(total, done(), width=20), figures)
         return grid
 
     return _live(table)

@@ -34,7 +34,7 @@ def run_with_progress(work: Callable[[RunHooks], Awaitable[T]], output: OutputFl
         with ExitStack() as display:
 
             def watch(session: RunSession) -> None:
-                _stop_on_signals(session.stop)
+                stop_on_signals(session.stop)
                 if sys.stderr.isatty() and not output.json_logs:
                     from runner.cli._progress import live_progress
 
@@ -42,11 +42,12 @@ def run_with_progress(work: Callable[[RunHooks], Awaitable[T]], output: OutputFl
 
             def watch_explaining(progress: "ExplainProgress") -> None:
                 display.close()
-                _stop_on_signals(hooks.stop)
+                stop_on_signals(hooks.stop)
                 if sys.stderr.isatty() and not output.json_logs:
-                    from runner.cli._progress import live_explaining
+                    from runner.cli._progress import live_queries
 
-                    display.enter_context(live_explaining(progress))
+                    bar = live_queries("explaining", progress.failures, lambda: progress.done, progress.queries)
+                    display.enter_context(bar)
 
             hooks = RunHooks(on_start=watch, on_explain=watch_explaining)
             return await work(hooks)
@@ -64,7 +65,7 @@ def report_and_exit(finished: FinishedRun, format: str) -> NoReturn:
     raise typer.Exit(run.decision.exit_code if run.decision else 2)
 
 
-def _stop_on_signals(stop: StopSignal) -> None:
+def stop_on_signals(stop: StopSignal) -> None:
     loop = asyncio.get_running_loop()
 
     def request() -> None:

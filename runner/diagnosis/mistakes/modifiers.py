@@ -1,0 +1,136 @@
+"""Mistakes in DISTINCT, ORDER BY and LIMIT, and in UNION and its like."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from runner.diagnosis.mistakes.measures import everywhere
+from runner.diagnosis.mistakes.mistake import Mistake
+from runner.diagnosis.mistakes.shape import QueryShape, arms, user_of, written_nodes
+from runner.diagnosis.mistakes.uniqueness import Determined, has_one_row_for, is_unique, limit_of, repeats_matter
+from runner.diagnosis.repair.nodes import Node, key, unwrapped
+from runner.diagnosis.repair.wording import listed
+from runner.warehouse.statement import sqlglot_dialect
+
+LARGEST_TOP = 100  # a larger LIMIT is a safeguard, and no part of the question
+
+
+def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
+    yield from _distinct(shape, select)
+    yield from _order_and_limit(shape, select)
+    for window in written_nodes(select):
+        if isinstance(window, exp.Window) and (order := window.args.get("order")):
+            keys = window.args.get("partition_by") or []
+            is_moot = has_one_row_for(shape, select, keys) or not _shows_which_row(shape, select, window)
+            yield _reversed(shape, select, order, audited=shape.matters(window) and not is_moot)
+
+
+def in_set_operations(shape: QueryShape) -> Iterator[Mistake]:
+    run = {id(each) for each in shape.selects}
+    for operation in (each for each in shape.tree.find_all(exp.SetOperation) if id(arms(each)[0]) in run):
+        yield from _order_and_limit(shape, operation)
+        name, matters = operation.key.upper(), shape.matters(operation)
+        if isinstance(operation, exp.Union):
+            yield _other_union(shape, operation)
+        # Keeping the operator keeps its removal of repeated rows, so that only the second half is lost.
+        second = operation.this if isinstance(operation, exp.Intersect) else _without_rows(operation.expression)
+        data = {
+            "UNION": "a row that only the second half gives",
+            "INTERSECT": "a row that only the first half gives",
+            "EXCEPT": "a row that both halves give",
+        }[name]
+        yield Mistake(
+            cause="filter",
+            changes=[(operation.expression, second)],
+            wrong=f"that ignores the second half of {name}",
+            shared=f"lack one half of {name}",
+            exposed_by=data if matters else None,
+        )
+
+
+def _without_rows(query: Node) -> Node:
+    empty = unwrapped(query).copy()
+    for arm in arms(empty):
+        if isinstance(arm, exp.Select):
+            arm.where("1 = 0", copy=False)
+    return exp.Subquery(this=empty) if isinstance(query, exp.Subquery) else empty
+
+
+def _other_union(shape: QueryShape, union: exp.Union) -> Mistake:
+    new, distinct = union.copy(), bool(union.args.get("distinct"))
+    new.set("distinct", not distinct)
+    is_labelled = any(isinstance(unwrapped(item), exp.Literal) for arm in arms(union) for item in arm.expressions)
+    audited = distinct and not is_labelled and shape.matters(union) and repeats_matter(shape, union)
+    return Mistake(
+        cause="distinct",
+        changes=[(union, new)],
+        wrong="with UNION ALL in place of UNION" if distinct else "with UNION in place of UNION ALL",
+        shared="lack DISTINCT" if distinct else "add DISTINCT",
+        exposed_by="a row that both halves give" if audited else None,
+    )
+
+
+def _distinct(shape: QueryShape, select: Node) -> Iterator[Mistake]:
+    if distinct := select.args.get("distinct"):
+        on = distinct.args.get("on")
+        keys = (on.expressions or [on]) if on else shape.index.outputs(select)
+        is_moot = is_unique(shape, select, keys, with_distinct=False) or not (on or repeats_matter(shape, select))
+        data = f"two rows with the same {shape.text(listed(keys))}" if keys else "two equal rows"
+        yield Mistake(
+            cause="distinct",
+            changes=[(distinct, None)],
+            wrong="without DISTINCT",
+            shared="lack DISTINCT",
+            exposed_by=None if is_moot or not shape.matters(select) else data,
+        )
+    elif shape.is_result(select) and not is_unique(shape, select, shape.index.outputs(select)):
+        new = select.copy()
+        new.set("distinct", exp.Distinct())
+        yield Mistake(cause="distinct", changes=[(select, new)], wrong="that adds DISTINCT", shared="add DISTINCT")
+
+
+def _order_and_limit(shape: QueryShape, query: Node) -> Iterator[Mistake]:
+    order, limit = query.args.get("order"), query.args.get("limit")
+    one_row = isinstance(query, exp.Select) and has_one_row_for(shape, query, [])
+    if order:
+        yield _reversed(shape, query, order, audited=shape.order_matters(query) and not one_row)
+    if order and limit:
+        wrong = f"without ORDER BY {shape.text(listed(order.expressions))}"
+        yield Mistake(cause="order", changes=[(order, None)], wrong=wrong, shared="lack a sort key")
+    if limit and (size := limit_of(query)):
+        is_list = shape.is_result(query) or shape.readers(query) or isinstance(user_of(query), exp.In)
+        audited = order and is_list and size <= LARGEST_TOP and not one_row and shape.order_matters(query)
+        yield Mistake(
+            cause="limit",
+            changes=[(limit, None)],
+            wrong=f"without LIMIT {size}",
+            shared="lack a LIMIT",
+            exposed_by=f"more than {size} {'row' if size == 1 else 'rows'} to choose from" if audited else None,
+        )
+
+
+def _reversed(shape: QueryShape, query: Node, order: Node, *, audited: bool) -> Mistake:
+    old = order.expressions[0]
+    new = old.copy()
+    new.set("desc", not old.args.get("desc") or None)
+    if sqlglot_dialect(shape.dialect).NULL_ORDERING != "nulls_are_last":  # NULLs stay where the database puts them
+        new.set("nulls_first", not old.args.get("nulls_first"))
+    name, window = shape.text(old.this), order.parent if isinstance(order.parent, exp.Window) else None
+    keys = window.args.get("partition_by") or [] if window else []
+    is_constant = isinstance(query, exp.Select) and Determined(shape, query, keys).has(old.this)
+    data = f"rows with different values of {name}" + " in one group" * bool(keys)
+    return Mistake(
+        cause="order",
+        changes=everywhere(old, new, query),
+        wrong=f"that sorts {'a window ' * bool(window)}by {name} in the opposite direction",
+        shared="sort in the wrong direction",
+        exposed_by=data if audited and not is_constant else None,
+    )
+
+
+def _shows_which_row(shape: QueryShape, select: Node, window: Node) -> bool:
+    """False where rows are only numbered to keep one of each group, and nothing but the group's key is then read."""
+    if not isinstance(window.this, exp.RowNumber):
+        return True
+    group = Determined(shape, select, window.args.get("partition_by") or [])
+    return any(key(item) != key(window) and not group.has(item) for item in shape.outputs_read(select))
