@@ -41,7 +41,7 @@ def connect(path: Path, *, create: bool = False) -> Database:
     try:
         if path.is_file() and not all(os.access(each, os.W_OK) for each in (path, path.resolve().parent)):
             return _read_only(path)
-        db = _open(path.resolve().as_uri(), path)
+        db = _open(str(path), path)
         if _version(db) < len(MIGRATIONS):
             _migrate(db)
         db.execute("PRAGMA synchronous = NORMAL")
@@ -50,8 +50,8 @@ def connect(path: Path, *, create: bool = False) -> Database:
     return db
 
 
-def _open(uri: str, path: Path) -> Database:
-    db = sqlite3.connect(uri, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database, uri=True)
+def _open(name: str, path: Path, *, uri: bool = False) -> Database:
+    db = sqlite3.connect(name, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database, uri=uri)
     db.path = path.resolve()
     return db
 
@@ -59,7 +59,7 @@ def _open(uri: str, path: Path) -> Database:
 def _read_only(path: Path) -> Database:
     """SQLite wants to create a log beside a database that has none, unless it is told that nothing will change."""
     has_log = Path(f"{path.resolve()}-wal").exists()
-    db = _open(f"{path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", path)
+    db = _open(f"{path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", path, uri=True)
     if _version(db) < len(MIGRATIONS):
         with closing(db) as older:
             db = _open("", path)  # a temporary copy, which can be brought up to date
