@@ -16,7 +16,7 @@ def ask(request):
     return {
         "answer": "=1+1;@é", "rows": [{"id": 2**70 + request["repeat"]}], "chart": "bar", "model": "m1", "cost": 0.5,
         "steps": [{"tool": "sql", "input": {"sql": "x"}, "error": "no"}],
-        "usage": {"inputTokens": 9, "cachedTokens": 2},
+        "usage": {"inputTokens": 9, "outputTokens": 0, "cachedTokens": 2},
     }
 """
 CONFIG = "targets: {live: {type: python, function: 'agent:ask'}, again: {type: replay, file: run.jsonl}}"

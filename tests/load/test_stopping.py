@@ -56,7 +56,10 @@ def test_a_key_that_the_target_echoes_stays_out_of_the_reason_for_stopping(load,
 
 def test_a_budget_ends_the_run_and_unjudged_replies_keep_their_timings(load):
     cases = [case(n, expectation="Names the item") for n in range(5)]
-    with Server(lambda request: echo(request, usage={"inputTokens": 100})) as server, Server(echo) as judge:
+    with (
+        Server(lambda request: echo(request, usage={"inputTokens": 100, "outputTokens": 0})) as server,
+        Server(echo) as judge,
+    ):
         judges = {"default": {"api": "openai-chat", "baseUrl": judge.url, "model": "m"}}
         done = load(server, "--rate 20,40 --duration 30 --max-tokens 1000", cases=cases, config={"judges": judges})
     [stage] = done.stages
