@@ -51,7 +51,9 @@ def connect(path: Path, *, create: bool = False) -> Database:
 
 
 def _open(name: str, path: Path, *, uri: bool = False) -> Database:
-    db = sqlite3.connect(name, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database, uri=uri)
+    db = sqlite3.connect(
+        name, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=Database, uri=uri
+    )
     db.path = path.resolve()
     return db
 
