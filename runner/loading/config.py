@@ -185,8 +185,10 @@ def _public(part: Spec, node: MappingNode, secrets: Secrets) -> Any:
 
 
 def _written(public: dict[str, Any], entry: MappingNode, secrets: Secrets) -> Any:
-    """Put the variables back, since any of them may hold a secret. A number, a switch or a model's name cannot."""
-    free = {key for key, value in public.items() if key != "model" and not isinstance(value, int | float)}
+    """Put the variables back, since any of them may hold a secret. A number, a switch or a plain name cannot."""
+    free = {
+        key for key, value in public.items() if key not in ("model", "rowsFrom") and not isinstance(value, int | float)
+    }
     return secrets.mask(Masker().mask(_with_variables(public, entry.only(free & entry.keys()))))
 
 

@@ -55,7 +55,7 @@ def test_any_type_of_target_has_it(tmp_path, cli):
             "command": {"type": "command", "command": ["echo", TABLE]},
             "replay": {"type": "replay", "file": "log.jsonl"},
         }
-        write_config(tmp_path, {name: each | {"rowsFrom": "answer"} for name, each in targets.items()})
+        write_config(tmp_path, {name: each | {"rowsFrom": "${SOURCE:-answer}"} for name, each in targets.items()})
         expected = [{"region": "EMEA", "revenue": 1204.5}]
         write_suite(tmp_path, [{"name": "c", "question": "Who?", "expectedRows": expected}])
         assert cli("run").returncode == 1

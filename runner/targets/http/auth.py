@@ -59,7 +59,8 @@ class ClientCredentials:
             if isinstance(answer, Token):
                 self._requests = [request]
                 return answer
-        raise answer
+            refusal = answer
+        raise refusal
 
 
 def _request(auth: Auth, form: dict[str, str | None], headers: dict[str, str]) -> Request:
