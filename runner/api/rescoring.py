@@ -63,8 +63,6 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         chosen = chosen.where(lambda case: case.is_for(*source.plan.targets))
         judge = _judge_flag(source.plan) if options.judge is None else options.judge
         no_judge = file.no_judge if judge is None else not judge
-        if judge is False and options.judge is None:
-            log.warning(f"run {source.id} was made with --no-judge, which still holds; give --judge to apply rubrics")
         flags = source.plan.gates if source.plan.gate_flags is None else source.plan.gate_flags
         run_sql = any(target.get("runSql") for target in source.plan.config["targets"].values())
         config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)
@@ -93,7 +91,7 @@ def _target_digests(source: Run) -> dict[str, str]:
 
 
 def _judge_flag(plan: Plan) -> bool | None:
-    """An older run did not keep its flags. If it was judged, it is judged again."""
+    """`--judge` stays with a run. `--no-judge` does not, since a rescore is how such a run is judged later."""
     if plan.gate_flags is None and plan.config.get("judges") and not plan.no_judge:
-        return True
-    return plan.judge_flag
+        return True  # an older run did not keep its flags, but it was judged
+    return plan.judge_flag or None

@@ -187,7 +187,7 @@ def test_an_interrupted_rescore_is_resumed_without_the_agent(cli, tmp_path, agen
     write_suite(tmp_path, cases(6))
     write_judged_config(tmp_path, agent, judge, limits={"concurrency": 1})
     cli("run", "--no-judge")
-    assert cli("rescore", "latest", "--judge", "--max-tokens", 20).returncode == 2
+    assert cli("rescore", "latest", "--max-tokens", 20).returncode == 2
     assert cli("resume", "latest", "--max-tokens", 1000).returncode == 0
     assert (len(agent.requests), len(judge.requests)) == (6, 6)
 
