@@ -5,7 +5,7 @@ alignment.py       lists their differences as edits, with joins.py, filters.py, 
 across_shapes.py   lists more, for queries that do not line up
 common_mistakes.py guesses edits, where the case has only rows
 search.py          runs candidates until it has the fewest edits that pass
-summary.py         says what those edits are, in the words of wording.py
+summary.py         says what those edits are, with wording.py and sentences.py
 """
 
 from anyio import to_thread

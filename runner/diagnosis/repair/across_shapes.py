@@ -5,7 +5,6 @@ add up to the reference, so they are tried alone or in pairs.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 from sqlglot import exp
 
@@ -15,10 +14,12 @@ from runner.diagnosis.repair.edits import Edit, Piece, merged
 from runner.diagnosis.repair.expressions import SelectPair
 from runner.diagnosis.repair.filters import conditions, filter_edits
 from runner.diagnosis.repair.modifiers import distinct_edits, limit_edits, order_edits
-from runner.diagnosis.repair.nodes import Node, key, likeness, own_nodes, words
+from runner.diagnosis.repair.nodes import Node, key, likeness, own_columns, own_nodes, words
 from runner.diagnosis.repair.sources import SchemaIndex, sources, tables_under
 
 MOST_PAIRS = 60  # of SELECTs, the most alike first
+MOST_DEPTH = 4  # of CTEs through which a column is followed
+_VALUES = (exp.Column, exp.Func, exp.Binary, exp.Window)
 
 
 def edits_across_shapes(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> list[Edit]:
@@ -28,7 +29,7 @@ def edits_across_shapes(own: exp.Query, reference: exp.Query, schema: SchemaInde
     in_both = _parts(own) & _parts(reference)
     by_gist: dict[tuple[str, ...], dict[int, Edit]] = {}
     for a, b in sorted(related, key=lambda each: -likeness(*each))[:MOST_PAIRS]:
-        pair = SelectPair(a, b, schema, partial(_by_name, a, schema), lambda *_: [])
+        pair = SelectPair(a, b, schema, _ByName(a, schema), lambda *_: [])
         for coarse in _edits(pair, tables_under(reference)):
             for edit in (coarse, *coarse.finer):
                 if edit.finding and not _is_only_moved(edit, in_both):
@@ -53,28 +54,56 @@ def _edits(pair: SelectPair, wanted_tables: set[str]) -> Iterator[Edit]:
     yield from (joins.drop_join(pair, each) for each in extra if not tables_under(each.node) <= wanted_tables)
 
 
-def _by_name(select: exp.Select, schema: SchemaIndex, node: Node) -> Piece | None:
-    """A column that the agent's SELECT cannot see is replaced by its definition, if the reference computes it."""
-    holder = exp.Paren(this=node.copy())
-    inner = {each.alias for query in node.find_all(exp.Select) for each in sources(query)}
-    visible = [(each, schema.columns(each)) for each in sources(select)]
-    for column, copy in list(zip(node.find_all(exp.Column), holder.this.find_all(exp.Column), strict=True)):
-        if column.table.lower() in inner:
-            continue
+class _ByName:
+    """Writes parts of the reference for one SELECT of the agent's, by what their columns are called or made of."""
+
+    def __init__(self, select: exp.Select, schema: SchemaIndex) -> None:
+        self._schema = schema
+        self._visible = [(source, schema.columns(source)) for source in sources(select)]
+        self._computed = {
+            key(self._spelled_out(item), tables=False): exp.column(item.args["alias"], source.identifier)
+            for source, columns in self._visible
+            for item in columns.values()
+            if isinstance(item, exp.Alias) and not item.this.is_number
+        }
+
+    def __call__(self, node: Node) -> Piece | None:
+        holder = exp.Paren(this=node.copy())
+        inner = {each.alias for query in node.find_all(exp.Select) for each in sources(query)}
+        for part, copy in list(zip(node.dfs(), holder.this.dfs(), strict=True)):
+            if copy.root() is not holder or (isinstance(part, exp.Column) and part.table.lower() in inner):
+                continue
+            if not inner and isinstance(part, _VALUES) and (computed := self._computed.get(key(part, tables=False))):
+                copy.replace(computed.copy())
+            elif isinstance(part, exp.Column):
+                if not (column := self._column(part)):
+                    return None
+                bracketed = isinstance(column, exp.Binary) and isinstance(copy.parent, exp.Binary)
+                copy.replace(exp.Paren(this=column) if bracketed else column)
+        return Piece(holder.this.pop())
+
+    def _column(self, column: exp.Column) -> Node | None:
+        """One that the reference computes in a subquery is replaced by its definition, where that can be written."""
+        definition = _definition(column, self._schema)
+        if definition and (defined := self(definition)):
+            return defined.node
         name, table = column.name.lower(), column.meta.get("table", "").lower()
-        definition = _definition(column, schema)
-        defined = definition and _by_name(select, schema, definition)
         holders = [
-            each for each, names in visible if name in names and (definition or not each.table or each.table == table)
+            each for each, names in self._visible if name in names and (definition or each.table in (None, table))
         ]
-        if defined:
-            bracketed = isinstance(defined.node, exp.Binary) and isinstance(copy.parent, exp.Binary)
-            copy.replace(exp.Paren(this=defined.node) if bracketed else defined.node)
-        elif holders:
-            copy.set("table", max(holders, key=lambda each: table in tables_under(each.node)).identifier)
-        else:
+        if not holders:
             return None
-    return Piece(holder.this.pop())
+        copy = column.copy()
+        copy.set("table", max(holders, key=lambda each: table in tables_under(each.node)).identifier)
+        return copy
+
+    def _spelled_out(self, node: Node, depth: int = MOST_DEPTH) -> Node:
+        """In terms of the warehouse's own columns."""
+        holder = exp.Paren(this=node.copy())
+        for column, copy in list(zip(own_columns(node), own_columns(holder.this), strict=True)):
+            if depth and (definition := _definition(column, self._schema)):
+                copy.replace(self._spelled_out(definition, depth - 1))
+        return holder
 
 
 def _definition(column: exp.Column, schema: SchemaIndex) -> Node | None:
@@ -98,11 +127,11 @@ def _parts(query: exp.Query) -> set[str]:
 def _is_only_moved(edit: Edit, in_both: set[str]) -> bool:
     """Whether it adds, drops or replaces something that both queries have somewhere."""
     nodes = edit.finding.nodes if edit.finding else []
-    return bool(nodes) and all(key(each, tables=False) in in_both for each in nodes)
+    return edit.clause != "order" and bool(nodes) and all(key(each, tables=False) in in_both for each in nodes)
 
 
 def _unlikeliness(edit: Edit) -> tuple[bool, float]:
     """A part that is nearly the reference's is the likeliest mistake, and then one that is missing or added."""
     nodes = edit.finding.nodes if edit.finding else []
     near = len(nodes) == 2 and bool(words(nodes[0]) & words(nodes[1]) or nodes[0].is_number)
-    return edit.clause not in ("filter", "columns", "joins"), 0 if near else len(nodes)
+    return edit.clause not in ("filter", "columns", "joins"), 0 if near else 1 + len(nodes)

@@ -9,7 +9,8 @@ from sqlglot import exp
 from runner.diagnosis.repair.edits import Draft, Edit, Piece, merged
 from runner.diagnosis.repair.expressions import SelectPair, Use, expression_edits
 from runner.diagnosis.repair.nodes import Node, children, is_aggregated, key, likeness, own_columns, pair_off
-from runner.diagnosis.repair.wording import Finding, column_names, listed, of_column
+from runner.diagnosis.repair.sentences import of_column
+from runner.diagnosis.repair.wording import Finding, column_names, listed
 
 
 @dataclass(slots=True)
@@ -113,9 +114,9 @@ def _group_keys(pair: SelectPair) -> tuple[dict[str, Node], dict[str, Piece]]:
 
 def _change(pair: SelectPair, item: Node, piece: Piece, grouped: Sequence[Node]) -> list[Edit]:
     old, new = item.unalias(), piece.node.unalias()
-    wanted_order = filter(None, map(pair.translate, _sort_keys(pair.other)))
-    sorts_by_new = any(key(each.node) == key(new) for each in wanted_order)
-    twins = (*grouped, *(each for each in _sort_keys(pair.own) if sorts_by_new and key(each) == key(old)))
+    wanted_order = {key(each.node) for each in filter(None, map(pair.translate, _sort_keys(pair.other)))}
+    sorted_by = [each for each in _sort_keys(pair.own) if key(each) == key(old) and key(old) not in wanted_order]
+    twins = (*grouped, *(each for each in sorted_by if key(new) in wanted_order or "written" in each.meta))
 
     def describe(part: Node, other: Node) -> Finding:
         if grouped:

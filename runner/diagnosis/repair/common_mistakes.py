@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 
 from sqlglot import exp
 
@@ -36,7 +37,7 @@ def _of_filters(select: exp.Select) -> Iterator[Edit]:
                 yield _replacing(each.node, bound(**each.node.copy().args), each.cause, "filters on")
             shared = f"add a filter on {column_names([each.node])}"
             finding = Finding("adds the filter {0}, and passes without it", each.node, shared=shared)
-            yield Edit(each.node, each.cause, finding, lambda draft, node=each.node: draft.remove(node))
+            yield Edit(each.node, each.cause, finding, partial(Draft.remove, node=each.node))
 
 
 def _of_results(select: exp.Select) -> Iterator[Edit]:

@@ -11,8 +11,9 @@ from runner.core.explanation import FailureCause
 from runner.diagnosis.repair.edits import Draft, Edit, Piece, merged
 from runner.diagnosis.repair.expressions import SelectPair, expression_edits
 from runner.diagnosis.repair.nodes import Node, conjuncts, is_aggregated, key, own_columns, pair_off, words
+from runner.diagnosis.repair.sentences import of_condition
 from runner.diagnosis.repair.sources import sources
-from runner.diagnosis.repair.wording import Finding, column_names, of_condition
+from runner.diagnosis.repair.wording import Finding, column_names
 
 
 class Condition(NamedTuple):

@@ -114,12 +114,10 @@ def drop_join(pair: SelectPair, source: Source) -> Edit:
         select, node = draft[pair.own], draft[source.node]
         assert isinstance(select, exp.Select)
         joins, clause = select.args.get("joins"), node.parent
-        own = [
-            c.node
-            for c in conditions(select)
-            if (c.is_link and source.alias in c.aliases)
-            or (c.join is clause and c.aliases <= {source.alias} and c.join.side)
-        ]
+        is_outer = isinstance(clause, exp.Join) and clause.side
+        links = (c for c in conditions(select) if (c.is_link and source.alias in c.aliases) or (is_outer and c.join is clause))
+        own = [each.node for each in links]
+        own += _unread_columns(select, source.alias)
         joining = {id(column) for each in own for column in each.find_all(exp.Column)}
         if not (joins and clause) or any(id(each) not in joining for each in _uses(select, source.alias)):
             return
@@ -205,6 +203,18 @@ def _is_optional(select: exp.Select, source: Source) -> bool:
     later = found[[each.alias for each in found].index(source.alias) + 1 :]
     own_side = source.join.side if source.join else ""
     return own_side in ("LEFT", "FULL") or any(each.join and each.join.side in ("RIGHT", "FULL") for each in later)
+
+
+def _unread_columns(select: exp.Select, alias: str) -> list[Node]:
+    """The columns of one source that a CTE or a subquery passes on, and that nothing else in the query names."""
+    if not isinstance(select.parent, exp.CTE | exp.Subquery) or select.find_ancestor(exp.Where):
+        return []
+    outside = select.root().walk(prune=lambda node: node is select)
+    named = {each.name.lower() for each in outside if isinstance(each, exp.Column)}
+    passed_on = (item for item in select.expressions if isinstance(item.unalias(), exp.Column))
+    return [
+        item for item in passed_on if item.unalias().table.lower() == alias and item.output_name.lower() not in named
+    ]
 
 
 def _uses(select: exp.Select, alias: str) -> Iterator[Node]:

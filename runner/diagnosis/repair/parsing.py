@@ -4,7 +4,7 @@ In that form every column names its source, no clause refers to a result column 
 out as ON. Each node notes in `meta` how it was written, so that `write` can give the author's own spelling back.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import count
 
 import sqlglot
@@ -36,7 +36,11 @@ def parse(sql: str, dialect: str, schema: SchemaIndex, *, as_reference: bool = F
             node.replace(exp.var(":as_of"))
     if _size(tree) > MOST_NODES or (as_reference and not _inline_ctes(tree)):
         return None
-    _qualify(tree, schema, quotes_text=dialect == "sqlite")
+    _name_sources(tree)
+    for select in reversed(list(tree.find_all(exp.Select))):
+        _spell_out_using(select, schema)
+    for mention, item in [*_qualify(tree, schema, quotes_text=dialect == "sqlite"), *_numbered_keys(tree)]:
+        _spell_out(mention, item)
     if as_reference:
         _borrow_aliases(tree)
     return tree
@@ -95,17 +99,19 @@ def _inline_ctes(tree: exp.Query) -> bool:
     return True
 
 
-def _qualify(tree: exp.Query, schema: SchemaIndex, *, quotes_text: bool) -> None:
-    selects, numbers = list(tree.find_all(exp.Select)), count(1)
-    for source in (source for select in selects for source in sources(select)):
+def _name_sources(tree: exp.Query) -> None:
+    numbers = count(1)
+    for source in [source for select in tree.find_all(exp.Select) for source in sources(select)]:
         if not source.alias:
             source.node.set("alias", exp.TableAlias(this=exp.to_identifier(f"{_UNNAMED}{next(numbers)}")))
         elif not isinstance(source.node, exp.Table):
             source.node.meta.setdefault("name", source.node.alias)
-    for select in reversed(selects):
-        _spell_out_using(select, schema)
-    visible = {id(select): [(each, schema.columns(each)) for each in sources(select)] for select in selects}
-    results: list[tuple[Node, Node]] = []  # each mention of a result column, with that column
+
+
+def _qualify(tree: exp.Query, schema: SchemaIndex, *, quotes_text: bool) -> list[tuple[Node, Node]]:
+    """Return the names that refer to a result column and not to a source, each with that column."""
+    visible = {id(select): [(s, schema.columns(s)) for s in sources(select)] for select in tree.find_all(exp.Select)}
+    mentions: list[tuple[Node, Node]] = []
     resolved: list[tuple[Node, Source]] = []
     for column in list(tree.find_all(exp.Column)):
         scopes = _scopes(column)
@@ -114,28 +120,34 @@ def _qualify(tree: exp.Query, schema: SchemaIndex, *, quotes_text: bool) -> None
         found = [[each for each, names in visible[id(scope)] if _holds(each, names, column)] for scope in scopes]
         item = None if column.table else _item_named(scopes[0], column)
         if item and (not found[0] or _is_key_of(column, exp.Order)):
-            results.append((column, item))
+            mentions.append((column, item))
         elif source := next((each[0] for each in found if each), None):
-            column.meta["table"] = source.name
             resolved.append((column, source))
             if not column.table:
-                column.meta["bare"] = True
+                merged = any(column.name.lower() in each.join.meta.get("using", ()) for each in found[0] if each.join)
+                column.meta["bare"] = len(found[0]) < 2 or merged  # an ambiguous name is an error, which this fixes
                 column.set("table", source.identifier)
         elif quotes_text and not column.table and column.this.args.get("quoted"):  # SQLite reads it as text
             column.replace(exp.Literal.string(column.name))
+    for node, holder in resolved:
+        node.meta.update(table=holder.name, origin=_origin(holder, node.name.lower(), schema))
+    return mentions
+
+
+def _numbered_keys(tree: exp.Query) -> Iterator[tuple[Node, Node]]:
+    """Each number in GROUP BY or ORDER BY, with the result column that it stands for."""
     for number in tree.find_all(exp.Literal):
         if number.is_int and (_is_key_of(number, exp.Order) or _is_key_of(number, exp.Group)):
-            items = scopes[0].expressions if (scopes := _scopes(number)) else []
+            items = _scopes(number)[0].expressions
             if 0 < int(number.name) <= len(items) and not any(item.is_star for item in items):
-                results.append((number, items[int(number.name) - 1]))
-    for column, source in resolved:
-        column.meta["origin"] = _origin(source, column.name.lower(), schema)
-    for mention, item in results:
-        meant = item.unalias().copy()
-        meant = (
-            exp.Paren(this=meant) if isinstance(mention.parent, exp.Binary) and isinstance(meant, exp.Binary) else meant
-        )
-        mention.replace(meant).meta["written"] = "number" if mention.is_int else "alias"
+                yield number, items[int(number.name) - 1]
+
+
+def _spell_out(mention: Node, item: Node) -> None:
+    meant = item.unalias().copy()
+    if isinstance(mention.parent, exp.Binary) and isinstance(meant, exp.Binary):
+        meant = exp.Paren(this=meant)
+    mention.replace(meant).meta["written"] = "number" if mention.is_int else "alias"
 
 
 def _origin(source: Source, name: str, schema: SchemaIndex) -> str:

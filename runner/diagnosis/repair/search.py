@@ -23,7 +23,7 @@ MOST_PAIRS = 25
 MOST_FINER = 10
 SPARE_QUERIES = 12  # left for narrowing and describing what was found
 MOST_CAUSES = 3  # more than that is another query
-SMALL_CHANGE = 5  # words; a larger repair is worth comparing with others
+SMALL_CHANGE = 4  # words; a larger repair is worth comparing with others
 
 Edits = tuple[Edit, ...]
 T = TypeVar("T")

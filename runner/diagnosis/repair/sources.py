@@ -109,7 +109,8 @@ class SchemaIndex:
 
     def outputs(self, query: Node) -> list[Node]:
         """Its columns. Those that a `*` stands for are new nodes, which have no parent."""
-        select, found = first_select(query), []
+        select = first_select(query)
+        found: list[Node] = []
         for item in select.expressions:
             found += self._starred(select, item.text("table").lower()) if item.is_star else [item]
         return found

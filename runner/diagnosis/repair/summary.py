@@ -33,7 +33,7 @@ async def summarize(repair: Repair, candidates: Candidates, reply: Reply, check:
     causes = causes_of(repair.edits)
     if reply.sql_error:
         error = rejected_sql(reply.sql_error)
-        sentences = [error.summary, *(sentences or ["It passes once its syntax is corrected."])]
+        sentences = [error.summary, *(sentences or ["It passes once that is corrected."])]
         shared, causes = list(error.shared), await _beyond_the_error(repair, candidates, check)
     if not check.expected:
         sentences.append("No rows are expected, so any change that leaves none would pass.")

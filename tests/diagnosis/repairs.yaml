@@ -1,0 +1,365 @@
+# Mistakes of the kinds that agents make, each with its explanation. The tables are in tests/support/shop.py.
+
+aggregate:
+  reference: SELECT SUM(amount) FROM orders
+  sql: SELECT avg(o.amount) FROM orders AS o
+  causes: columns
+  summary: Averages amount, where the reference sums it.
+
+aggregate that is also the sort key:
+  reference: SELECT channel, SUM(amount) FROM orders GROUP BY 1 ORDER BY 2 DESC
+  sql: SELECT channel, MAX(amount) FROM orders GROUP BY channel ORDER BY MAX(amount) DESC
+  causes: columns
+  summary: Takes the maximum of amount, where the reference sums it.
+
+missing filter:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id WHERE
+    o.status = 'paid' GROUP BY c.region
+  sql: SELECT region, SUM(amount) AS sales FROM customers JOIN orders ON customer_id = customers.id GROUP BY 1
+  causes: filter
+  summary: Lacks the filter status = 'paid'.
+
+filter on a table that is not joined:
+  reference: SELECT COUNT(o.id) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE c.region = 'EU'
+  sql: SELECT COUNT(id) FROM orders
+  causes: joins filter
+  summary: Lacks the join to customers. Lacks the filter region = 'EU'.
+
+period:
+  reference: SELECT SUM(amount) FROM orders WHERE ordered_on >= '2025-01-01' AND ordered_on < '2025-04-01'
+  sql: SELECT SUM(amount) FROM orders WHERE ordered_on BETWEEN '2024-01-01' AND '2024-03-31'
+  causes: filter
+  summary: Filters on ordered_on BETWEEN '2024-01-01' AND '2024-03-31', where the reference has ordered_on >= '2025-01-01'
+    AND ordered_on < '2025-04-01'.
+
+date column:
+  reference: SELECT COUNT(*) FROM orders WHERE ordered_on >= '2025-01-01' AND ordered_on < '2025-02-01'
+  sql: SELECT COUNT(*) FROM orders WHERE shipped_on >= '2025-01-01' AND shipped_on < '2025-02-01'
+  causes: filter
+  summary: Filters on shipped_on >= '2025-01-01' AND shipped_on < '2025-02-01', where the reference has ordered_on
+    >= '2025-01-01' AND ordered_on < '2025-02-01'.
+
+letter case:
+  reference: SELECT COUNT(*) FROM orders WHERE status = 'paid'
+  sql: SELECT COUNT(*) FROM orders WHERE status = 'Paid'
+  causes: filter
+  summary: Filters on status = 'Paid', where the reference has status = 'paid'; only the letter case differs.
+
+precedence:
+  reference: SELECT COUNT(*) FROM orders WHERE (channel = 'web' OR channel = 'store') AND status = 'paid'
+  sql: SELECT COUNT(*) FROM orders WHERE channel = 'web' OR channel = 'store' AND status = 'paid'
+  causes: filter
+  summary: Filters on channel = 'web' OR channel = 'store' AND status = 'paid', where the reference has (channel
+    = 'web' OR channel = 'store') AND status = 'paid'.
+
+fan-out:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
+    BY 1
+  sql: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id JOIN order_items
+    i ON i.order_id = o.id GROUP BY 1
+  causes: joins
+  summary: 'The join to order_items repeats rows of orders: 200 rows become 500.'
+
+fan-out for EXISTS:
+  reference: SELECT SUM(amount) FROM orders o WHERE EXISTS (SELECT 1 FROM order_items i WHERE i.order_id = o.id
+    AND i.quantity > 2)
+  sql: SELECT SUM(x.amount) FROM orders x JOIN order_items y ON y.order_id = x.id WHERE y.quantity > 2
+  causes: joins
+  summary: Joins order_items, where the reference tests EXISTS(SELECT 1 FROM order_items WHERE order_items.order_id
+    = orders.id AND quantity > 2).
+
+fan-out for an aggregated CTE:
+  reference: WITH units AS (SELECT order_id, SUM(quantity) AS n FROM order_items GROUP BY 1) SELECT o.channel, SUM(o.amount),
+    SUM(u.n) FROM orders o JOIN units u ON u.order_id = o.id GROUP BY 1
+  sql: SELECT o.channel, SUM(o.amount), SUM(i.quantity) FROM orders o JOIN order_items i ON i.order_id = o.id GROUP
+    BY 1
+  causes: joins
+  summary: Joins every row of order_items, which repeats rows, where the reference first reduces it to one row for
+    each key.
+
+fan-out from the first table:
+  reference: SELECT SUM(amount) FROM orders WHERE status = 'paid'
+  sql: SELECT SUM(o.amount) FROM order_items i JOIN orders o ON o.id = i.order_id JOIN products p ON p.id = i.product_id
+    WHERE o.status = 'paid'
+  causes: joins
+  summary: 'The join to order_items repeats rows of orders: 93 rows become 222.'
+
+inner for left:
+  reference: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP BY 1
+  sql: SELECT c.name, COUNT(o.id) FROM orders o INNER JOIN customers c ON o.customer_id = c.id GROUP BY 1
+  causes: joins
+  summary: Uses an inner join between orders and customers, which drops the rows of customers that have no match,
+    where the reference uses a left join.
+
+outer join filtered in WHERE:
+  reference: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id AND o.status
+    = 'paid' GROUP BY 1
+  sql: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id WHERE o.status = 'paid'
+    GROUP BY 1
+  causes: joins
+  summary: Has status = 'paid' in WHERE, which drops the rows with no match, where the reference has it in the outer
+    join.
+
+join key:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
+    BY 1
+  sql: SELECT c.region, SUM(o.amount) FROM orders o JOIN customers c ON c.id = o.id GROUP BY 1
+  causes: joins
+  summary: Joins on customers.id = orders.id, where the reference has customers.id = orders.customer_id.
+
+join key in USING:
+  reference: SELECT SUM(r.amount) FROM orders o JOIN refunds r ON r.order_id = o.id WHERE status = 'paid'
+  sql: SELECT SUM(refunds.amount) FROM orders JOIN refunds USING (id) WHERE status = 'paid'
+  causes: joins
+  summary: Joins on orders.id = refunds.id, where the reference has refunds.order_id = orders.id.
+
+comma join:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
+    BY 1
+  sql: SELECT region, SUM(amount) FROM orders, customers GROUP BY 1
+  causes: joins
+  summary: Lacks the join condition customers.id = orders.customer_id.
+
+table:
+  reference: SELECT SUM(amount) FROM refunds
+  sql: SELECT SUM(amount) FROM orders
+  causes: joins
+  summary: Reads orders, where the reference reads refunds.
+
+count distinct:
+  reference: SELECT COUNT(DISTINCT customer_id) FROM orders
+  sql: SELECT COUNT(*) FROM orders
+  causes: distinct
+  summary: Counts all rows, where the reference counts distinct customer_id.
+
+distinct:
+  reference: SELECT DISTINCT channel FROM orders
+  sql: SELECT channel FROM orders
+  causes: distinct
+  summary: Lacks DISTINCT, so rows are repeated.
+
+dimension:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
+    BY 1
+  sql: SELECT c.segment, SUM(o.amount) FROM orders o JOIN customers c ON c.id = o.customer_id GROUP BY c.segment
+  causes: grouping
+  summary: Groups by segment, where the reference groups by region.
+
+extra dimension:
+  reference: SELECT channel, COUNT(*) FROM orders GROUP BY 1
+  sql: SELECT channel, status, COUNT(*) FROM orders GROUP BY 1, 2
+  causes: grouping
+  summary: Groups by status, which the reference does not.
+
+having:
+  reference: SELECT customer_id FROM orders GROUP BY 1 HAVING COUNT(*) >= 8
+  sql: SELECT customer_id FROM orders GROUP BY 1 HAVING COUNT(*) > 8
+  causes: grouping
+  summary: Keeps groups with COUNT(*) > 8, where the reference has COUNT(*) >= 8.
+
+direction:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
+    BY 1 ORDER BY revenue DESC
+  sql: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP BY
+    1 ORDER BY 2
+  causes: order
+  summary: Sorts by SUM(amount) ascending, where the reference sorts descending.
+
+limit:
+  reference: SELECT id FROM orders ORDER BY amount DESC LIMIT 5
+  sql: SELECT id FROM orders ORDER BY amount DESC LIMIT 10
+  causes: limit
+  summary: Keeps the first 10 rows, where the reference keeps the first 5 rows.
+
+case:
+  reference: SELECT SUM(CASE WHEN status = 'paid' THEN amount ELSE 0 END) AS paid FROM orders
+  sql: SELECT SUM(CASE WHEN status = 'open' THEN amount ELSE 0 END) AS paid FROM orders
+  causes: columns
+  summary: Uses status = 'open' in the column paid, where the reference uses status = 'paid'.
+
+formula:
+  reference: SELECT SUM(amount - discount) AS net FROM orders
+  sql: SELECT SUM(amount) AS net FROM orders
+  causes: columns
+  summary: Sums amount, where the reference sums amount - discount.
+
+unit:
+  reference: SELECT AVG(amount / 100.0) AS dollars FROM orders
+  sql: SELECT SUM(amount) / COUNT(*) / 1000 AS dollars FROM orders
+  causes: columns
+  summary: Divides by 1000 in the column dollars, where the reference divides by 100.0.
+
+filter in a CTE with other names:
+  reference: WITH paid AS (SELECT customer_id, SUM(amount) AS total FROM orders WHERE status = 'paid' GROUP BY customer_id)
+    SELECT c.name, p.total FROM paid p JOIN customers c ON c.id = p.customer_id ORDER BY p.total DESC LIMIT 3
+  sql: WITH spend AS (SELECT o.customer_id AS who, SUM(o.amount) AS spent FROM orders o GROUP BY 1) SELECT name,
+    spent FROM customers JOIN spend ON who = id ORDER BY spent DESC LIMIT 3
+  causes: filter
+  summary: In the CTE spend, lacks the filter status = 'paid'.
+
+aggregate in a subquery for a CTE:
+  reference: WITH paid AS (SELECT customer_id, SUM(amount) AS total FROM orders WHERE status = 'paid' GROUP BY customer_id)
+    SELECT MAX(total) FROM paid
+  sql: SELECT MAX(t) FROM (SELECT AVG(amount) AS t FROM orders WHERE status = 'paid' GROUP BY customer_id) AS s
+  causes: columns
+  summary: In a subquery, averages amount, where the reference sums it.
+
+flat against a CTE:
+  reference: WITH paid AS (SELECT customer_id, SUM(amount) AS total FROM orders WHERE status = 'paid' GROUP BY customer_id)
+    SELECT customer_id, total FROM paid WHERE total > 2000
+  sql: SELECT customer_id, SUM(amount) FROM orders WHERE status = 'open' GROUP BY 1 HAVING SUM(amount) > 2000
+  causes: filter
+  summary: Filters on status = 'open', where the reference has status = 'paid'.
+
+flat against a CTE, threshold:
+  reference: WITH paid AS (SELECT customer_id, SUM(amount) AS total FROM orders WHERE status = 'paid' GROUP BY customer_id)
+    SELECT customer_id, total FROM paid WHERE total > 2000
+  sql: SELECT customer_id, SUM(amount) FROM orders WHERE status = 'paid' GROUP BY 1 HAVING SUM(amount) > 1000
+  causes: grouping
+  summary: Keeps groups with SUM(amount) > 1000, where the reference has SUM(amount) > 2000.
+
+CTEs against flat:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id WHERE
+    o.status = 'paid' GROUP BY 1
+  sql: WITH a AS (SELECT customer_id, amount FROM orders), b AS (SELECT customer_id, SUM(amount) AS s FROM a GROUP
+    BY 1) SELECT region, SUM(s) FROM b JOIN customers ON id = customer_id GROUP BY 1
+  causes: filter
+  summary: In the CTE a, lacks the filter status = 'paid'.
+
+CTEs against flat, aggregate:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id WHERE
+    o.status = 'paid' GROUP BY 1
+  sql: WITH b AS (SELECT customer_id, MAX(amount) AS s FROM orders WHERE status = 'paid' GROUP BY 1) SELECT region,
+    SUM(s) FROM b JOIN customers ON id = customer_id GROUP BY 1
+  causes: columns
+  summary: In the CTE b, takes the maximum of amount, where the reference sums it.
+
+two mistakes across shapes:
+  reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id WHERE
+    o.status = 'paid' GROUP BY 1
+  sql: WITH j AS (SELECT region, amount FROM orders o JOIN customers c ON c.id = o.customer_id WHERE status = 'open'),
+    t AS (SELECT region, AVG(amount) AS revenue FROM j GROUP BY 1) SELECT * FROM t
+  causes: columns filter
+  summary: In the CTE j, filters on status = 'open', where the reference has status = 'paid'. In the CTE t, averages
+    amount, where the reference sums it.
+
+partition:
+  reference: SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY channel ORDER BY amount DESC) AS n FROM
+    orders) t WHERE n = 1
+  sql: WITH ranked AS (SELECT id, ROW_NUMBER() OVER (ORDER BY amount DESC) AS rn FROM orders) SELECT id FROM ranked
+    WHERE rn = 1
+  causes: columns
+  summary: In the CTE ranked, computes rn over all rows, where the reference computes it for each channel (PARTITION
+    BY).
+
+window order:
+  reference: SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY channel ORDER BY amount DESC) AS n FROM
+    orders) t WHERE n = 1
+  sql: WITH ranked AS (SELECT *, ROW_NUMBER() OVER (PARTITION BY channel ORDER BY amount) AS rn FROM orders) SELECT
+    id FROM ranked WHERE rn = 1
+  causes: columns
+  summary: In the CTE ranked, sorts the window of rn by amount, where the reference sorts it by amount DESC.
+
+correlated subquery:
+  reference: SELECT id FROM orders o WHERE amount > (SELECT AVG(amount) FROM orders p WHERE p.channel = o.channel)
+  sql: SELECT id FROM orders WHERE amount > (SELECT AVG(x.amount) FROM orders x)
+  causes: filter
+  summary: In a subquery, does not match rows with those of the outer query by channel.
+
+not exists:
+  reference: SELECT name FROM customers c WHERE NOT EXISTS (SELECT 1 FROM orders o WHERE o.customer_id = c.id AND
+    o.amount > 900)
+  sql: SELECT name FROM customers WHERE id NOT IN (SELECT customer_id FROM orders WHERE amount > 500)
+  causes: filter
+  summary: In a subquery, filters on amount > 500, where the reference has amount > 900.
+
+union:
+  reference: SELECT amount FROM orders UNION ALL SELECT amount FROM refunds
+  sql: SELECT amount FROM refunds UNION SELECT amount FROM orders
+  causes: distinct
+  summary: Uses UNION, which merges equal rows, where the reference uses UNION ALL.
+
+branch of a union:
+  reference: SELECT id, amount FROM orders WHERE status = 'paid' UNION ALL SELECT id, -amount FROM refunds ORDER
+    BY amount, id
+  sql: SELECT id, amount AS a FROM orders UNION ALL SELECT id, -amount FROM refunds ORDER BY a, id
+  causes: filter
+  summary: In part 1 of the UNION, lacks the filter status = 'paid'.
+
+union in a CTE:
+  reference: WITH f AS (SELECT id, amount FROM orders WHERE status = 'paid' UNION ALL SELECT id, -amount FROM refunds)
+    SELECT SUM(amount) FROM f
+  sql: WITH g AS (SELECT amount AS v FROM orders WHERE status = 'paid' UNION ALL SELECT amount FROM refunds) SELECT
+    SUM(v) FROM g
+  causes: columns
+  summary: In part 2 of the CTE g, selects amount, where the reference selects -amount.
+
+self join:
+  reference: SELECT COUNT(*) FROM orders a JOIN orders b ON a.customer_id = b.customer_id AND a.id < b.id WHERE
+    a.status = 'paid' AND b.status = 'open'
+  sql: SELECT COUNT(*) FROM orders x JOIN orders y ON x.customer_id = y.customer_id AND x.id < y.id WHERE x.status
+    = 'paid'
+  causes: filter
+  summary: Lacks the filter status = 'open'.
+
+two causes:
+  reference: SELECT channel, SUM(amount) FROM orders WHERE status = 'paid' GROUP BY 1
+  sql: SELECT channel, AVG(amount) FROM orders GROUP BY 1
+  causes: columns filter
+  summary: Lacks the filter status = 'paid'. Averages amount, where the reference sums it.
+
+fan-out in a left join:
+  reference: WITH r AS (SELECT order_id, SUM(amount) AS refunded FROM refunds GROUP BY 1) SELECT SUM(o.amount) -
+    SUM(COALESCE(r.refunded,0)) AS net FROM orders o LEFT JOIN r ON r.order_id=o.id
+  sql: SELECT SUM(o.amount) - SUM(COALESCE(r.amount,0)) AS net FROM orders o LEFT JOIN refunds r ON r.order_id=o.id
+  causes: joins
+  summary: Joins every row of refunds, which repeats rows, where the reference first reduces it to one row for each
+    key.
+
+fan-out in a CTE:
+  reference: SELECT c.region, COUNT(*) FROM orders o JOIN customers c ON c.id=o.customer_id GROUP BY 1
+  sql: WITH b AS (SELECT c.region, o.id, i.quantity FROM orders o JOIN customers c ON c.id=o.customer_id JOIN order_items
+    i ON i.order_id=o.id) SELECT region, COUNT(*) FROM b GROUP BY 1
+  causes: joins
+  summary: 'In the CTE b, the join to order_items repeats rows of orders: 200 rows become 500.'
+
+anti-join:
+  reference: SELECT c.name FROM customers c LEFT JOIN orders o ON o.customer_id=c.id WHERE o.id IS NULL
+  sql: SELECT c.name FROM customers c JOIN orders o ON o.customer_id=c.id WHERE o.id IS NULL
+  causes: joins
+  summary: Uses an inner join between customers and orders, which drops the rows of customers that have no match,
+    where the reference uses a left join.
+
+percentage:
+  reference: SELECT 100.0 * SUM(discount) / SUM(amount) AS pct FROM orders
+  sql: SELECT SUM(discount) / SUM(amount) AS pct FROM orders
+  causes: columns
+  summary: Does not multiply by 100.0 in the column pct, as the reference does.
+
+missing COALESCE:
+  reference: SELECT c.name, COALESCE(SUM(o.amount),0) AS t FROM customers c LEFT JOIN orders o ON o.customer_id=c.id
+    GROUP BY 1
+  sql: SELECT c.name, SUM(o.amount) AS t FROM customers c LEFT JOIN orders o ON o.customer_id=c.id GROUP BY 1
+  causes: columns
+  summary: Computes t as SUM(amount), where the reference has COALESCE(SUM(amount), 0).
+
+bucket:
+  reference: SELECT CASE WHEN amount>=500 THEN 'big' ELSE 'small' END AS size, COUNT(*) FROM orders GROUP BY 1
+  sql: SELECT CASE WHEN amount>=300 THEN 'big' ELSE 'small' END AS size, COUNT(*) FROM orders GROUP BY size
+  causes: grouping
+  summary: Groups by CASE WHEN amount >= 300 THEN 'big' ELSE 'small' END, where the reference groups by CASE WHEN
+    amount >= 500 THEN 'big' ELSE 'small' END.
+
+no grouping:
+  reference: SELECT channel, SUM(amount) FROM orders GROUP BY 1
+  sql: SELECT SUM(amount) FROM orders
+  causes: grouping
+  summary: Does not group by channel.
+
+quoted names:
+  reference: SELECT "o"."channel" AS "Channel", SUM("o"."amount") AS "Total Sales" FROM "orders" AS "o" WHERE "o"."status"='paid'
+    GROUP BY 1 ORDER BY "Total Sales" DESC
+  sql: SELECT "O"."channel" AS "Ch", SUM("O"."amount") AS "T S" FROM "orders" AS "O" GROUP BY 1 ORDER BY "T S" DESC
+    -- top
+  causes: filter
+  summary: Lacks the filter status = 'paid'.
