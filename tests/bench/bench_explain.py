@@ -15,6 +15,8 @@ def measure(folder):
     usage = evalrunner(folder, "explain", "latest", "--format", "json")
     failures = json.loads((folder / "stdout").read_text())["failures"]
     proven = sum(each["proven"] and len(each["causes"]) <= 2 for each in failures)
-    yield Figure(f"{len(failures)} failures: proven with one or two causes", 100 * proven / len(failures), "%", at_least=85)
+    yield Figure(
+        f"{len(failures)} failures: proven with one or two causes", 100 * proven / len(failures), "%", at_least=85
+    )
     yield Figure(f"{len(failures)} failures: CPU time", usage.cpu, "s", at_most=30)
     yield Figure(f"{len(failures)} failures: wall time", usage.wall, "s")

@@ -15,7 +15,7 @@ from tests.support.spider import write_spider_project
 
 PAID = "SELECT SUM(amount) FROM orders WHERE status = 'paid'"
 ALL = "SELECT SUM(amount) FROM orders"
-AGENT = "REPLIES = {replies!r}\n\ndef ask(ask):\n    return REPLIES[ask.case]\n"
+AGENT = "REPLIES = {replies!r}\n\ndef ask(request):\n    return REPLIES[request['case']]\n"
 
 
 @pytest.fixture
@@ -83,7 +83,8 @@ def test_failures_are_grouped_by_cause_and_stored(cli, project, db):
 
 
 @pytest.mark.parametrize(
-    ("top", "flags", "count"), [({}, ["--explain"], 1), ({"explain": True}, [], 1), ({"explain": True}, ["--no-explain"], 0)]
+    ("top", "flags", "count"),
+    [({}, ["--explain"], 1), ({"explain": True}, [], 1), ({"explain": True}, ["--no-explain"], 0)],
 )
 def test_a_run_can_explain_itself(cli, project, db, top, flags, count):
     project({"a": wrong()}, **top)

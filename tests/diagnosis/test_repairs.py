@@ -22,7 +22,8 @@ async def test_each_kind_of_mistake_is_proven_and_named(shop):
 
 async def test_the_repair_keeps_the_agents_own_spelling(shop):
     reference = "SELECT o.channel, SUM(o.amount) FROM orders o WHERE o.status = 'paid' GROUP BY o.channel ORDER BY 2"
-    sql = "WITH x AS (SELECT * FROM orders WHERE id NOT IN (0)) SELECT channel, SUM(amount) t FROM x GROUP BY 1 ORDER BY t"
+    sql = "WITH x AS (SELECT * FROM orders WHERE id NOT IN (0))"
+    sql += " SELECT channel, SUM(amount) t FROM x GROUP BY 1 ORDER BY t"
     explanation = await explained(shop, reference, sql)
     assert " ".join(explanation.repaired_sql.split()) == (
         "WITH x AS ( SELECT * FROM orders WHERE id NOT IN (0) )"

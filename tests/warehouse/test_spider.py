@@ -3,22 +3,12 @@
 import csv
 
 import runner
-from tests.support.project import write_config
-
-SYSTEMS = ("supersql", "ta_acl")
+from tests.support.spider import SYSTEMS, write_spider_project
 
 
 def test_every_difference_from_spiders_evaluator_is_an_extra_column_or_a_tie(tmp_path, cli, shared):
     folder = shared / "data" / "spider"
-    file = str(folder / "questions.csv")
-    write_config(
-        tmp_path,
-        {s: {"type": "replay", "file": file, "columns": {"case": "id", "sql": s}, "runSql": True} for s in SYSTEMS},
-        warehouses={path.stem: {"url": f"sqlite:///{path}"} for path in folder.glob("*.sqlite")},
-    )
-    (tmp_path / "spider.yaml").write_text(
-        f"name: spider\ncases: {{file: '{file}', columns: {{name: id, referenceSql: query, warehouse: db_id}}}}\n"
-    )
+    write_spider_project(tmp_path, shared)
     assert cli("run", "spider.yaml").returncode == 1
 
     with (folder / "questions.csv").open() as stream:

@@ -63,6 +63,9 @@ def filter_edits(pair: SelectPair, joins: Mapping[str, exp.Join | None], settled
         whole = [*new, *(each for group in covered for each in group)]
         edits += [replace(each, finer=()) if covered else each for each in _change(pair, old, whole)]
     edits += [_together([_add(pair, each) for each in group], group) for group in missing]
+    # Without its last condition a join would pair every row with every other, which is slow and explains nothing.
+    still_linked = {own.subject for own, _ in same}
+    extra = [group for group in extra if not group[0].is_link or group[0].subject in still_linked]
     return edits + [_together([_drop(each) for each in group], group) for group in extra]
 
 

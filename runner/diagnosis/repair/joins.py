@@ -115,7 +115,11 @@ def drop_join(pair: SelectPair, source: Source) -> Edit:
         assert isinstance(select, exp.Select)
         joins, clause = select.args.get("joins"), node.parent
         is_outer = isinstance(clause, exp.Join) and clause.side
-        links = (c for c in conditions(select) if (c.is_link and source.alias in c.aliases) or (is_outer and c.join is clause))
+        links = (
+            c
+            for c in conditions(select)
+            if (c.is_link and source.alias in c.aliases) or (is_outer and c.join is clause)
+        )
         own = [each.node for each in links]
         own += _unread_columns(select, source.alias)
         joining = {id(column) for each in own for column in each.find_all(exp.Column)}
