@@ -64,9 +64,14 @@ def _pair_regression_cases(
         pairing.add(pair)
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
-        elif rule == "broken" and after and _fails(after, candidate.confirm) and (reason := _why_it_counts(pair)):
+        elif rule == "broken" and (reason := regression(pair, candidate.confirm)):
             problems.setdefault((GATE, AGENT_FAILED, reason), []).append(name)
     return pairing, problems
+
+
+def regression(pair: CasePair, confirm: int) -> str | None:
+    """Why the rule `broken` holds this case against the candidate, if it does."""
+    return _why_it_counts(pair) if pair.candidate and _fails(pair.candidate, confirm) else None
 
 
 def _fails(case: CaseResult, confirm: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from runner.compare.causes import CauseChange, cause_changes
 from runner.compare.pairing import CaseChange, CasePair, Kind, Pairing, UnpairedKind, walk
 from runner.compare.settings import PromptChange, SettingChange, prompt_changes, setting_changes
 from runner.compare.sides import Side
@@ -56,6 +57,7 @@ class Comparison:
     ]  # whichever are known of accuracy, score, meanLatencyMs, p50Ms, p95Ms, tokens, cost
     settings: tuple[SettingChange, ...] | None
     prompts: tuple[PromptChange, ...] | None
+    causes: Sequence[CauseChange] | None = None  # None unless the failures of both sides are explained
 
     @property
     def unpaired(self) -> int:
@@ -99,7 +101,8 @@ class Comparison:
 
 def compare(pairs: Sequence[tuple[Side, Side]], margin: float = DEFAULT_MARGIN) -> list[Comparison]:
     """Compare each base with its candidate, as `sides.pairs` gives them."""
-    return compare_paired([(base, candidate, _pair_up(base, candidate)) for base, candidate in pairs], margin)
+    comparisons = compare_paired([(base, candidate, _pair_up(base, candidate)) for base, candidate in pairs], margin)
+    return [replace(each, causes=cause_changes(each.base, each.candidate)) for each in comparisons]
 
 
 def _pair_up(base: Side, candidate: Side) -> Pairing:

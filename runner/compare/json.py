@@ -37,6 +37,8 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         **{kind: list(map(_name, cases.get(kind, ()))) for kind in changed},
         "unpairedCases": [_name(pair) | {"reason": pair.kind} for pair in unpaired],
         "changes": {name: change._asdict() for name, change in comparison.changes.items()},
+        "causeChanges": comparison.causes
+        and [{"causes": each.causes, "base": each.base, "candidate": each.candidate} for each in comparison.causes],
         "configChanges": settings and [change._asdict() for change in settings],
         "promptChanges": prompts and [{"name": name, "diff": "\n".join(diff)} for name, diff in prompts],
     }

@@ -16,9 +16,10 @@ from runner.core.text import suggest
 from runner.stats.intervals import CaseScore
 from runner.stats.percentiles import Percentiles, of_sorted
 from runner.store import aggregates as stored
-from runner.store import runs
+from runner.store import explanations, runs
 from runner.store.aggregates import AttemptSample
 from runner.store.database import Database
+from runner.store.explanations import ExplainedFailure
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,7 @@ class Side:
     samples: Callable[[], Iterable[AttemptSample]]  # sorted by the names of suite and case
     confirm: int = 0
     reported: ReportedGates = field(default_factory=ReportedGates)
+    explained: Callable[[], Iterable[ExplainedFailure]] = tuple  # only a stored run has explanations
 
     @property
     def name(self) -> str:
@@ -119,6 +121,7 @@ def of_run(db: Database, run: Run) -> list[Side]:
             latency=partial(_latency, db, run, target),
             samples=partial(stored.samples, db, run, target),
             confirm=run.plan.confirm,
+            explained=partial(explanations.of, db, run, target=target),
         )
         for target in run.plan.targets
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
+from runner.compare.causes import CauseChange
 from runner.compare.comparison import Comparison
 from runner.compare.pairing import CaseChange, CasePair, Kind
 from runner.compare.sides import CaseResult
@@ -135,6 +136,11 @@ def _outcome(decision: GateResult) -> str:
 
 
 def _sections(comparison: Comparison) -> Iterator[_ComparisonSection]:
+    causes = comparison.causes or ()
+    if grown := [_cause(change) for change in causes if change.candidate > change.base]:
+        yield _ComparisonSection("Causes that grew", grown)
+    if shrunk := [_cause(change) for change in reversed(causes) if change.candidate < change.base]:
+        yield _ComparisonSection("Causes that shrank", shrunk)
     for kind, title in TITLES.items():
         if total := comparison.counts[kind]:
             shown = comparison.cases[kind][: _MOST_FLIPPED if kind in ("broken", "fixed") else _MOST_OTHERS]
@@ -146,6 +152,12 @@ def _sections(comparison: Comparison) -> Iterator[_ComparisonSection]:
         yield _ComparisonSection("Config", settings)
     if comparison.prompts:
         yield _ComparisonSection("Prompts", [_Item(name, "", diff) for name, diff in comparison.prompts])
+
+
+def _cause(change: CauseChange) -> _Item:
+    grew = change.shared and change.candidate > change.base
+    quotes = [f"{change.shared[1]:,} of the new ones {change.shared[0]}"] if grew and change.shared else []
+    return _Item(" + ".join(change.causes), f"{change.base:,} → {count(change.candidate, 'case')}", quotes)
 
 
 def _item(pair: CasePair) -> _Item:

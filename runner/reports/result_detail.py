@@ -7,16 +7,18 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from runner.core.conversation import asked_turns, deciding_turn
+from runner.core.explanation import Explanation
 from runner.core.outcome import Result, Trace
 from runner.core.rubric import Evidence, Judgement
 from runner.core.run import Run
 from runner.core.suite import Case
 from runner.core.transcript import as_text, final_step_shows, shorten, trace_steps
+from runner.diagnosis.report import explanation_json, sql_diff
 from runner.render import numbers, trace
 from runner.render.trace import Section, readable
 from runner.reports.outcome_json import outcome_json, usage_json
 from runner.reports.turns import listed_turns
-from runner.store import cases, labels
+from runner.store import cases, explanations, labels
 from runner.store.database import Database
 from runner.store.labels import Label
 
@@ -27,10 +29,13 @@ class ResultDetail:
     result: Result
     label: Label | None
     limit: int | None  # characters of one value; None shows everything
+    explanation: Explanation | None = None
 
     @classmethod
     def read(cls, db: Database, run: Run, result: Result, limit: int | None) -> "ResultDetail":
-        return cls(cases.get(db, run, result.outcome.case_id), result, labels.get(db, run, result.outcome), limit)
+        outcome = result.outcome
+        case, label = cases.get(db, run, outcome.case_id), labels.get(db, run, outcome)
+        return cls(case, result, label, limit, explanations.get(db, run, outcome))
 
     @property
     def standing(self) -> str:
@@ -63,11 +68,15 @@ class ResultDetail:
 
     def _findings(self) -> Iterator[Section]:
         case, outcome, found = self.case, self.result.outcome, self.result.trace
+        why, skipped = self.explanation, outcome.status == "SKIPPED"
+        mismatches = (each.message if skipped else f"{each.path}: {each.message}" for each in outcome.mismatches)
         yield from self._nonempty_sections(
+            ("Cause", why and why.summary),
+            ("A repair that was run and passes", why and "\n".join(sql_diff(why, context=2))),
             ("As of", case.as_of and case.as_of.isoformat(" ")),
             ("Expectation", "\n".join(f"{n}. {text}" for n, text in enumerate(case.expectation, 1))),
             ("Notes", case.notes),
-            ("Mismatches", "\n".join(f"{each.path}: {each.message}" for each in outcome.mismatches)),
+            ("Why it was skipped" if skipped else "Mismatches", "\n".join(mismatches)),
             ("Warnings", "\n".join(outcome.warnings)),
             *((_heading(each), "\n".join(_judgement_lines(each)) or "(no reasons given)") for each in found.judgements),
             ("A person's label", self.label and f"{self.label.verdict} {self.label.note or ''}"),
@@ -108,6 +117,7 @@ class ResultDetail:
             "expectation": case.expectation,
             "notes": case.notes,
             "judgements": [asdict(each, dict_factory=_camel) for each in found.judgements],
+            "explanation": self.explanation and explanation_json(self.explanation),
             "label": self.label and {"verdict": self.label.verdict, "note": self.label.note},
             "answer": self._bounded(outcome.answer),
             "sql": self._bounded(agent_sql(self.result)),

@@ -63,6 +63,8 @@ class _Bundle:
         contents = replace(whole, shown={})
         if 2 * self._fixed_size(contents) > size and contents.prompts:
             contents = replace(contents, prompts={}, prompts_left_out=True)
+        while 2 * self._fixed_size(contents) > size and contents.causes:
+            contents = replace(contents, causes=contents.causes[: len(contents.causes) // 2])
         remaining = size - self._fixed_size(contents)
         if remaining < 0:
             raise EvalError(

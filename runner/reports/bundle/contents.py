@@ -11,8 +11,9 @@ from runner.core.run import Run
 from runner.core.text import suggest
 from runner.engine.selection import Filters
 from runner.render.trace import LIMIT
-from runner.store import failures, results
+from runner.store import explanations, failures, results
 from runner.store.database import Database
+from runner.store.explanations import CauseGroup
 from runner.store.failures import Failure
 
 
@@ -47,6 +48,7 @@ class BundleContents:
     totals: Totals
     groups: Mapping[FailureGroup, int]  # how many failures each has
     shown: Mapping[FailureGroup, int]
+    causes: Sequence[CauseGroup]  # of the failures that have been explained
     filtered_out: int
     repeats: int  # failed repeats that are left out because the first failed attempt is shown
     prompts: Mapping[str, Mapping[str, str]]  # by target
@@ -79,16 +81,20 @@ def count_failures(db: Database, run: Run, options: BundleOptions) -> BundleCont
     _require(run, "suite", options.suites, [suite.name for suite in run.plan.suites])
     _require(run, "target", options.targets, run.plan.targets)
     groups: Counter[FailureGroup] = Counter()
-    targets, repeats = set(), 0
+    explained = {(each.target, each.case_id, each.repeat): each for each in explanations.of(db, run)}
+    targets, repeats, chosen = set(), 0, []
     for failure in selected(db, run, options):
         groups[group_of(failure)] += 1
         targets.add(failure.target)
         repeats += failure.attempts - 1
+        if found := explained.get((failure.target, failure.case.id, failure.repeat)):
+            chosen.append(found)
     return BundleContents(
         run=run,
         totals=results.totals(db, run),
         groups=groups,
         shown=groups,
+        causes=explanations.ranked(chosen),
         filtered_out=sum(1 for _ in failures.of(db, run)) - groups.total(),
         repeats=repeats,
         prompts={target: texts for target, texts in run.plan.prompts.items() if texts and target in targets},
