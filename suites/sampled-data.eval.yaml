@@ -33,10 +33,10 @@ cases:
       GROUP BY customer_id ORDER BY revenue DESC LIMIT 3
 
   - name: distinct-count
-    question: How many customers bought Footwear in Q1 2025?
+    question: How many customers bought Camping products in Q1 2025?
     expectation: Counts distinct customers in the query
     referenceSql: |
       SELECT COUNT(*) AS customers FROM (
         SELECT customer_id FROM orders o JOIN products p ON p.id = o.product_id
-        WHERE p.category = 'Footwear' AND o.day BETWEEN '2025-01-01' AND '2025-03-31' GROUP BY customer_id
+        WHERE p.category = 'Camping' AND o.day BETWEEN '2025-01-01' AND '2025-03-31' GROUP BY customer_id
       ) AS buyers

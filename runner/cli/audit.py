@@ -40,10 +40,10 @@ def command(
     filters, queries = Filters(**chosen.settings()), QueryCache(QueryLimits(max_queries_each, max_queries))
 
     async def work(hooks: RunHooks) -> tuple[Audit, bool]:
+        stop_on_signals(hooks.stop)
         with ExitStack() as display:
 
             def watch(audit: Audit) -> None:
-                stop_on_signals(hooks.stop)
                 if sys.stderr.isatty() and log_format == "text":
                     from runner.cli._progress import live_queries
 

@@ -1,8 +1,8 @@
 """Audits one reference: runs it, and then the wrong queries that are made from it."""
 
-import re
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 
 from anyio import to_thread
 from sqlglot import exp
@@ -14,7 +14,7 @@ from runner.diagnosis.audit.findings import Weakness
 from runner.diagnosis.audit.ties import tied_limits
 from runner.diagnosis.mistakes import Mistake, Mistakes
 from runner.diagnosis.mistakes.shape import QueryShape
-from runner.diagnosis.queries import BoundedWarehouse
+from runner.diagnosis.queries import BoundedWarehouse, OutOfQueries
 from runner.diagnosis.repair.nodes import key
 from runner.diagnosis.repair.parsing import parse
 from runner.diagnosis.row_check import RowCheck
@@ -79,7 +79,7 @@ class ReferenceAudit:
             if right and await to_thread.run_sync(_signature, sql, mistakes.shape) in right:
                 continue
             is_passed = await check.passes(sql)
-            self.tried += 1
+            self.tried += check.known_result(sql) is not None
             if is_passed:
                 passed.append(mistake)
                 yield Weakness("BLIND", await self._message(check, mistake, sql), mistake.cause, sql)
@@ -91,9 +91,10 @@ class ReferenceAudit:
             strict = self._case.model_copy(update={"tolerance": None})
             if not await (await RowCheck.of(strict, self._warehouse)).accepts(table.rows):
                 return f"{passes}, since its figures are within the case's tolerance. Tighten the tolerance."
-        if mistake.probe and self._warehouse.queries_left:
-            found = await self._warehouse.try_query(mistake.probe.sql, as_of)
-            passes += f", since {mistake.probe.reason}" if found and not found.rows else ""
+        if mistake.probe:
+            with suppress(OutOfQueries):  # the finding stands without its reason
+                found = await self._warehouse.try_query(mistake.probe.sql, as_of)
+                passes += f", since {mistake.probe.reason}" if found and not found.rows else ""
         return f"{passes}. To catch it, the data needs {mistake.exposed_by}."
 
 
@@ -114,8 +115,8 @@ def _cells(rows: list[Row]) -> Counter[bytes]:
 def _signature(sql: str, shape: QueryShape) -> str:
     """Equal for two queries that differ only in layout and aliases."""
     tree = parse(sql, shape.dialect, shape.index, as_reference=True)
-    return re.sub(r"\s", "", sql) if tree is None else key(tree.transform(_without_alias), tables=False)
-
-
-def _without_alias(node: exp.Expr) -> exp.Expr | None:
-    return None if isinstance(node, exp.TableAlias) else node
+    if tree is None:
+        return sql
+    for alias in list(tree.find_all(exp.TableAlias)):
+        alias.pop()
+    return key(tree, tables=False)

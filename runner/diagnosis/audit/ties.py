@@ -28,7 +28,7 @@ async def tied_limits(check: RowCheck, shape: QueryShape) -> AsyncIterator[Weakn
             sql = await to_thread.run_sync(_alone, query, shape.dialect)
             if (table := await check.warehouse.try_query(sql, case.as_of)) is None:  # it refers to the outer query
                 continue
-            case, rows = Case(name=case.name, question="", referenceSql=sql, asOf=case.as_of), table.rows
+            case, rows = Case(name=case.name, question="", reference_sql=sql, as_of=case.as_of), table.rows
         if tied := await _tied(cast(Warehouse, check.warehouse), case, rows):
             yield Weakness("TIED_LIMIT", _message(shape, query, tied))
 

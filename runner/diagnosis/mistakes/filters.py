@@ -53,9 +53,9 @@ class _Condition:
 
     def row_with(self, test: Node) -> str:
         is_group = self.cause == "grouping" or (aggregates(test) and not test.find(exp.Window))
-        alone = len(self.shape.conditions(self.select)) + len(self.given) <= 1
+        alone = sum(not is_link(each) for each in self.shape.conditions(self.select)) + len(self.given) <= 1
         row = f"a {'group' if is_group else 'row'} where {self.shape.text(test)}"
-        return row + ("" if alone else " that meets the other conditions") + _first(self.select)
+        return row + ("" if alone else " that meets the other conditions") + _to_show(self.select)
 
     def probe(self, test: Node) -> Probe | None:
         """Asks whether any row of the table passes a test of its own columns."""
@@ -81,9 +81,13 @@ def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
 def _conditions(shape: QueryShape, select: Node) -> Iterator[_Condition]:
     logic = Logic(shape, select)
     clauses = [select.args.get(name) for name in ("where", "having", "qualify")]
-    for clause in (*clauses, *(join.args.get("on") for join in select.args.get("joins") or ())):
+    clauses += [join.args.get("on") for join in select.args.get("joins") or ()]
+    linked = [_tables(each) for clause in clauses for each in conjuncts(clause) if is_link(unwrapped(each))]
+    for clause in clauses:
         cause: FailureCause = "grouping" if isinstance(clause, exp.Having) else "filter"
-        for node in (each for each in conjuncts(clause) if not is_link(unwrapped(each))):
+        for node in conjuncts(clause):
+            if is_link(unwrapped(node)) or _is_all_that_joins(node, linked):
+                continue
             audited = shape.matters(node) and not _is_redundant(shape, select, node)
             yield _Condition(shape, logic, select, node, cause, audited=audited)
     for branch in written_nodes(select):
@@ -100,10 +104,22 @@ def _conditions(shape: QueryShape, select: Node) -> Iterator[_Condition]:
             yield _Condition(shape, logic, select, node, "columns", given, audited)
 
 
+def _tables(node: Node) -> set[str]:
+    return {each.table.lower() for each in own_columns(node)}
+
+
+def _is_all_that_joins(node: Node, linked: list[set[str]]) -> bool:
+    """Without such a condition every row would pair with every other, which is too costly to try."""
+    tables = _tables(node)
+    joins = len(tables) > 1 and _clause(node) in (exp.Where, exp.Join)
+    return joins and not all(any(table in each for each in linked) for table in tables)
+
+
 def _left_out(condition: _Condition) -> Iterator[Mistake]:
     node, text = condition.node, condition.shape.text
     failing = negation(node)
-    mistake = condition.mistake(node, None, f"without {text(node)}", condition.row_with(failing))
+    wrong = f"without {'HAVING ' * (condition.cause == 'grouping')}{text(node)}"
+    mistake = condition.mistake(node, None, wrong, condition.row_with(failing))
     yield replace(mistake, probe=condition.probe(failing))
     inner = unwrapped(node)
     for arm in inner.flatten(unnest=False) if isinstance(inner, exp.Or) else ():
@@ -155,10 +171,15 @@ def negation(node: Node) -> Node:
     node = unwrapped(node).copy()
     if opposite := _OPPOSITE.get(type(node)):
         return opposite(**node.args)
+    if isinstance(node, exp.Or):
+        return exp.and_(*map(negation, node.flatten()))
     if node.args.get("negate"):
         node.set("negate", None)
         return node
-    return unwrapped(node.this) if isinstance(node, exp.Not) else exp.not_(node)
+    if not isinstance(node, exp.Not):
+        return exp.not_(node)
+    inner = unwrapped(node.this)
+    return inner.eq(exp.true()) if isinstance(inner, exp.Column) else inner
 
 
 def is_day(value: object) -> bool:
@@ -192,10 +213,10 @@ def _is_redundant(shape: QueryShape, select: Node, node: Node) -> bool:
     if isinstance(operation := user_of(select), exp.Except | exp.Intersect):
         others = (each for arm in arms(operation) if arm is not select for each in shape.conditions(arm))
         return key(node, tables=False) in {key(each, tables=False) for each in others}
-    return _is_guaranteed(shape, select, node)
+    return is_guaranteed(shape, select, node)
 
 
-def _is_guaranteed(shape: QueryShape, select: Node, node: Node) -> bool:
+def is_guaranteed(shape: QueryShape, select: Node, node: Node) -> bool:
     """Whether it only looks for a row that a foreign key promises."""
     inner = node.find(exp.Select) if isinstance(node, exp.In | exp.Exists) else None
     if not inner or len(shape.sources(inner)) != 1 or not shape.sources(inner)[0].table or inner.args.get("limit"):
@@ -240,9 +261,11 @@ def _clause(node: Node) -> type[Node] | None:
     return type(node)
 
 
-def _first(select: Node) -> str:
-    """A row shows only if it gets past a LIMIT or an extreme."""
+def _to_show(select: Node) -> str:
+    """What else a row must do to show in the result."""
     found = [each for item in select.expressions for each in aggregates(item)]
+    if isinstance(operation := user_of(select), exp.Intersect | exp.Except):
+        return f", and changes what {operation.key.upper()} keeps"
     if found and all(isinstance(each, exp.Min | exp.Max) for each in found):
         return ", with a new extreme value"
     return ", and ranks within the LIMIT" if select.args.get("limit") else ""

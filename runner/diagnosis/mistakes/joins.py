@@ -1,13 +1,15 @@
 """Mistakes in joins: the wrong kind, the wrong key, a condition left out, or the whole join."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlglot import exp
 
+from runner.diagnosis.mistakes.filters import is_guaranteed
 from runner.diagnosis.mistakes.logic import is_link, tests_in
 from runner.diagnosis.mistakes.mistake import Mistake
-from runner.diagnosis.mistakes.shape import QueryShape, arms
-from runner.diagnosis.mistakes.uniqueness import Determined, group_keys, is_grouped
+from runner.diagnosis.mistakes.shape import QueryShape, arms, user_of
+from runner.diagnosis.mistakes.uniqueness import Determined, counts_rows, group_keys, is_grouped
 from runner.diagnosis.repair.nodes import Node, aggregates, conjuncts, key, own_columns, unwrapped
 from runner.diagnosis.repair.sources import Source
 
@@ -25,7 +27,9 @@ def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
     own = {each.alias for each in shape.sources(select)}
     for link in (each for each in conjuncts(select.args.get("where")) if is_link(each)):
         if outer := [each for each in own_columns(link) if each.table.lower() not in own]:
-            yield _without_link(shape, select, link, outer[0].meta.get("table", "the outer query"))
+            mistake = _without_link(shape, select, link, outer[0].meta.get("table", "the outer query"))
+            user = user_of(select)
+            yield replace(mistake, exposed_by=None) if user and is_guaranteed(shape, select, user) else mistake
 
 
 def _other_kind(shape: QueryShape, select: Node, source: Source, join: exp.Join) -> Iterator[Mistake]:
@@ -98,12 +102,13 @@ def _left_out(shape: QueryShape, select: Node, source: Source, join: exp.Join) -
     is_lookup = bool(source.table) and Determined(shape, select, others).has_row_of(source)
     audited = shape.matters(join) and not is_lookup and not shape.case.expected_tables
     partner = _partner(shape, select, source, join)
+    data = f"a row of {partner} with no match in {source.name}" + ", or several" * counts_rows(shape, select)
     yield Mistake(
         cause="joins",
         changes=[(join, None)],
         wrong=f"without the join to {source.name}",
         shared=f"lack a join to {source.name.lower()}",
-        exposed_by=f"a row of {partner} with no match in {source.name}" if audited else None,
+        exposed_by=data if audited else None,
     )
 
 

@@ -124,13 +124,8 @@ def _group_of(shape: QueryShape, select: Node, aggregate: Node, *more: Node) -> 
     window = _window_of(aggregate)
     keys = [*(window.args.get("partition_by") or () if window else group_keys(select)), *more]
     if window and has_one_row_for(shape, select, keys):
-        keys += [each for source in shape.sources(select) for each in _all_columns(shape, source.alias, select)]
+        keys += [exp.column(name, each.alias) for each in shape.sources(select) for name in shape.index.columns(each)]
     return Determined(shape, select, keys)
-
-
-def _all_columns(shape: QueryShape, alias: str, select: Node) -> list[Node]:
-    source = next(each for each in shape.sources(select) if each.alias == alias)
-    return [exp.column(name, alias) for name in shape.index.columns(source)]
 
 
 def _window_of(aggregate: Node) -> Node | None:
@@ -148,4 +143,4 @@ def _only_its_sign_matters(aggregate: Node) -> bool:
     if not isinstance(test, exp.Predicate) or isinstance(aggregate, exp.Min | exp.Max):
         return False
     bounds = [constant(each) for each in test.iter_expressions() if each is not aggregate]
-    return bounds in ([0], [None] if isinstance(test, exp.Is) else [0]) or (bounds == [1] and test.key in ("gte", "lt"))
+    return isinstance(test, exp.Is) or bounds == [0] or (bounds == [1] and isinstance(test, exp.GTE | exp.LT))

@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from runner.diagnosis.mistakes.logic import Value, constant
 from runner.diagnosis.mistakes.measures import everywhere
 from runner.diagnosis.mistakes.mistake import Mistake
 from runner.diagnosis.mistakes.shape import QueryShape, arms, user_of, written_nodes
-from runner.diagnosis.mistakes.uniqueness import Determined, has_one_row_for, is_unique, limit_of, repeats_matter
+from runner.diagnosis.mistakes.uniqueness import (
+    Determined,
+    distinct_keys,
+    has_one_row_for,
+    is_unique,
+    limit_of,
+    repeats_matter,
+)
 from runner.diagnosis.repair.nodes import Node, key, unwrapped
 from runner.diagnosis.repair.wording import listed
 from runner.warehouse.statement import sqlglot_dialect
@@ -59,8 +67,7 @@ def _without_rows(query: Node) -> Node:
 def _other_union(shape: QueryShape, union: exp.Union) -> Mistake:
     new, distinct = union.copy(), bool(union.args.get("distinct"))
     new.set("distinct", not distinct)
-    is_labelled = any(isinstance(unwrapped(item), exp.Literal) for arm in arms(union) for item in arm.expressions)
-    audited = distinct and not is_labelled and shape.matters(union) and repeats_matter(shape, union)
+    audited = distinct and not _are_disjoint(shape, union) and shape.matters(union) and repeats_matter(shape, union)
     return Mistake(
         cause="distinct",
         changes=[(union, new)],
@@ -70,11 +77,22 @@ def _other_union(shape: QueryShape, union: exp.Union) -> Mistake:
     )
 
 
+def _are_disjoint(shape: QueryShape, union: exp.Union) -> bool:
+    """Whether some column has a constant of its own in each part, as a label does."""
+    parts = [[_constant_of(shape, arm, item) for item in shape.index.outputs(arm)] for arm in arms(union)]
+    return any(None not in column and len(set(column)) == len(parts) for column in zip(*parts, strict=False))
+
+
+def _constant_of(shape: QueryShape, select: Node, item: Node) -> Value | None:
+    tests = (each for each in map(unwrapped, shape.conditions(select)) if isinstance(each, exp.EQ))
+    return constant(next((each.expression for each in tests if key(each.this) == key(item)), item))
+
+
 def _distinct(shape: QueryShape, select: Node) -> Iterator[Mistake]:
     if distinct := select.args.get("distinct"):
         on = distinct.args.get("on")
-        keys = (on.expressions or [on]) if on else shape.index.outputs(select)
-        is_moot = is_unique(shape, select, keys, with_distinct=False) or not (on or repeats_matter(shape, select))
+        keys = distinct_keys(shape, select)
+        is_moot = has_one_row_for(shape, select, keys) or not (on or repeats_matter(shape, select))
         data = f"two rows with the same {shape.text(listed(keys))}" if keys else "two equal rows"
         yield Mistake(
             cause="distinct",
@@ -110,7 +128,11 @@ def _order_and_limit(shape: QueryShape, query: Node) -> Iterator[Mistake]:
 
 
 def _reversed(shape: QueryShape, query: Node, order: Node, *, audited: bool) -> Mistake:
-    old = order.expressions[0]
+    """The first key that decides anything. After DISTINCT ON, that is the one that picks a row."""
+    distinct = query.args.get("distinct") if order.parent is query else None
+    on = distinct.args.get("on") if isinstance(distinct, exp.Distinct) else None
+    picked = {key(each) for each in on.expressions or [on]} if on else set()
+    old = next((each for each in order.expressions if key(each.this) not in picked), order.expressions[0])
     new = old.copy()
     new.set("desc", not old.args.get("desc") or None)
     if sqlglot_dialect(shape.dialect).NULL_ORDERING != "nulls_are_last":  # NULLs stay where the database puts them

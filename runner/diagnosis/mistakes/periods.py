@@ -2,7 +2,7 @@
 
 import re
 from calendar import monthrange
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import TypeVar
@@ -78,7 +78,7 @@ def _moved(literal: Node, unit: str, sign: int) -> Node | None:
     return exp.Literal(this=text, is_string=literal.is_string)
 
 
-def _length(literals: list[exp.Literal], tests: list[Node]) -> str | None:
+def _length(literals: list[exp.Literal], tests: Sequence[Node]) -> str | None:
     """The unit that is nearest to the length of the period. None for one that has no end, such as `year > 2020`."""
     kinds = {type(each) for each in tests}
     if bool(kinds & {exp.GT, exp.GTE}) != bool(kinds & {exp.LT, exp.LTE}):

@@ -44,7 +44,8 @@ class QueryShape:
                 for arm in arms(source.query) if source.query else ():
                     self._readers.setdefault(id(arm), []).append((select, source))
         self._read: dict[int, list[Node]] = {}
-        self.selects = [select for select in every if self._is_run(select)]
+        # No mistake is made in a recursive CTE, where one might never end.
+        self.selects = [select for select in every if self._is_run(select) and not _is_recursive(select)]
 
     def text(self, node: Node) -> str:
         return text(node, self.dialect)
@@ -186,6 +187,13 @@ def arms(query: Node) -> list[Node]:
     """The SELECTs of a UNION or the like, or else the one SELECT."""
     query = unwrapped(query)
     return [*arms(query.this), *arms(query.expression)] if isinstance(query, exp.SetOperation) else [query]
+
+
+def _is_recursive(select: Node) -> bool:
+    cte = select.find_ancestor(exp.CTE)
+    if not (cte and isinstance(unwrapped(cte.this), exp.Union)):
+        return False
+    return any(table.name.lower() == cte.alias.lower() for table in cte.find_all(exp.Table))
 
 
 def user_of(query: Node) -> Node | None:

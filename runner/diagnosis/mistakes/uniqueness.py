@@ -58,18 +58,15 @@ class Determined:
         return bool(source.query and is_unique(self._shape, source.query, [columns[name] for name in known]))
 
 
-def is_unique(shape: QueryShape, select: Node, given: Iterable[Node], *, with_distinct: bool = True) -> bool:
+def is_unique(shape: QueryShape, select: Node, given: Iterable[Node]) -> bool:
     """Whether no two rows of its result can agree in these expressions. With none, whether it has one row at most."""
     given = list(given)
     if not isinstance(select, exp.Select):
         return False
-    if with_distinct and limit_of(select) == 1:
+    if limit_of(select) == 1 or has_one_row_for(shape, select, given):
         return True
-    return has_one_row_for(shape, select, given) or (
-        with_distinct
-        and bool(distinct := select.args.get("distinct"))
-        and all(map(Determined(shape, select, given).has, _distinct_keys(shape, select, distinct)))
-    )
+    determined = Determined(shape, select, given)
+    return bool(select.args.get("distinct")) and all(map(determined.has, distinct_keys(shape, select)))
 
 
 def has_one_row_for(shape: QueryShape, select: Node, given: Iterable[Node]) -> bool:
@@ -78,8 +75,8 @@ def has_one_row_for(shape: QueryShape, select: Node, given: Iterable[Node]) -> b
     return all(map(determined.has, group_keys(select))) if is_grouped(select) else determined.one_row
 
 
-def _distinct_keys(shape: QueryShape, select: Node, distinct: Node) -> list[Node]:
-    on = distinct.args.get("on")
+def distinct_keys(shape: QueryShape, select: Node) -> list[Node]:
+    on = select.args["distinct"].args.get("on")
     return shape.index.outputs(select) if on is None else on.expressions or [on]
 
 
