@@ -28,6 +28,7 @@ class Options(Filters):
     sample: int | None = None
     seed: int = 0
     failed_in: str | None = None
+    reuse: str | None = None
     shard: tuple[int, int] | None = None  # (I, N), with I from 1
 
     gates: Gates = field(default_factory=Gates)  # these and the budget override the config's, value by value

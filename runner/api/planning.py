@@ -82,6 +82,7 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
             budget=overlay(file.budget, options.budget),
             config_budget=file.budget,
             nightly=nightly,
+            reuse=_pin_reuse(options),
         ).with_gate_flags(options.gates)
         require_prices(plan.budget, config)
         if options.shard:
@@ -215,6 +216,17 @@ def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
 
     with closing(connect(Path(options.db), create=True)) as db:
         return pinning.check(db, options.baseline, targets)
+
+
+def _pin_reuse(options: Options) -> str | None:
+    """The run's id, since `latest` and a tag will soon name the new run."""
+    if options.reuse is None:
+        return None
+    with closing(connect(Path(options.db))) as db:
+        source = runs.find(db, options.reuse)
+    if source.plan.load:
+        raise EvalError(f"run {source.id} is a load run, whose replies cannot be reused")
+    return source.id
 
 
 def _sweep_digest(plan: Plan, config: Config, cases: Selection) -> str:

@@ -24,7 +24,9 @@ def show_plan(options: Options, output: OutputFlags) -> None:
     print(*aligned([heading, *map(_row, estimates)], names=2), "", sep="\n")
     factors = (count(planned.cases.total(), "case"), count(len(plan.targets), "target"), count(plan.repeats, "repeat"))
     unsent = planned.cases.total() * len(plan.targets) * plan.repeats - sum(each.attempts for each in estimates)
+    unsent -= planned.reusable
     less = f", less {count(unsent, 'attempt')} that `skip` or `targets` leaves out" if unsent else ""
+    less += f", less {count(planned.reusable, 'attempt')} that may be reused" if planned.reusable else ""
     print(f"{' x '.join(factors)}{less}. Targets run at once. Nothing was sent.")
 
 
@@ -44,6 +46,7 @@ def _as_json(planned: Preview) -> dict[str, object]:
     return {
         "suites": [{"suiteName": s.name, "kind": s.kind, "cases": planned.cases[s.name]} for s in planned.plan.suites],
         "repeats": planned.plan.repeats,
+        "reusable": planned.reusable,
         "targets": [
             {
                 "target": each.target,

@@ -43,6 +43,9 @@ def command(
         list[str] | None, shared.target(help="Ask this target. Repeatable.", show_default="defaultTargets, else all")
     ] = None,
     repeats: shared.Repeats = 1,
+    reuse: Annotated[
+        str | None, Option(metavar="RUN", help="Take this run's replies where the request is the same; ask the rest.")
+    ] = None,
     dry_run: shared.DryRun = False,
     explain: Annotated[
         bool | None, Option("--explain/--no-explain", help="Say why each case failed, when the run ends.")
@@ -65,6 +68,7 @@ def command(
         *groups,
         targets=targets,
         repeats=repeats,
+        reuse=reuse,
         explain=explain,
         labels=labels,
         baseline=baseline,

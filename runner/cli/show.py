@@ -51,6 +51,7 @@ def _figures(run_id: str, outcome: Outcome) -> str:
     figures = [
         f"run {run_id}",
         f"repeat {outcome.repeat}",
+        outcome.reused and "reply reused from an earlier run",
         outcome.model and f"model {outcome.model}",
         outcome.duration_ms and numbers.duration(outcome.duration_ms),
         tokens and count(tokens, "token"),

@@ -84,6 +84,7 @@ def combine(case: Case, turns: Sequence[Result]) -> Result:
         judge_tokens=_sum(each.judge_tokens for each in outcomes),
         judge_cost=_sum(each.judge_cost for each in outcomes),
         replayed=any(each.replayed for each in outcomes),
+        reused=first.reused,
         lag_ms=first.lag_ms,
         deciding_turn=index,
         turn_ms=tuple(each.duration_ms for each in outcomes),

@@ -62,6 +62,7 @@ class Outcome:
     judge_cost: float | None = None
 
     replayed: bool = False  # stays out of latency and cost figures
+    reused: bool = False  # its reply is from an earlier run, by --reuse; it is `replayed` too
     confirming: bool = False  # an extra attempt from --confirm, which stays out of accuracy
     stage: int | None = None  # in a load run; 0 is the warm-up
     lag_ms: float | None = None  # in a load run, from when it was due until it was sent
@@ -82,6 +83,7 @@ class Trace:
     reference_index: int = 0
     rows_by_reference: tuple[list[Row] | None, ...] = ()
     turns: tuple["Result", ...] = ()  # of a conversation; core/conversation.py reads them
+    schema_digest: int | None = None  # of the schema that the agent was sent, if it was sent one
 
 
 @dataclass(frozen=True, slots=True)

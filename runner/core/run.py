@@ -62,6 +62,7 @@ class Plan(Spec):
     nightly: bool = False  # its reports include the comparison and the failure bundle
     source: str | None = None  # the run whose replies a rescore reads
     only_degraded: bool = False
+    reuse: str | None = None  # the run whose replies are taken where nothing that shapes them has changed
     load: LoadPlan | None = None  # set only in a load run
 
     def with_gate_flags(self, flags: Gates) -> "Plan":

@@ -1,11 +1,14 @@
 """An attempt is one case, sent to one target, once. An executor turns it into a result."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from uuid import uuid4
 
+from runner.core import jsonio
 from runner.core.clock import now_ms
+from runner.core.conversation import CaseResult
 from runner.core.outcome import Outcome, Result
 from runner.core.reply import Ask, CallStats, Job
 from runner.core.suite import Case, Suite
@@ -25,6 +28,11 @@ class Attempt:
     job: Job | None = None
     call_stats: CallStats = field(default_factory=CallStats)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # becomes `Ask.warehouse`
+    stored: tuple[CaseResult, ...] = ()  # for --reuse: each turn of the same attempt in an earlier run
+
+    @property
+    def schema_digest(self) -> int | None:
+        return zlib.crc32(jsonio.dumps(dict(self.warehouse))) if self.warehouse else None
 
     def ask(self) -> Ask:
         case, suite = self.case, self.suite

@@ -64,6 +64,7 @@ class BatchExecutor:
 
 def _is_quick(outcomes: list[Outcome]) -> bool:
     """Use the worker's clock, because time spent in a busy scheduler's queue should not shrink the batches."""
-    ends = [outcome.finished_at for outcome in outcomes]
-    asking = max((outcome.duration_ms or 0) + outcome.waited_ms for outcome in outcomes)
-    return max(asking, max(ends) - min(ends)) < QUICK_MS
+    asked = [outcome for outcome in outcomes if not outcome.reused]
+    ends = [outcome.finished_at for outcome in asked]
+    asking = ((outcome.duration_ms or 0) + outcome.waited_ms for outcome in asked)
+    return not asked or max(*asking, max(ends) - min(ends)) < QUICK_MS

@@ -15,6 +15,7 @@ from runner.engine.attempt import Attempt
 from runner.engine.conversation import converse
 from runner.engine.loop_lag import StallClock
 from runner.engine.results import ResultBuilder, crash, degraded
+from runner.engine.reuse import score_stored
 from runner.scoring.scorer import Reference
 from runner.warehouse import Warehouses
 
@@ -40,18 +41,32 @@ class TargetExecutor:
         self._fatal_error: FatalTargetError | None = None
 
     async def execute(self, attempt: Attempt) -> Result:
-        if attempt.case.turns:
-            return await converse(attempt, self.execute)
-        if self._fatal_error:
-            return degraded(attempt, self._fatal_error)
+        if attempt.stored and (result := await self._reuse(attempt)):
+            return result
+        return await (converse(attempt, self._ask_and_score) if attempt.case.turns else self._ask_and_score(attempt))
+
+    async def _reuse(self, attempt: Attempt) -> Result | None:
+        try:
+            return await score_stored(attempt, self._prepare, self._result_builder)
+        except Exception as error:
+            return degraded(attempt, crash(error))
+
+    async def _prepare(self, attempt: Attempt) -> Reference | None:
+        """Raise `Fault` if the target needs a schema that cannot be read."""
         # The reference runs first, so that running it again after a mismatch shows whether the data changed.
         reference = await self.reference(attempt.case, attempt.suite)
         if self._schemas:
-            try:
-                attempt.warehouse = await self._schemas[attempt.case.warehouse].description()
-            except Fault as fault:
-                return degraded(attempt, Fault(f"the schema cannot be read: {fault}", fault.kind), "reference")
-        if reference or self._schemas:
+            attempt.warehouse = await self._schemas[attempt.case.warehouse].description()
+        return reference
+
+    async def _ask_and_score(self, attempt: Attempt) -> Result:
+        if self._fatal_error:
+            return degraded(attempt, self._fatal_error)
+        try:
+            reference = await self._prepare(attempt)
+        except Fault as fault:
+            return degraded(attempt, Fault(f"the schema cannot be read: {fault}", fault.kind), "reference")
+        if reference or self._schemas or attempt.stored:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
         started = time.perf_counter()
         answer = await self._ask(attempt)

@@ -13,6 +13,7 @@ from runner.engine.progress import TargetBarrier
 from runner.engine.queue import WorkQueue, attempts
 from runner.engine.rescoring import RescoreExecutor
 from runner.engine.resources import RunResources, WorkerPool
+from runner.engine.reuse import CachingExecutor, ReplyCache
 from runner.engine.session import RunSession
 from runner.store import runs, work
 from runner.store.database import Database
@@ -26,6 +27,12 @@ async def run_attempts(session: RunSession, resources: RunResources, *, retry: b
             session.store, await session.store.call(runs.find, plan.source), resources.result_builder
         )
         resources = replace(resources, pools=dict.fromkeys(plan.targets, WorkerPool(rescorer, workers=8)))
+    elif plan.reuse and (cache := await session.store.call(ReplyCache.open, plan, session.secrets)):
+        pools = {
+            target: replace(pool, executor=CachingExecutor(session.store, cache, pool.executor))
+            for target, pool in resources.pools.items()
+        }
+        resources = replace(resources, pools=pools)
     if plan.budget != Budget():
         lead = {target: max(pool.workers, resources.judge_workers) for target, pool in resources.pools.items()}
         session.barrier = TargetBarrier(session.progress, lead)

@@ -59,10 +59,10 @@ class RescoreExecutor:
     async def _rescore(self, attempt: Attempt, old_case: Case, earlier: Result) -> Result:
         old, reply = earlier.outcome, earlier.trace.reply
         settled = old.status != "DEGRADED" and not earlier.awaits_judge
-        data_changed = _data_changed(old) and _reference_key(old_case) == _reference_key(attempt.case)
+        unsettled = data_changed(old) and reference_key(old_case) == reference_key(attempt.case)
         keep = old.cause == "target" or (settled and self.result_builder.plan.only_degraded)
         never_answered = old.cause == "target" and reply is None
-        if never_answered or data_changed or (keep and self._is_unedited(old_case, attempt.case)):
+        if never_answered or unsettled or (keep and self._is_unedited(old_case, attempt.case)):
             outcome = replace(old, case_id=attempt.case_id, failure_class=attempt.case.failure_class)
             return replace(earlier, outcome=outcome, awaits_judge=False)
         if reply is None:
@@ -79,21 +79,23 @@ class RescoreExecutor:
         doubtful = reference and _ran_today(reference) and rescored.outcome.status == "FAIL"
         warnings = rescored.outcome.warnings + ((_FRESH_REFERENCE_WARNING,) if doubtful else ())
         # A judge reads "today" from this time, so it must stay that of the reply.
-        return replace(rescored, outcome=replace(rescored.outcome, finished_at=old.finished_at, warnings=warnings))
+        outcome = replace(rescored.outcome, finished_at=old.finished_at, warnings=warnings, reused=old.reused)
+        trace = replace(rescored.trace, schema_digest=earlier.trace.schema_digest)
+        return replace(rescored, outcome=outcome, trace=trace)
 
     async def _reference(self, attempt: Attempt, old_case: Case, trace: Trace) -> Reference | None:
         """Reuse the stored rows if the reference is unchanged, so that the agent is not blamed for newer data."""
         case = attempt.case
         if not (case.reference_sql or case.reference_query):
             return None
-        old_keys = [_reference_key(each) for each in old_case.per_reference()]
+        old_keys = [reference_key(each) for each in old_case.per_reference()]
         stored = trace.rows_by_reference or (trace.reference_rows,)
         variants = case.per_reference()
         # Ties are not looked up after one reference has matched, so stored rows are valid only as a full set.
-        none_removed = all(key in map(_reference_key, variants) for key in old_keys)
+        none_removed = all(key in map(reference_key, variants) for key in old_keys)
         references = []
         for each in variants:
-            kept = (rows for key, rows in zip(old_keys, stored, strict=False) if key == _reference_key(each))
+            kept = (rows for key, rows in zip(old_keys, stored, strict=False) if key == reference_key(each))
             rows = next(kept, None) if none_removed else None
             if rows is None:
                 references.append(await self.result_builder.scorer.reference(each, attempt.suite.cube, None))
@@ -110,7 +112,7 @@ def _ran_today(reference: Reference) -> bool:
     return any(each.source for each in reference.alternatives or (reference,))
 
 
-def _data_changed(old: Outcome) -> bool:
+def data_changed(old: Outcome) -> bool:
     """Whether the data changed while the agent answered. If so, no later rows can show whether it was right."""
     paths = {mismatch.path for mismatch in old.mismatches}
     return old.cause == "reference" and old.reason == "reply" and bool(paths & {"referenceSql", "referenceQuery"})
@@ -120,7 +122,7 @@ def _question_key(case: Case) -> object:
     return case.question, case.history, case.as_of, case.cellset_digest, case.vars
 
 
-def _reference_key(case: Case) -> object:
+def reference_key(case: Case) -> object:
     return case.reference_sql, case.reference_query, case.warehouse
 
 

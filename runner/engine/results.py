@@ -11,7 +11,7 @@ from runner.core.reply import Reply
 from runner.core.run import Plan
 from runner.core.secrets import Secrets, has_tags, restore
 from runner.core.sqltext import sql_of
-from runner.core.suite import Case
+from runner.core.suite import Case, Row
 from runner.core.text import clip
 from runner.engine.attempt import Attempt
 from runner.engine.unmasking import known_texts, unless_masked
@@ -73,7 +73,10 @@ class ResultBuilder:
             cost=reply.cost,
             replayed=reply.replayed,
         )
-        return Result(outcome, trace_of(reply, verdict, reference), awaits_judge)
+        trace = trace_of(reply, verdict, reference)
+        if attempt.warehouse:
+            trace = replace(trace, schema_digest=attempt.schema_digest)
+        return Result(outcome, trace, awaits_judge)
 
     def _unmasked(self, reply: Reply, case: Case, reference: Reference | None) -> Reply:
         reply = replace(normalized(reply), recorded_status=None)
@@ -127,4 +130,8 @@ def _prepared(reply: Reply, rows_from: str | None) -> tuple[Reply, int]:
 def _digest(reply: Reply) -> int:
     if reply.rows is None:
         return zlib.crc32(jsonio.dumps(reply.answer or reply.refusal))
-    return sum(zlib.crc32(jsonio.dumps(row)) for row in reply.rows)  # a sum, so that order does not count as drift
+    return rows_digest(reply.rows)
+
+
+def rows_digest(rows: list[Row]) -> int:
+    return sum(zlib.crc32(jsonio.dumps(row)) for row in rows)  # a sum, so that order does not count as drift

@@ -58,6 +58,16 @@ def _skips(scope: SuiteScope) -> Iterator[Failure]:
             yield "noSkips", f"{skipped}, which this target cannot be scored on", UNTRUSTED
 
 
+def _speed_and_cost(scope: SuiteScope) -> Iterator[Failure]:
+    figures = scope.results.figures
+    if figures.reused and not figures.timed:
+        limits = {"maxLatencyP95": scope.gates.max_latency_p95, "maxCostPerCase": scope.gates.max_cost_per_case}
+        why = "every reply was reused, so this cannot be checked; run without --reuse"
+        yield from ((gate, why, UNTRUSTED) for gate, most in limits.items() if most is not None)
+    else:
+        yield from (failure for gate in (_latency, _slow_errors, cost) for failure in gate(scope))
+
+
 def _latency(scope: SuiteScope) -> Iterator[Failure]:
     if (most := scope.gates.max_latency_p95) is None:
         return
@@ -115,7 +125,7 @@ def _failing_cases(scope: SuiteScope, *, excused: bool) -> Iterator[stored.CaseC
                 yield case
 
 
-SUITE_GATES: list[Callable[[SuiteScope], Iterator[Failure]]] = [coverage, _latency, _slow_errors, cost, _pass_rate]
+SUITE_GATES: list[Callable[[SuiteScope], Iterator[Failure]]] = [coverage, _speed_and_cost, _pass_rate]
 
 
 def _override_notes(scope: SuiteScope) -> Iterator[str]:

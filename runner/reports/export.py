@@ -28,7 +28,7 @@ _FORMULA = re.compile(r"""(^|[;\t\n])(?=[^\S\t\n]*"*[=+\-@＝＋－＠])|^(?=[\t
 _CSV_COLUMNS = (
     *("runId", "suiteName", "caseName", "target", "repeat", "question", "status", "cause", "reason", "score"),
     *("violatedRule", "failureClass", "mismatches", "warnings", "actualIntent", "actualModel", "answer"),
-    *("durationMs", "inputTokens", "outputTokens", "cost", "judgeCost", "replayed", "confirming", "sql"),
+    *("durationMs", "inputTokens", "outputTokens", "cost", "judgeCost", "replayed", "confirming", "sql", "reused"),
 )
 
 

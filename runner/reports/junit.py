@@ -12,6 +12,7 @@ from runner.summary.report_data import ReportData, mismatches
 from runner.summary.run import SuiteSummary
 
 _LONGEST_MESSAGE = 2000
+_REUSED = '<properties><property name="reused" value="true"/></properties>'
 
 
 class _Counts(NamedTuple):
@@ -62,7 +63,11 @@ def _case_suites(report: ReportData) -> Iterator[_TestSuite]:
 
 def _attempts(report: ReportData, each: SuiteSummary) -> Iterator[tuple[str, float, str]]:
     for line in report.lines(each):
-        yield report.name(line), line.duration_ms or 0, "" if line.status == "PASS" else _problem(each, line)
+        problem = "" if line.status == "PASS" else _problem(each, line)
+        if line.reused:
+            yield report.name(line), 0, _REUSED + problem
+        else:
+            yield report.name(line), line.duration_ms or 0, problem
     if missing := each.figures.missing:
         yield "(unfinished)", 0, f'<error type="MISSING" message="no result for {count(missing, "attempt")}"/>'
 

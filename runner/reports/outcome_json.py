@@ -24,6 +24,7 @@ def outcome_json(outcome: Outcome | AttemptRecord, question: str) -> dict[str, A
         "actualModel": outcome.model,
         "answer": outcome.answer,
         "sql": outcome.sql,
+        "reused": bool(outcome.reused),
     }
 
 

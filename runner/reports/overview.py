@@ -73,6 +73,7 @@ def _table(heading: str, rows: Sequence[tuple[str, Metrics]], repeats: int) -> T
 
 def remarks(report: ReportData) -> Iterator[Remark]:
     summary = report.summary
+    yield from reuse(summary)
     yield from _judging(summary)
     yield from _calibration(report)
     for fault in summary.shared_faults:
@@ -90,6 +91,13 @@ def remarks(report: ReportData) -> Iterator[Remark]:
         yield from _overheads(target)
     if any(0 < target.figures.timed < ENOUGH_FOR_P95 for target in summary.targets):
         yield Remark(f"A p95 from fewer than {ENOUGH_FOR_P95} attempts is only a rough guide.")
+
+
+def reuse(summary: Summary) -> Iterator[Remark]:
+    """Said loudly, because a changed agent behind the same settings cannot be seen."""
+    if reused := sum(target.figures.reused for target in summary.targets):
+        share = f"{reused:,} of {summary.totals.total:,} replies {'was' if reused == 1 else 'were'} reused"
+        yield Remark(f"{share} from an earlier run. If the agent has changed, run without --reuse.", loud=True)
 
 
 def _judging(summary: Summary) -> Iterator[Remark]:

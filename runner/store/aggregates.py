@@ -37,8 +37,9 @@ class CaseGroup(NamedTuple):
     skipped: int
     case_skips: int  # those of `skipped` whose case has `skip`
     timed: int
-    began_at: float
-    ended_at: int
+    reused: int
+    began_at: float | None  # these three leave out reused replies, which took their time in another run
+    ended_at: int | None
     duration_ms: float
     waited_ms: float
     input_tokens: int | None
@@ -57,7 +58,7 @@ class CaseGroup(NamedTuple):
 
 def groups(db: Database, run: Run) -> list[CaseGroup]:
     query = f"""SELECT suite, target, failure_class, passed, scored, count(*), sum(degraded), sum(skipped),
-            sum(case_skips), sum(timed),
+            sum(case_skips), sum(timed), sum(reused),
             min(began), max(ended), total(duration), total(waited), sum(input), sum(output), sum(cost), sum(unpriced),
             sum(paid_passes), sum(paid_replies), sum(judge_tokens), sum(judge_cost), sum(judge_unpriced), sum(graded),
             sum(points), sum(not_applied)
@@ -67,8 +68,10 @@ def groups(db: Database, run: Run) -> list[CaseGroup]:
                 sum(status = 'DEGRADED') AS degraded, sum(status = 'SKIPPED') AS skipped,
                 sum(status = 'SKIPPED' AND reason IS '{CASE_SKIPPED}') AS case_skips,
                 count(*) FILTER (WHERE {_TIMED}) AS timed,
-                min(finished_at - coalesce(duration_ms, 0) - waited_ms) AS began, max(finished_at) AS ended,
-                sum(duration_ms) AS duration, sum(waited_ms) AS waited,
+                sum(reused) AS reused,
+                min(finished_at - coalesce(duration_ms, 0) - waited_ms) FILTER (WHERE NOT reused) AS began,
+                max(finished_at) FILTER (WHERE NOT reused) AS ended,
+                sum(duration_ms) FILTER (WHERE NOT reused) AS duration, sum(waited_ms) AS waited,
                 sum(input_tokens) FILTER (WHERE NOT replayed) AS input,
                 sum(output_tokens) FILTER (WHERE NOT replayed) AS output,
                 sum(cost) FILTER (WHERE NOT replayed) AS cost,
@@ -163,12 +166,13 @@ class AttemptLine(NamedTuple):
     mismatches: str  # as JSON
     question: str  # empty for a pass, since no report shows it
     sql: str | None  # None for a pass
+    reused: int
 
 
 def lines(db: Database, run: Run, entry: SuiteRun, *, passes: bool = True) -> Iterator[AttemptLine]:
     query = f"""SELECT case_name, repeat, status, cause, duration_ms, intent, model, mismatches,
             iif(status = 'PASS', '', (SELECT {QUESTION} FROM cases WHERE cases.run = :run AND cases.id = case_id)),
-            iif(status = 'PASS', NULL, indexed_sql) FROM outcomes
+            iif(status = 'PASS', NULL, indexed_sql), reused FROM outcomes
         WHERE {_ENTRY} AND NOT confirming AND (:passes OR status != 'PASS') ORDER BY case_id, repeat"""
     return map(AttemptLine._make, db.execute(query, _span(run, entry) | {"passes": passes}))
 
@@ -196,6 +200,7 @@ class AttemptRecord(NamedTuple):
     cost: float | None
     judge_cost: float | None
     replayed: int
+    reused: int
     answer_digest: str | None
     mismatches: Fragment  # the stored JSON, which is written out without being parsed
     warnings: Fragment
@@ -205,7 +210,7 @@ class AttemptRecord(NamedTuple):
 def attempts(db: Database, run: Run, entry: SuiteRun) -> Iterator[AttemptRecord]:
     query = f"""SELECT case_name, repeat, status, cause, reason, score, violated_rule, cases.failure_class,
             duration_ms, waited_ms, intent, model, {QUESTION}, answer, indexed_sql, input_tokens, output_tokens, cost,
-            judge_cost, replayed, {_ANSWER_DIGEST}, mismatches, warnings, {VERSION}
+            judge_cost, replayed, reused, {_ANSWER_DIGEST}, mismatches, warnings, {VERSION}
         FROM {_WITH_CASES} WHERE {_ENTRY} AND NOT confirming ORDER BY case_id, repeat"""
     for row in db.execute(query, _span(run, entry)):
         yield AttemptRecord._make((*row[:-3], Fragment(row[-3]), Fragment(row[-2]), digest_of(row[-1])))

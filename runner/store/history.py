@@ -18,7 +18,7 @@ class TargetAverages(NamedTuple):
 
 
 def target_averages(db: Database, target: str) -> TargetAverages | None:
-    answered = "target = :target AND duration_ms IS NOT NULL AND cause IS NOT 'target'"
+    answered = "target = :target AND duration_ms IS NOT NULL AND cause IS NOT 'target' AND NOT reused"
     row = db.execute(
         f"""WITH last AS (SELECT key, id FROM runs WHERE mode = 'accuracy'
             AND EXISTS (SELECT 1 FROM outcomes WHERE run = key AND {answered}) ORDER BY key DESC LIMIT 1)

@@ -195,6 +195,9 @@ CREATE INDEX results_stall ON results (id, stall_ms) WHERE stall_ms IS NOT NULL;
 ALTER TABLE cases ADD COLUMN clear_digest TEXT;
 """
 
+# SQLite keeps 0 and 1 in a row's header, so reading this does not read the trace before it.
+M009_REUSED = "ALTER TABLE results ADD COLUMN reused INTEGER NOT NULL DEFAULT 0;"
+
 MIGRATIONS = (
     M001_INITIAL,
     M002_SQL,
@@ -204,4 +207,5 @@ MIGRATIONS = (
     M006_EXPLANATIONS,
     M007_BASELINES,
     M008_STALLS_AND_MASKS,
+    M009_REUSED,
 )

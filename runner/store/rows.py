@@ -18,7 +18,7 @@ _PLAIN = (
     *("case_id", "suite", "case", "failure_class", "target", "repeat", "status", "cause", "reason", "score"),
     *("violated_rule", "rubrics_not_applied", "digest", "finished_at", "duration_ms", "waited_ms", "first_token_ms"),
     *("calls", "input_tokens", "output_tokens", "cost", "judge_tokens", "judge_cost", "replayed", "confirming"),
-    *("stage", "lag_ms", "stall_ms", "deciding_turn"),
+    *("stage", "lag_ms", "stall_ms", "deciding_turn", "reused"),
 )
 _TEXT = ("intent", "model", "mismatches", "warnings", "answer", "sql")  # what an agent or a server may have written
 _FIELDS = (*_PLAIN, "turn_ms", *_TEXT)
@@ -62,7 +62,8 @@ def decode_outcome(values: Sequence[Any]) -> Outcome:
     mismatches, warnings = fields["mismatches"], fields["warnings"]
     fields["mismatches"] = () if mismatches == "[]" else tuple(Mismatch(**each) for each in jsonio.loads(mismatches))
     fields["warnings"] = () if warnings == "[]" else tuple(jsonio.loads(warnings))
-    fields["replayed"], fields["confirming"] = bool(fields["replayed"]), bool(fields["confirming"])
+    for flag in ("replayed", "reused", "confirming"):
+        fields[flag] = bool(fields[flag])
     fields["turn_ms"] = tuple(jsonio.loads(fields["turn_ms"])) if fields["turn_ms"] else ()
     return Outcome(**fields)
 

@@ -25,6 +25,7 @@ class Metrics:
     tallies: ScoreCounts  # of the scored cases
     mean_score: float | None
     rubrics_not_applied: int
+    reused: int  # replies from an earlier run, which no figure of time or cost includes
 
     elapsed_ms: float
     waited_ms: float  # summed over the attempts; no part of latency
@@ -97,6 +98,7 @@ class Metrics:
             "flakyCases": self.flaky,
             "meanScore": self.mean_score,
             "rubricsNotApplied": self.rubrics_not_applied,
+            "reused": self.reused,
             "latencyMs": self.latency and {name: round(ms) for name, ms in self.latency._asdict().items()},
             "latencySamples": self.timed,
             "waitedMs": round(self.waited_ms),
@@ -140,6 +142,7 @@ def combine(groups: Sequence[CaseGroup], planned: int, latency: Percentiles | No
         tallies=tallies,
         mean_score=_per(_sum_known(group.points for group in groups), sum(group.graded for group in groups)),
         rubrics_not_applied=sum(group.rubrics_not_applied for group in groups),
+        reused=sum(group.reused for group in groups),
         elapsed_ms=_elapsed_ms(groups),
         waited_ms=sum(group.waited_ms for group in groups),
         timed=sum(group.timed for group in groups),
@@ -156,9 +159,8 @@ def combine(groups: Sequence[CaseGroup], planned: int, latency: Percentiles | No
 
 def _elapsed_ms(groups: Sequence[CaseGroup]) -> float:
     """From the first start to the last end, capped at the attempts' total time so that a long pause is left out."""
-    if not groups:
-        return 0
-    span = max(group.ended_at for group in groups) - min(group.began_at for group in groups)
+    times = [time for group in groups for time in (group.began_at, group.ended_at) if time is not None]
+    span = max(times, default=0) - min(times, default=0)
     return min(span, sum(group.duration_ms + group.waited_ms for group in groups))
 
 
