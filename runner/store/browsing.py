@@ -26,6 +26,7 @@ class ResultFilter:
     suite: str | None = None
     target: str | None = None
     failure_class: str | None = None
+    causes: tuple[str, ...] | None = None  # all those of a failure's explanation, in their order
     text: str | None = None  # in a case's name, question, notes or tags, whatever the letter case
 
 
@@ -61,12 +62,15 @@ def page(db: Database, run: Run, narrowing: ResultFilter, after: Cursor, limit: 
         AND ({order} > :case_id OR (target, repeat) > (:after_target, :repeat))
         AND (:status IS NULL OR :status IN (status, 'NOT_PASSED')) AND (:target IS NULL OR target = :target)
         AND (:failure_class IS NULL OR coalesce(cases.failure_class, '{NO_CLASS}') = :failure_class)
+        AND (:causes IS NULL OR :causes = (SELECT causes FROM explanations AS e
+            WHERE (e.run, e.target, e.case_id, e.repeat) = (:run, results.target, results.case_id, results.repeat)))
         AND (:text IS NULL OR mentions(:text, name, tags, {QUESTION}, {_NOTES}))
         ORDER BY {order}, target, repeat LIMIT :limit"""
     values = {"run": run.key, "targets": jsonio.dumps(run.plan.targets).decode(), "limit": limit}
     place = {"case_id": after.case_id, "after_target": after.target, "repeat": after.repeat}
+    chosen = vars(narrowing) | {"causes": narrowing.causes and jsonio.dumps(narrowing.causes).decode()}
     db.create_function("mentions", -1, _mentions, deterministic=True)
-    found = db.execute(query, values | place | vars(narrowing) | _span(db, run, narrowing.suite)).fetchall()
+    found = db.execute(query, values | place | chosen | _span(db, run, narrowing.suite)).fetchall()
     return [ListedResult(_outcome(db, result_id), question) for result_id, question in found]
 
 

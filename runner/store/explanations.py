@@ -82,6 +82,10 @@ def of(db: Database, run: Run, *, target: str | None = None) -> Iterator[Explain
     return (ExplainedFailure._make((*row[:5], _decode(*row[5:]))) for row in found)
 
 
+def count_incomplete(db: Database, run: Run) -> int:
+    return int(db.execute("SELECT count(*) FROM explanations WHERE run = ? AND NOT complete", (run.key,)).fetchone()[0])
+
+
 def groups(db: Database, run: Run, *, target: str | None = None) -> list[CauseGroup]:
     """The run's groups, largest first. There are none until the run has been explained."""
     return ranked(of(db, run, target=target))

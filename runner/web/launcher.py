@@ -10,7 +10,7 @@ from typing import Any
 from runner.core.text import count
 from runner.engine.session import GRACE
 from runner.web.errors import HTTPError
-from runner.web.messages import RunRequest, RunStarted
+from runner.web.messages import RunStarted, WorkerRequest
 
 SLOT_TIMEOUT = 3  # seconds to wait for a slot: a finished run keeps its slot while it writes its reports
 START_TIMEOUT = 600  # seconds in which to read the suites and store their cases
@@ -23,6 +23,10 @@ class Launch:
     started: RunStarted
     _task: asyncio.Task[None]
 
+    @property
+    def has_ended(self) -> bool:
+        return self._task.done()
+
     async def ended(self) -> None:
         await asyncio.wait([self._task])
 
@@ -34,7 +38,7 @@ class Launcher:
         self._processes: set[Process] = set()
         self._closed = False
 
-    async def launch(self, request: RunRequest) -> Launch:
+    async def launch(self, request: WorkerRequest) -> Launch:
         """Return when the run has begun. The run continues even if the HTTP request is dropped."""
         if len(self._tasks) >= self._max_runs:
             await asyncio.wait(self._tasks, timeout=SLOT_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
@@ -69,7 +73,7 @@ class Launcher:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _supervise(self, request: RunRequest, begun: asyncio.Future[RunStarted]) -> None:
+    async def _supervise(self, request: WorkerRequest, begun: asyncio.Future[RunStarted]) -> None:
         # -P keeps the user's folder off the import path. A new session shields the worker from Ctrl-C.
         command = (sys.executable, "-P", "-m", "runner.web.worker")
         process = await asyncio.create_subprocess_exec(

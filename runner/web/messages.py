@@ -19,6 +19,16 @@ class RunRequest(Spec):
     json_logs: bool
 
 
+class ExplainRequest(Spec):
+    db: Path
+    config: Path
+    run_id: str
+    json_logs: bool
+
+
+WorkerRequest = RunRequest | ExplainRequest
+
+
 class RunStarted(Spec):
     """With neither a run nor an error, every suite was skipped."""
 

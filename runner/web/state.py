@@ -14,7 +14,7 @@ from runner.core.errors import EvalError
 from runner.store.database import Database, connect
 from runner.web.errors import HTTPError
 from runner.web.launcher import Launch, Launcher
-from runner.web.messages import RunRequest
+from runner.web.messages import ExplainRequest, RunRequest
 from runner.web.project import Choices, Project
 
 P = ParamSpec("P")
@@ -29,6 +29,7 @@ class AppState:
         self._project = project
         self._json_logs = json_logs
         self._launcher = Launcher(max_runs)
+        self._explaining: dict[str, Launch | None] = {}  # by run; None while its process starts
         # Separate limits, so that a write waiting for another process's lock does not delay any page.
         self._readers = CapacityLimiter(READERS)
         self._writers = CapacityLimiter(1)
@@ -64,6 +65,22 @@ class AppState:
             json_logs=self._json_logs,
         )
         return await self._launcher.launch(request)
+
+    async def explain(self, run_id: str) -> None:
+        """Begin to explain a run's failures, unless that is under way."""
+        if self.is_explaining(run_id):
+            return
+        request = ExplainRequest(db=self.db_path, config=self.config_path, run_id=run_id, json_logs=self._json_logs)
+        self._explaining[run_id] = None
+        try:
+            self._explaining[run_id] = await self._launcher.launch(request)
+        except BaseException:
+            del self._explaining[run_id]
+            raise
+
+    def is_explaining(self, run_id: str) -> bool:
+        launch = self._explaining.get(run_id)
+        return not launch.has_ended if launch else run_id in self._explaining
 
     async def close(self) -> None:
         await self._launcher.close()

@@ -1,6 +1,6 @@
-"""One run that the server has started, in a process of its own, so that runs and pages never share an interpreter.
+"""One run or explanation that the server has started, in a process of its own, so that pages never wait for it.
 
-It reads a `RunRequest` from standard input, and writes a `RunStarted` to standard output once the run begins or fails.
+It reads a `WorkerRequest` from standard input, and writes a `RunStarted` to standard output once it begins or fails.
 When its input ends, because the server has stopped or died, it leaves the run interrupted.
 """
 
@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import structlog
+from pydantic import TypeAdapter
 
 from runner.api import process, running, streams
 from runner.api.lifecycle import RunHooks
@@ -24,14 +25,14 @@ from runner.engine.stop import StopSignal
 from runner.loading.config import read_config
 from runner.loading.discovery import rubric_files
 from runner.loading.suites import read_suites
-from runner.web.messages import RunRequest, RunStarted
+from runner.web.messages import ExplainRequest, RunRequest, RunStarted, WorkerRequest
 
 log = structlog.get_logger()
 
 
 def main() -> None:
     streams.prepare()
-    request = RunRequest.model_validate_json(sys.stdin.readline())
+    request: WorkerRequest = TypeAdapter(WorkerRequest).validate_json(sys.stdin.readline())
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a python target may print
 
@@ -41,13 +42,27 @@ def main() -> None:
                 print(started.model_dump_json(), file=channel)
 
     try:
-        process.run(lambda: _work(request, answer), json_logs=request.json_logs)
+        process.run(
+            lambda: _run(request, answer) if isinstance(request, RunRequest) else _explain(request, answer),
+            json_logs=request.json_logs,
+        )
     except (EvalError, OSError) as error:
         log.error(str(error))
         answer(RunStarted(error=str(error)))
 
 
-async def _work(request: RunRequest, answer: Callable[[RunStarted], None]) -> None:
+async def _explain(request: ExplainRequest, answer: Callable[[RunStarted], None]) -> None:
+    from runner.api.explaining import explain
+    from runner.diagnosis.queries import QueryLimits
+    from runner.reports.bundle import BundleOptions
+
+    started = RunStarted(run_id=request.run_id)
+    hooks = RunHooks(_stop_with_the_server(), on_explain=lambda progress: answer(started))
+    await explain(request.run_id, request.config, request.db, BundleOptions(), QueryLimits(), hooks)
+    answer(started)  # if there was nothing to explain
+
+
+async def _run(request: RunRequest, answer: Callable[[RunStarted], None]) -> None:
     stop = _stop_with_the_server()
     rubrics = rubric_files(request.roots, request.config.parent)
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from runner.core.outcome import Status
 from runner.reports import run_summary
+from runner.reports.html import causes
 from runner.reports.html.overview import overview
 from runner.reports.html.result_view import REPORT_LIMITS, ResultView
 from runner.reports.html.templating import environment, stylesheet
@@ -29,7 +30,9 @@ def write(report: ReportData, stream: TextIO) -> None:
         overview(run_summary.of(report)),
         run=report.run,
         style=Markup(stylesheet()),
+        causes=causes.ranking(report.db, report.run, report.summary.totals.failed),
         listed=listed,
+        explained=causes.of_listed(report.db, report.run, listed),
         traces=list(_traces(report, listed, templates.get_template("collapsed_result.html"))),
     )
     # As ASCII, it reads the same whatever encoding a console or a shell's redirection gives it.

@@ -9,7 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from runner.core.text import clip, count, printable
+from runner.core.transcript import shorten
 from runner.render import chart, numbers
+from runner.reports.html.causes import repair_view
 
 _HERE = Path(__file__).parent
 
@@ -34,6 +36,8 @@ def environment(*folders: Path) -> Environment:
         number="{:,}".format,
         counted=count,
         clip=clip,
+        shorten=shorten,
+        repair=repair_view,
         moment=moment,
         svg=lambda drawn: Markup(drawn.svg('width="100%" height="100%"')),
         swatch=lambda style: Markup(chart.swatch(style)),
@@ -43,7 +47,7 @@ def environment(*folders: Path) -> Environment:
 
 @cache
 def stylesheet() -> str:
-    sheets = (_HERE / "styles" / f"{name}.css" for name in ("base", "parts", "case"))
+    sheets = (_HERE / "styles" / f"{name}.css" for name in ("base", "parts", "case", "causes"))
     return "".join(sheet.read_text("utf-8") for sheet in sheets) + chart.STYLE
 
 

@@ -15,6 +15,7 @@ from runner.core.outcome import Outcome
 from runner.core.text import clip
 from runner.reports.html.templating import environment, stylesheet
 from runner.store.database import Database
+from runner.store.explanations import ExplainedFailure
 from runner.web.errors import HTTPError
 from runner.web.state import state_of
 
@@ -29,7 +30,7 @@ def cases_url(run_id: str, /, **query: object) -> str:
     return url(f"/runs/{run_id}", **query) + "#cases"
 
 
-def result_url(run_id: str, outcome: Outcome, /, **query: object) -> str:
+def result_url(run_id: str, outcome: Outcome | ExplainedFailure, /, **query: object) -> str:
     return url(f"/runs/{run_id}/cases/{outcome.case_id}", target=outcome.target, repeat=outcome.repeat, **query)
 
 

@@ -10,7 +10,9 @@ from starlette.routing import Route
 
 from runner.core.outcome import Status
 from runner.core.text import clip
+from runner.diagnosis.queries import QueryLimits
 from runner.reports import run_summary
+from runner.reports.html import causes
 from runner.reports.html.overview import overview
 from runner.store import browsing, results, runs, trends
 from runner.store.browsing import Cursor, ResultFilter
@@ -23,7 +25,7 @@ from runner.web.state import state_of
 RUNS = 25  # on one page
 RESULTS = 50
 _STATUSES = ("ALL", "NOT_PASSED", *get_args(Status))
-_FILTERS = ("status", "suite", "target", "class", "q")
+_FILTERS = ("status", "suite", "target", "class", "cause", "q")
 
 
 def listing(db: Database, request: Request) -> str:
@@ -38,16 +40,23 @@ def listing(db: Database, request: Request) -> str:
 def detail_page(db: Database, request: Request) -> str:
     run, query = lookup.run(db, request.path_params["run"]), request.query_params
     filters = {name: query.get(name, "").strip() if name == "q" else query.get(name, "") for name in _FILTERS}
+    is_explaining = state_of(request).is_explaining(run.id)  # asked first, so that its last results are not missed
     with db.snapshot():
         summary = run_summary.read(db, run)
         filters["status"] = filters["status"] or _default_status(summary, filters)
         listed = browsing.page(db, run, _result_filter(filters), _after(query), RESULTS + 1)
         previous = None if run.mode == "load" else trends.previous(db, run)
+        ranking = causes.ranking(db, run, summary["totals"]["failed"])
+        explained = causes.of_listed(db, run, listed)
     return render(
         "run.html",
         **overview(summary),
         run=run,
         previous=previous,
+        causes=ranking,
+        explained=explained,
+        is_explaining=is_explaining,
+        query_limits=QueryLimits(),
         filters=filters,
         classes=[each["failureClass"] or browsing.NO_CLASS for each in summary["targets"][0]["failureClasses"]],
         listed=listed[:RESULTS],
@@ -75,6 +84,7 @@ def _result_filter(filters: dict[str, Any]) -> ResultFilter:
         suite=filters["suite"] or None,
         target=filters["target"] or None,
         failure_class=filters["class"] or None,
+        causes=tuple(filters["cause"].split(",")) if filters["cause"] else None,
         text=filters["q"] or None,
     )
 
