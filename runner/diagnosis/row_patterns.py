@@ -228,7 +228,7 @@ def _missing_or_extra(rows: _Rows) -> Explanation | None:
         return _found("limit", f"Goes on past the {count(wanted, 'expected row')}, to {got:,}.", "lack a LIMIT")
     odd = [rows.expected[n] for n in missing] or [rows.renamed[n] for n in extra]
     noun = "group" if 0 < len(rows.labels) < len(rows.names) else "row"
-    names = _named(f"the {noun}", [rows.label(row) for row in odd])
+    names = _named(f"the {noun}", list(dict.fromkeys(map(rows.label, odd))))
     measures = [row.get(name) for row in odd for name in rows.names if name not in rows.labels]
     cause: FailureCause = "joins" if measures and not any(measures) else "filter"  # empty groups need an outer join
     if missing:

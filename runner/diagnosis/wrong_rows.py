@@ -37,7 +37,7 @@ async def explain_rows(wrong: WrongRows) -> Explanation | None:
         if pattern is None:
             raise
         return replace(pattern, complete=False)
-    if found and pattern and (pattern.causes == found.causes or found.causes != ("columns",)):
+    if found and pattern and pattern.causes in (("filter",), ("limit",)):  # which names the rows at stake
         return replace(found, summary=f"{found.summary} {pattern.summary}")
     return found or pattern
 

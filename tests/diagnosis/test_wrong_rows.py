@@ -65,6 +65,7 @@ def test_a_mistake_in_the_reference_gives_the_replys_rows(tmp_path, cli):
         "quarter": (sql.replace("01-01", "04-01").replace("03-31", "06-30"), "filter", "shifted a quarter later"),
         "order": (sql.replace("DESC", ""), "order", "opposite direction"),
         "cents": (sql.replace("SUM(total)", "SUM(total) * 100"), "columns", "factor of 100"),
+        "column": (sql.replace("name", "city"), "columns", "with city in place of name"),
         "relative": ("SELECT 100", "filter", "shifted a month earlier"),
         "unknown": ("SELECT 'Zed', 77", "other", "No cause was found"),
     }

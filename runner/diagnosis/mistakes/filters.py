@@ -78,6 +78,17 @@ def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
     yield from _all_left_out(shape, select, [each.node for each in conditions if _clause(each.node) is exp.Where])
 
 
+def in_query(shape: QueryShape) -> Iterator[Mistake]:
+    """A filter that several SELECTs repeat, left out of them all."""
+    groups: dict[str, list[Node]] = {}
+    for node in (each for select in shape.selects for each in conjuncts(select.args.get("where"))):
+        if len(_tables(node)) == 1:
+            groups.setdefault(key(node, tables=False), []).append(node)
+    for group in (each for each in groups.values() if len(each) > 1):
+        wrong, shared = f"without {shape.text(group[0])}", f"lack a filter on {column_names(group[:1])}"
+        yield Mistake(cause="filter", changes=[(each, None) for each in group], wrong=wrong, shared=shared)
+
+
 def _conditions(shape: QueryShape, select: Node) -> Iterator[_Condition]:
     logic = Logic(shape, select)
     clauses = [select.args.get(name) for name in ("where", "having", "qualify")]

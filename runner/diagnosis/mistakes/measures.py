@@ -54,8 +54,9 @@ def _repeats_a_column(node: Node) -> bool:
 
 def _swap(shape: QueryShape, select: Node, cause: FailureCause, old: Node, new: Node, data: str | None) -> Mistake:
     new.meta.update(old.meta)
+    clauses: dict[type[object], FailureCause] = {exp.Where: "filter", exp.Having: "grouping", exp.Order: "order"}
     return Mistake(
-        cause="grouping" if old.find_ancestor(exp.Having, exp.Select) is select.args.get("having") else cause,
+        cause=clauses.get(type(old.find_ancestor(exp.Where, exp.Having, exp.Order)), cause),
         changes=everywhere(old, new, select),
         wrong=f"with {shape.text(new)} in place of {shape.text(old)}",
         shared="lack DISTINCT" if isinstance(old.this, exp.Distinct) else f"compute {column_names([old])} differently",
