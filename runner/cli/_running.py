@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import structlog
@@ -14,9 +15,11 @@ import typer
 from runner import reports
 from runner.api import process
 from runner.api.lifecycle import FinishedRun, RunHooks
-from runner.cli.options import OutputFlags
+from runner.cli import _notify
+from runner.cli.options import CONFIG, DB, OutputFlags, chosen_format, unless_default
 from runner.engine.session import GRACE, RunSession
 from runner.engine.stop import StopSignal
+from runner.reports.run_report import ReportContext
 from runner.store.database import connect
 from runner.targets.process import kill_all
 
@@ -57,11 +60,18 @@ def run_with_progress(work: Callable[[RunHooks], Awaitable[T]], output: OutputFl
     return process.run(main, json_logs=output.json_logs)
 
 
-def report_and_exit(finished: FinishedRun, format: str) -> NoReturn:
-    run = finished.run
-    log.info("reports written", out=os.path.relpath(finished.out))
+def report_and_exit(finished: FinishedRun, format: str, config: Path = CONFIG, notify: str | None = None) -> NoReturn:
+    run, format, out = finished.run, chosen_format(format), Path(os.path.relpath(finished.out))
+    if format != "summary" or run.plan.load:  # the summary says it itself
+        log.info("reports written", out=str(out))
+    context = ReportContext(out=out, db=unless_default(finished.db, DB), config=unless_default(config, CONFIG))
     with closing(connect(finished.db)) as db:
-        reports.render(db, run, finished.summary, format, sys.stdout)
+        reports.render(db, run, finished.summary, format, sys.stdout, context)
+        if notify:
+            from runner.reports import notification
+
+            sys.stdout.flush()
+            _notify.post(notify, notification.text(reports.of(db, run, finished.summary, context)))
     raise typer.Exit(run.decision.exit_code if run.decision else 2)
 
 

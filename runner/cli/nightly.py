@@ -9,6 +9,7 @@ from runner.api import logs, nightly, running
 from runner.api.lifecycle import clear_reports
 from runner.cli import options as shared
 from runner.cli._groups import from_flags, to_options
+from runner.cli._notify import notifying_of_errors
 from runner.cli._running import report_and_exit, run_with_progress
 from runner.core.gates import Gates
 
@@ -22,6 +23,7 @@ def command(
     label: Annotated[str, Option(metavar="TAG", help="The tag of this series of nightly runs.")] = "nightly",
     repeats: shared.Repeats = 1,
     dry_run: shared.DryRun = False,
+    notify: shared.Notify = None,
     output: shared.OutputFlags,
     max_degraded: shared.MaxDegraded = None,
     rule: shared.BaselineFlags,
@@ -32,12 +34,12 @@ def command(
     gates = from_flags(Gates, max_degraded=max_degraded)
     options = to_options(inputs, output, rule, budget, cluster, targets=targets, repeats=repeats, gates=gates)
     logs.configure(as_json=output.json_logs)
-    if not dry_run:
-        clear_reports(options, nightly=True)
-    options = nightly.tonight(options, label)
     if dry_run:
         from runner.cli._dry_run import show_plan
 
-        show_plan(options, output)
-    else:
-        report_and_exit(run_with_progress(partial(running.run, options, nightly=True), output), output.format)
+        show_plan(nightly.tonight(options, label), output)
+        return
+    clear_reports(options, nightly=True)
+    with notifying_of_errors(notify):
+        finished = run_with_progress(partial(running.run, nightly.tonight(options, label), nightly=True), output)
+    report_and_exit(finished, output.format, inputs.config, notify)

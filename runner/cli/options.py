@@ -3,6 +3,7 @@
 To add a shared flag, add one line to its group, named as the field of `Options`, `Gates` or `Budget` that it sets.
 """
 
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,12 +27,14 @@ Paths = Annotated[list[Path] | None, Argument(metavar="PATH", help="Suite files 
 ConfigPath = Annotated[Path, Option("--config", "-c", metavar="FILE", help="The config file.")]
 DbPath = Annotated[Path, Option("--db", metavar="FILE", dir_okay=False, help="The database of runs.")]
 Format = Annotated[Literal["text", "json"], Option("--format", help="How to print the result.")]
+FORMAT_HELP = "How to print the result. auto is summary on a terminal, and text elsewhere."
 LogFormat = Annotated[Literal["text", "json"], Option(help="How to write logs to standard error.")]
 Labels = Annotated[
     list[str] | None, Option("--label", metavar="TAG", help="Tag the run. The tag can be used as RUN. Repeatable.")
 ]
 Repeats = Annotated[int, Option(metavar="N", min=1, help="Ask each case this many times.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan, its time and its cost; send nothing.")]
+Notify = Annotated[str | None, Option(metavar="URL", help="Post the verdict and what changed to this chat webhook.")]
 Judge = Annotated[bool | None, Option("--judge/--no-judge", help="Apply rubrics or not. Overrides noJudge.")]
 MaxCost = Annotated[float | None, budget(metavar="USD", help="Stop at this many US dollars, judges included.")]
 MaxDegraded = Annotated[
@@ -49,6 +52,14 @@ rule_option = partial(
 )
 
 
+def chosen_format(format: str) -> str:
+    return format if format != "auto" else "summary" if sys.stdout.isatty() else "text"
+
+
+def unless_default(path: Path, default: Path) -> Path | None:
+    return None if path.resolve() == default.resolve() else path
+
+
 class InputFlags(FlagGroup):
     paths: Paths = None
     config: ConfigPath = CONFIG
@@ -61,7 +72,7 @@ class OutputFlags(FlagGroup):
         Path | None,
         Option(metavar="DIR", file_okay=False, help="The folder for the reports.", show_default="results/<run id>/"),
     ] = None
-    format: Format = "text"
+    format: Annotated[Literal["auto", "summary", "text", "json"], Option("--format", help=FORMAT_HELP)] = "auto"
     log_format: LogFormat = "text"
 
     @property

@@ -18,6 +18,7 @@ from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
 from runner.core.run import Run
 from runner.gates import decide, exit_status
+from runner.reports.run_report import ReportContext
 from runner.store import runs
 from runner.store.database import Database, connect
 from runner.summary.run import summarize
@@ -28,12 +29,12 @@ def command(
     *,
     db: shared.DbPath = shared.DB,
     format: Annotated[
-        Literal["text", "json", "junit", "markdown", "html", "svg"],
-        Option(help="How to print the report. svg is a load run's chart."),
-    ] = "text",
+        Literal["auto", "summary", "text", "json", "junit", "markdown", "html", "svg"],
+        Option(help=f"{shared.FORMAT_HELP} svg is a load run's chart."),
+    ] = "auto",
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", file_okay=False, help="Also write report.json, junit.xml and summary.md to this folder."),
+        Option(metavar="DIR", file_okay=False, help="Also write the report files to this folder."),
     ] = None,
     gate: Annotated[bool, shared.gate("--gate", help="Exit as the gates decide. Any flag below implies it.")] = False,
     limits: shared.GateFlags,
@@ -51,6 +52,7 @@ def command(
         }
         if rule and not (baseline or run.plan.baseline):
             raise EvalError(f"run {run.id} has no baseline for that rule or margin; give --baseline")
+        bases = None
         afresh = bool(baseline or rule) or gates != Gates()
         if afresh:
             pinned, bases = _baseline(store, run, baseline) if baseline else (run.plan.baseline, None)
@@ -62,9 +64,10 @@ def command(
         if gated := gate or afresh:
             decision = replace(decision, exit_code=exit_status(run, summary, decision.breaches, report_only=False))
         run = replace(run, decision=decision)
+        context = ReportContext(bases=bases, out=out, db=shared.unless_default(db, shared.DB))
         if out:
-            reports.write_all(store, run, summary, out)
-        reports.render(store, run, summary, format, sys.stdout)
+            reports.write_all(store, run, summary, out, context)
+        reports.render(store, run, summary, shared.chosen_format(format), sys.stdout, context)
     raise typer.Exit(decision.exit_code if gated else 0)
 
 

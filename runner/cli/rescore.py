@@ -29,4 +29,4 @@ def command(
     """Score a run's replies again as a new run, with the current suites and judges. No agent is called."""
     options = to_options(output, gates, budget, paths=paths, config=config, judge=judge, labels=labels)
     finished = run_with_progress(partial(rescoring.rescore, run, options, degraded=degraded), output)
-    report_and_exit(finished, output.format)
+    report_and_exit(finished, output.format, config)

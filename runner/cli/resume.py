@@ -22,4 +22,5 @@ def command(
 ) -> None:
     """Finish an interrupted or cancelled run, asking only the cases that have no result."""
     options = to_options(output, budget, cluster, config=config)
-    report_and_exit(run_with_progress(partial(running.resume, run, options, degraded=degraded), output), output.format)
+    finished = run_with_progress(partial(running.resume, run, options, degraded=degraded), output)
+    report_and_exit(finished, output.format, config)

@@ -10,6 +10,7 @@ from runner.api import running
 from runner.api.options import Options
 from runner.cli import options as shared
 from runner.cli._groups import FlagGroup, to_options
+from runner.cli._notify import notifying_of_errors
 from runner.cli._running import report_and_exit, run_with_progress
 from runner.cli.options import elsewhere, selection
 from runner.core.errors import EvalError
@@ -51,6 +52,7 @@ def command(
         bool | None, Option("--explain/--no-explain", help="Say why each case failed, when the run ends.")
     ] = None,
     labels: shared.Labels = None,
+    notify: shared.Notify = None,
     output: shared.OutputFlags,
     selected: shared.SelectionFlags,
     subset: SubsetFlags,
@@ -75,7 +77,7 @@ def command(
         fail_on_regression=not report_only,
     )
     if remote.server:
-        if dry_run or options != Options(fail_on_regression=not report_only):
+        if dry_run or notify or options != Options(fail_on_regression=not report_only):
             raise EvalError(
                 "with --server, the server chooses the suites, targets and gates; leave out the other flags"
             )
@@ -87,7 +89,9 @@ def command(
 
         show_plan(options, output)
     else:
-        report_and_exit(run_with_progress(partial(running.run, options), output), output.format)
+        with notifying_of_errors(notify):
+            finished = run_with_progress(partial(running.run, options), output)
+        report_and_exit(finished, output.format, inputs.config, notify)
 
 
 def _shard(text: str) -> tuple[int, int]:

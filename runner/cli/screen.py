@@ -119,7 +119,7 @@ def _record_round(file: TrackerFile, found: Screening, runs: list[str], db: Path
     if written:
         write_weights(file, evaluated)
     _show(evaluated, format, round=number, weightsWritten=written)
-    if format == "text":
+    if format != "json":
         if written:
             step = f" The revised weights are now in {file.path}."
         elif evaluated.revision.kept:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from runner.core.gates import AGENT_FAILED, FailedGate
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.text import count
 from runner.render import numbers
@@ -16,6 +17,7 @@ from runner.summary.metrics import Metrics
 from runner.summary.report_data import ReportData
 from runner.summary.run import MOST_WARNINGS, Summary, TargetSummary
 
+COMPARISON = " against baseline "  # marks the notes that give a test of overall accuracy
 _MOST_CLASSES = 40  # for each target; report.json has them all
 _NOTICEABLE_WAIT_MS = 100  # for each attempt, on average
 
@@ -87,6 +89,7 @@ def remarks(report: ReportData) -> Iterator[Remark]:
         yield Remark(f"Those are the {MOST_WARNINGS} commonest warnings; report.json has each attempt's own.")
     yield from _flaky(report)
     yield from map(Remark, report.decision.notes)
+    yield from _baseline_rule(report)
     for target in summary.targets:
         yield from _overheads(target)
     if any(0 < target.figures.timed < ENOUGH_FOR_P95 for target in summary.targets):
@@ -98,6 +101,18 @@ def reuse(summary: Summary) -> Iterator[Remark]:
     if reused := sum(target.figures.reused for target in summary.targets):
         share = f"{reused:,} of {summary.totals.total:,} replies {'was' if reused == 1 else 'were'} reused"
         yield Remark(f"{share} from an earlier run. If the agent has changed, run without --reuse.", loud=True)
+
+
+def _baseline_rule(report: ReportData) -> Iterator[Remark]:
+    """One broken case fails the gate, though it is far too little to show that accuracy fell."""
+    compared = any(COMPARISON in note for note in report.decision.notes)
+    if compared and any(map(names_regressions, report.decision.breaches)):
+        yield Remark("The baseline gate was decided by the cases that it names, and not by that test of accuracy.")
+
+
+def names_regressions(gate: FailedGate) -> bool:
+    """Whether single cases failed the baseline gate. Such a message starts with their number."""
+    return gate.gate == "baseline" and gate.exit_code == AGENT_FAILED and gate.message[0].isdigit()
 
 
 def _judging(summary: Summary) -> Iterator[Remark]:

@@ -156,6 +156,7 @@ def skips(db: Database, run: Run, entry: SuiteRun) -> dict[str | None, int]:
 class AttemptLine(NamedTuple):
     """As much of an attempt as a line of a report needs. Far quicker to read than an `Outcome`."""
 
+    case_id: int
     case: str
     repeat: int
     status: Status
@@ -170,7 +171,7 @@ class AttemptLine(NamedTuple):
 
 
 def lines(db: Database, run: Run, entry: SuiteRun, *, passes: bool = True) -> Iterator[AttemptLine]:
-    query = f"""SELECT case_name, repeat, status, cause, duration_ms, intent, model, mismatches,
+    query = f"""SELECT case_id, case_name, repeat, status, cause, duration_ms, intent, model, mismatches,
             iif(status = 'PASS', '', (SELECT {QUESTION} FROM cases WHERE cases.run = :run AND cases.id = case_id)),
             iif(status = 'PASS', NULL, indexed_sql), reused FROM outcomes
         WHERE {_ENTRY} AND NOT confirming AND (:passes OR status != 'PASS') ORDER BY case_id, repeat"""

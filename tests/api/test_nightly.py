@@ -76,7 +76,12 @@ def test_a_resumed_night_writes_the_comparison_and_the_bundle(cli, tmp_path):
     assert "case-3" in (tmp_path / "resumed/failures.md").read_text()
 
     cli("rescore", "latest", "--out", "rescored")
-    assert {path.name for path in (tmp_path / "rescored").iterdir()} == {"report.json", "junit.xml", "summary.md"}
+    assert {path.name for path in (tmp_path / "rescored").iterdir()} == {
+        "report.json",
+        "report.html",
+        "junit.xml",
+        "summary.md",
+    }
 
 
 def test_a_night_whose_baseline_was_deleted_is_still_held_to_it(cli, tmp_path):

@@ -27,7 +27,12 @@ from tests.support.server import HANG, Response, Server, free_port
 def test_the_starter_passes_and_its_buggy_twin_fails_with_the_cells_named(cli, tmp_path):
     assert cli("init").returncode == 0
     assert cli("run", "--out", "out").returncode == 0
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"report.json", "junit.xml", "summary.md"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "report.json",
+        "report.html",
+        "junit.xml",
+        "summary.md",
+    }
     assert report(cli) == json.loads((tmp_path / "out/report.json").read_text())
 
     buggy = cli("run", "-t", "demo-buggy")

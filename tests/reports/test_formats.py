@@ -134,7 +134,7 @@ def test_markdown_fits_a_comment_whatever_the_run(db):
     text = rendered(db, store_run(db, results), "markdown")
     assert len(text.encode()) < 60_000
     assert text.startswith("## Evals: FAILED")
-    assert "### What did not pass" in text
+    assert "### What decided the verdict" in text
 
 
 def test_junit_counts_what_it_lists(db):
@@ -178,7 +178,7 @@ def test_a_run_with_no_result_is_reported_and_never_passes(db, tmp_path, status)
     run = replace(store_run(db, attempts("P P")), status=status)
     db.execute("DELETE FROM results")
     reports.write_all(db, run, summarize(db, run), tmp_path / "out")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["junit.xml", "report.json", "summary.md"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == sorted(reports.FILES.values())
     report = json.loads((tmp_path / "out/report.json").read_text())
     assert (report["status"], report["missing"], report["suites"][0]["accuracy"]) == (status, 2, None)
     assert report["exitCode"] != 0

@@ -1,0 +1,103 @@
+"""Enough of one failure to act on it, for the summary, the pull-request comment and JUnit."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from runner.core import jsonio
+from runner.core.conversation import deciding_turn
+from runner.core.explanation import Explanation
+from runner.core.suite import Turn
+from runner.core.text import clip
+from runner.diagnosis.report import sql_diff
+from runner.reports.differing_rows import DifferingRows, differing_rows
+from runner.reports.run_report import RunReport
+from runner.store import browsing, cases, results
+from runner.store.aggregates import AttemptLine
+from runner.summary.run import SuiteSummary
+
+_MOST_EARLIER = 4  # messages of a conversation
+_NUMBER = r"-?\d+\.\d+(?:E-?\d+)?"
+_CELL = re.compile(rf"expected ({_NUMBER}) ± tol\(({_NUMBER}),({_NUMBER})\), got ({_NUMBER})")
+_NOT_A_NUMBER = re.compile(rf"expected numeric ({_NUMBER}) but actual is not a number: ")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureBrief:
+    """Of a conversation, it holds the deciding turn."""
+
+    turn: str | None  # such as "turn 2 of 3"
+    earlier: list[str]  # the last messages before the question
+    question: str
+    explanation: Explanation | None
+    problems: list[str]  # the mismatches that `rows` does not show
+    answer: str | None  # None where rows are all that is wrong
+    sql: str | None
+    reference_sql: str | None
+    rows: DifferingRows | None
+
+    @property
+    def repair(self) -> list[str]:
+        """The lines that the proven repair removes and adds."""
+        lines = sql_diff(self.explanation, context=0) if self.explanation else []
+        return [f"{line[0]} {line[1:].strip()}" for line in lines if line[0] in "-+"]
+
+
+def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> FailureBrief:
+    db, run = report.db, report.run
+    outcome = browsing.outcome_at(db, run, browsing.Cursor(line.case_id, each.target, line.repeat))
+    assert outcome is not None
+    whole, whole_result = cases.get(db, run, line.case_id), results.result(db, run, outcome)
+    case, result = deciding_turn(whole, whole_result)
+    trace, reply = result.trace, result.trace.reply
+    found = _without_turn(line)
+    expected = trace.reference_rows if case.references or case.reference_query else case.expected_rows
+    rows = None
+    comparable = any(path.startswith("rows") for path, _ in found) and reply and not reply.rows_truncated
+    if comparable and reply and reply.rows is not None and expected is not None:
+        rows = differing_rows(case.per_reference()[trace.reference_index], expected, reply.rows)
+    only_rows = all(path.startswith(("rows", "hint", "columns")) for path, _ in found)
+    index = outcome.deciding_turn or 0
+    return FailureBrief(
+        turn=f"turn {index + 1} of {len(whole.turns)}" if whole.turns else None,
+        earlier=[_said(message) for message in case.history[-_MOST_EARLIER:]],
+        question=case.question,
+        explanation=report.explanation(each, line),
+        problems=_worded(one for one in found if not (rows and _is_in_table(*one))),
+        answer=None if only_rows and reply and reply.rows is not None else outcome.answer,
+        sql=line.sql,
+        reference_sql=case.references[trace.reference_index] if case.references else None,
+        rows=rows,
+    )
+
+
+def problems(line: AttemptLine) -> list[str]:
+    """An attempt's mismatches, without Saiku's notation for numbers and nulls."""
+    return _worded(_without_turn(line))
+
+
+def _without_turn(line: AttemptLine) -> list[tuple[str, str]]:
+    return [(re.sub(r"^turns\[\d+\]\.", "", each["path"]), each["message"]) for each in jsonio.loads(line.mismatches)]
+
+
+def _is_in_table(path: str, message: str) -> bool:
+    in_cell = path.startswith("rows[") and not message.startswith("several columns")
+    return in_cell or (path == "rows" and message.startswith(("unexpected row", "and ")))
+
+
+def _worded(mismatches: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"{path}: {_plainly(message) if path.startswith('rows') else message}" for path, message in mismatches]
+
+
+def _plainly(message: str) -> str:
+    if found := _CELL.fullmatch(message):
+        wanted, absolute, relative, got = (number.removesuffix(".0") for number in found.groups())
+        margins = [absolute] * (absolute != "0") + [f"{float(relative) * 100:g}%"] * (relative != "0")
+        return f"expected {wanted}{' ± ' if margins else ''}{' or '.join(margins)}, got {got}"
+    message = _NOT_A_NUMBER.sub(lambda found: f"expected {found[1].removesuffix('.0')}, got ", message)
+    message = re.sub(r"row\(s\)", "row" if message.startswith("expected 1 ") else "rows", message)
+    return re.sub(r'(expected |got |": ?)(?:"null"|null)(?=$|[,}])', r"\1NULL", message)
+
+
+def _said(message: Turn) -> str:
+    return f"{'User' if message.role == 'user' else 'Agent'}: {clip(' '.join(message.content.split()), 300)}"

@@ -1,0 +1,60 @@
+"""A run's verdict in few words: the counts, what decided it, and what to do next."""
+
+from collections import Counter
+
+from runner.core.text import count
+from runner.reports.overview import names_regressions
+from runner.reports.run_report import RunReport
+from runner.summary.report_data import explain
+
+
+def counts(report: RunReport) -> str:
+    """Such as "8 passed, 1 failed, 40 known failures". With repeats, attempts and cases are counted apart."""
+    summary, triage = report.summary, report.triage
+    totals, repeated = summary.totals, report.run.plan.repeats > 1
+    failed = totals.failed if repeated else triage.deciding_count
+    numbers = {"failed": failed, "degraded": totals.degraded, "skipped": totals.skipped, "missing": summary.missing}
+    parts = [f"{count(totals.passed, 'attempt')} passed" if repeated else f"{totals.passed:,} passed"]
+    parts += [f"{number:,} {word}" for word, number in numbers.items() if number]
+    by_case = triage.let_off()
+    if flaky := sum(target.figures.flaky for target in summary.targets):
+        by_case.append(f"{flaky:,} both passed and failed")
+    text = ", ".join(parts) + ("" if not by_case else "; by case, " if repeated else ", ") + ", ".join(by_case)
+    not_applied = sum(target.figures.rubrics_not_applied for target in summary.targets)
+    return text + (f"; {count(not_applied, 'rubric')} not applied (no judge)" if not_applied else "")
+
+
+def reasons(report: RunReport) -> list[str]:
+    """Why this is the verdict. The gates that single cases fail are summed up first, and any other has a line."""
+    triage, plan, breaches = report.triage, report.run.plan, report.decision.breaches
+    if not breaches:
+        return ["no regression from the baseline" if triage.baseline else "every gate held"]
+    by_cases = [gate for gate in breaches if gate.gate == "noFailures"]
+    lines = []
+    if by_cases:
+        suites = {(gate.suite, gate.target) for gate in by_cases}
+        failed = sum((each.suite.suite.name, each.suite.target) in suites for each in triage.deciding())
+        lines.append(f"{count(failed, 'case')} failed")
+    if plan.baseline_rule == "broken" and (changes := _changes(report)):
+        lines.append(f"{changes}, against baseline {triage.baseline}")
+        by_cases += [gate for gate in breaches if names_regressions(gate)]
+    return lines + [f"{explain(gate)} ({gate.gate})" for gate in breaches if gate not in by_cases]
+
+
+def _changes(report: RunReport) -> str:
+    new = Counter({each.label: number for each, number in report.triage.counts.items() if each.is_new})
+    return ", ".join(f"{count(number, 'case')} {label}" for label, number in new.most_common())
+
+
+def next_command(report: RunReport) -> str:
+    run, totals = report.run, report.summary.totals
+    if run.status in ("interrupted", "cancelled") or (report.summary.missing and run.status != "running"):
+        return report.command("resume", run.id, needs_config=True)
+    if first := next(iter(report.examples(1)), None):
+        if not report.explained and first.line.sql:
+            return report.command("explain", run.id, needs_config=True)
+        target = ("-t", first.suite.target) if len(report.summary.targets) > 1 else ()
+        return report.command("show", run.id, f"{first.suite.suite.name}/{first.line.case}", *target)
+    if totals.degraded and report.decision.breaches:
+        return report.command("resume", run.id, "--degraded", needs_config=True)
+    return report.command("serve", needs_config=True)
