@@ -1,11 +1,13 @@
 """The templates and the stylesheet that the HTML report and the dashboard share."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from runner.core.text import clip, count, printable
@@ -14,6 +16,14 @@ from runner.render import chart, numbers
 from runner.reports.html.causes import repair_view
 
 _HERE = Path(__file__).parent
+
+
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Compiling takes far longer than rendering, so the result is kept in the user's own temporary folder."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a full disk costs only time
+            super().dump_bytecode(bucket)
 
 
 def environment(*folders: Path) -> Environment:
@@ -27,6 +37,9 @@ def environment(*folders: Path) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    with suppress(OSError, RuntimeError):  # there is no such folder that is safe to use
+        # The cache notices a changed template, but not a change to the options above. After one, rename the files.
+        templates.bytecode_cache = _CompiledTemplates(pattern="evalrunner-1-%s.cache")
     templates.filters.update(
         percent=numbers.percent,
         interval=numbers.percent_range,
