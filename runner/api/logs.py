@@ -1,8 +1,9 @@
 """Logs go to standard error, with secrets masked and control characters shown as escapes."""
 
+import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 import structlog
@@ -15,6 +16,32 @@ _secrets = ContextVar("secrets", default=Secrets())  # noqa: B039 (it never chan
 
 
 def configure(*, as_json: bool = False) -> None:
+    """Set up logging in a process of our own."""
+    _configure_structlog(as_json)
+    _quiet_libraries()
+
+
+@contextmanager
+def shared() -> Iterator[None]:
+    """Log inside a user's program, for a while. If it has configured structlog, only add the masking of secrets."""
+    was_configured, theirs = structlog.is_configured(), structlog.get_config()["processors"]
+    if was_configured:
+        structlog.configure(processors=[_mask, *theirs])
+    else:
+        _configure_structlog(as_json=False)
+    ours = structlog.get_config()["processors"]
+    try:
+        with _quiet_libraries():
+            yield
+    finally:
+        if structlog.get_config()["processors"] is ours:  # or else the program has configured it since
+            if was_configured:
+                structlog.configure(processors=theirs)
+            else:
+                structlog.reset_defaults()
+
+
+def _configure_structlog(as_json: bool) -> None:
     stamp = structlog.processors.TimeStamper(fmt="iso")
     render: list[Processor] = [stamp, structlog.processors.JSONRenderer()] if as_json else [_as_text]
     structlog.configure(
@@ -24,12 +51,14 @@ def configure(*, as_json: bool = False) -> None:
     )
 
 
-def share() -> None:
-    """Set up logging inside a user's program. If it has configured structlog, only add the masking of secrets."""
-    if not structlog.is_configured():
-        configure()
-    elif _mask not in (theirs := structlog.get_config()["processors"]):
-        structlog.configure(processors=[_mask, *theirs])
+def _quiet_libraries() -> ExitStack:
+    """Closing the result undoes it."""
+    undo, sqlglot, mcp = ExitStack(), logging.getLogger("sqlglot"), logging.getLogger("mcp")
+    undo.callback(sqlglot.setLevel, sqlglot.level)
+    sqlglot.setLevel(logging.ERROR)  # it warns of whatever it cannot parse
+    mcp.addHandler(handler := logging.NullHandler())  # its tracebacks would repeat our faults, unmasked
+    undo.callback(mcp.removeHandler, handler)
+    return undo
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """The options of a run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from os import PathLike
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
 from runner.core.run import Budget
+from runner.core.spec import checking_option
 from runner.engine.selection import Filters
 
 CONFIG = Path("evals.yaml")
@@ -47,9 +51,15 @@ class Options(Filters):
     workers: int | None = None  # or the number of local worker processes to start
 
     def __post_init__(self) -> None:
-        for name in ("paths", "targets", "labels", "tags", "failure_classes", "kinds", "cases"):
-            if isinstance(value := getattr(self, name), str | Path):
-                object.__setattr__(self, name, (value,))
+        for each in fields(self):
+            default = each.default_factory() if callable(each.default_factory) else each.default
+            value = getattr(self, each.name)
+            if value is None or (type(value) is type(default) and value == default):
+                value = default
+            else:
+                with checking_option(each.name):
+                    value = TypeAdapter(each.type).validate_python(_plain(value, is_list=default == ()))
+            object.__setattr__(self, each.name, value)
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EvalError("a shard is I/N, with I from 1 to N")
         for name, least in (("repeats", 1), ("sample", 1), ("workers", 1), ("confirm", 0)):
@@ -59,3 +69,11 @@ class Options(Filters):
             raise EvalError("margin must be from 0 to 1")
         if self.cluster and self.workers:
             raise EvalError("give a cluster or a number of local workers, not both")
+
+
+def _plain(value: object, *, is_list: bool) -> object:
+    """One value may stand for a list, any collection for a sequence, and any path-like object for a path."""
+    if not is_list:
+        return Path(value) if isinstance(value, PathLike) else value
+    values = value if isinstance(value, Iterable) and not isinstance(value, str | PathLike) else (value,)
+    return (list if isinstance(value, list) else tuple)(_plain(each, is_list=False) for each in values)

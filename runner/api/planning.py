@@ -20,7 +20,7 @@ from runner.core.run import Plan, Shard
 from runner.core.suite import Case
 from runner.core.text import suggest
 from runner.engine.budget import require_prices
-from runner.engine.selection import Filters, Predicate, Selection
+from runner.engine.selection import Filters, NamedCases, Predicate, Selection, TargetsByCase
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.fingerprint import config_fingerprint, setting_digests
 from runner.loading.placeholders import unset_vars
@@ -45,15 +45,20 @@ class PlannedRun:
 
 
 @contextmanager
-def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]:
+def plan_run(options: Options, *, nightly: bool = False, only: TargetsByCase | None = None) -> Iterator[PlannedRun]:
+    """`only` names the very cases to ask, each with its targets."""
     has_rule = (options.baseline_rule, options.margin) != (Options.baseline_rule, Options.margin)
     if has_rule and not (options.baseline or options.shard):  # a shard may get its baseline from `merge`
         raise EvalError("--baseline-rule and --margin have no effect without --baseline")
     file = read_config(Path(options.config))
     targets = file.choose(options.targets)
+    if only is not None:
+        targets = tuple(target for target in targets if any(target in chosen for chosen in only.values()))
     paths = [Path(path) for path in options.paths] or [SUITES]
     with valid_catalog(paths, file, targets) as catalog:
         cases = _select(catalog, options, targets)
+        if only is not None:
+            cases = Selection(NamedCases(cases, only, targets))
         targets = _targets_with_cases(targets, cases)
         if problems := unset_vars(catalog, cases, file, targets):
             raise InvalidFiles(problems)
@@ -61,7 +66,7 @@ def plan_run(options: Options, *, nightly: bool = False) -> Iterator[PlannedRun]
         config, sizes = config_for(cases, file, targets, no_judge=no_judge, elsewhere=bool(options.cluster))
         plan = Plan(
             suites=tuple(suite for suite in catalog.suites if suite.name in sizes),
-            subsets=_subsets(catalog, sizes, targets),
+            subsets=_subsets(catalog, sizes, targets) if only is None else _partly_named(catalog, only, targets),
             targets=targets,
             repeats=options.repeats,
             paths=tuple(os.path.relpath(path, file.folder) for path in paths),
@@ -207,6 +212,13 @@ def _subsets(catalog: Catalog, sizes: Counter[str], targets: tuple[str, ...]) ->
         return ()
     whole = Counter(case.suite for case in catalog if case.is_for(*targets))
     return tuple(suite for suite, size in sizes.items() if size < whole[suite])
+
+
+def _partly_named(catalog: Catalog, only: TargetsByCase, targets: tuple[str, ...]) -> tuple[str, ...]:
+    """The suites of which `only` has some cases, and leaves out a case or one of its targets."""
+    partial = (c.suite for c in catalog if set(filter(c.is_for, targets)).difference(only.get((c.suite, c.name), ())))
+    named = {suite for suite, _ in only}
+    return tuple(suite for suite in dict.fromkeys(partial) if suite in named)
 
 
 def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:

@@ -11,14 +11,16 @@ import anyio
 from anyio import to_thread
 
 from runner import reports
-from runner.api import logs, running
+from runner.api import running
+from runner.api.host import restoring_host
 from runner.api.lifecycle import RunHooks
 from runner.api.options import DB, Options
 from runner.core import jsonio
-from runner.core.errors import ungrouped
+from runner.core.errors import EvalError, ungrouped
 from runner.core.gates import FailedGate
 from runner.core.outcome import Mismatch, Outcome, Status, Totals, Trace
 from runner.core.run import RunStatus
+from runner.core.spec import checking_option
 from runner.core.suite import Case
 from runner.gates import decide
 from runner.scoring.rows.check import compare
@@ -68,10 +70,11 @@ def run(options: Options | None = None) -> Report:
 
 async def run_async(options: Options | None = None) -> Report:
     """The async form of `run`. Cancelling it keeps every stored result, and leaves the run resumable."""
-    logs.share()
-    with ungrouped():
+    if not isinstance(options, Options | None):
+        raise EvalError(f"give a runner.Options, such as Options(paths=[...]), and not a {type(options).__name__}")
+    with restoring_host(), ungrouped():
         finished = await running.run(options or Options(), RunHooks())
-    return await to_thread.run_sync(read, finished.run.id, finished.db)
+        return await to_thread.run_sync(read, finished.run.id, finished.db)
 
 
 def read(run: str = "latest", db: Path | str = DB) -> Report:
@@ -93,5 +96,6 @@ def compare_rows(
     """
     if unknown := [name for name in rules if name not in _ROW_RULES]:
         raise TypeError(f"compare_rows() has no rule {unknown[0]!r}; choose from {', '.join(_ROW_RULES)}")
-    case = Case(name="rows", question="", **rules)
+    with checking_option():
+        case = Case(name="rows", question="", **rules)
     return compare(case, [dict(row) for row in expected], [dict(row) for row in actual])

@@ -27,16 +27,19 @@ from runner.core.run import Plan, Run
 from runner.engine.budget import require_prices
 from runner.engine.loop import run_attempts
 from runner.engine.resources import RunResources
+from runner.engine.selection import TargetsByCase
 from runner.loading.config import ConfigFile, read_config
 from runner.loading.fingerprint import setting_digests, stored_digests
 from runner.store import cases, runs, work
 from runner.store.access import Store
 
 
-async def run(options: Options, hooks: RunHooks, *, nightly: bool = False) -> FinishedRun:
+async def run(
+    options: Options, hooks: RunHooks, *, nightly: bool = False, only: TargetsByCase | None = None
+) -> FinishedRun:
     clear_reports(options)
     async with (
-        in_thread(plan_run(options, nightly=nightly)) as planned,
+        in_thread(plan_run(options, nightly=nightly, only=only)) as planned,
         _resources(planned.file, planned.config, planned.plan, options, hooks) as resources,
         open_store(Path(options.db), create=True) as store,
         new_run(store, planned, "accuracy", options.labels) as started,

@@ -1,5 +1,6 @@
 """The command line: each command's module is imported only when that command is called."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -21,13 +22,16 @@ COMMANDS = {
     "Judges and models": ("label", "calibrate", "screen"),
 }
 _IN_RECORDS = ("runs", "relabel", "archive", "unarchive", "cancel", "delete", "prune")
+_COMPLETE = "_EVALRUNNER_COMPLETE"  # the shell sets it when Tab is pressed
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     streams.prepare()
+    # httpx imports its own command line, and with it click, rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
-        status = _invoke(sys.argv[1:])
+        status = _complete() if os.environ.get(_COMPLETE) else _invoke(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
@@ -49,6 +53,7 @@ def _invoke(arguments: list[str]) -> int:
         with redirect_stdout(sys.stderr):
             print(group.get_help(group.make_context("evalrunner", [])))
         return 2
+    sets_up_completion = arguments[0] in ("--install-completion", "--show-completion")  # typer exits when it is done
     try:
         with group.make_context("evalrunner", arguments) as context:
             group.invoke(context)
@@ -56,18 +61,41 @@ def _invoke(arguments: list[str]) -> int:
         return done.exit_code
     except typer.TyperException as error:
         raise EvalError(usage_message(error)) from error
-    except SystemExit as error:  # rich, which prints the help, also exits with status 1 on a closed pipe
+    except SystemExit as error:
+        if sets_up_completion and not error.code:
+            return 0
+        # rich, which prints the help, also exits with status 1 on a closed pipe
         raise error.__context__ if isinstance(error.__context__, BrokenPipeError) else error from None
     return 0
 
 
+def _complete() -> int:
+    """Answer the shell. Only the command whose flags are being completed is imported."""
+    from typer.completion import shell_complete
+
+    words = (os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")).split()
+    app = _empty_application(add_completion=True)
+    for name in (name for names in COMMANDS.values() for name in names):
+        app.command(name)(with_groups(_command(name)) if name in words[1:2] else lambda: None)
+    try:
+        return shell_complete(typer.main.get_command(app), {}, "evalrunner", _COMPLETE, os.environ[_COMPLETE])
+    except SystemExit as answer:  # fish asks whether there is anything to offer, and reads the status
+        return 1 if answer.code else 0
+
+
 def application(wanted: list[str]) -> typer.Typer:
     """Build the application with only the wanted commands, or with every command if none of those exists."""
-    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-    app.callback()(_about)
     known = {name: group for group, names in COMMANDS.items() for name in names}
-    for name in [name for name in wanted if name in known] or known:
+    chosen = [name for name in wanted if name in known]
+    app = _empty_application(add_completion=not chosen)
+    for name in chosen or known:
         app.command(name, rich_help_panel=known[name])(with_groups(_command(name)))
+    return app
+
+
+def _empty_application(*, add_completion: bool) -> typer.Typer:
+    app = typer.Typer(add_completion=add_completion, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_about)
     return app
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat
 
-from runner.core.spec import Seconds, Share, Spec
+from runner.core.spec import OptionSpec, Seconds, Share
 
 BaselineRule = Literal["broken", "worse", "margin"]
 
@@ -16,7 +16,7 @@ UNTRUSTED = 2
 INTERRUPTED = 130
 
 
-class Gates(Spec):
+class Gates(OptionSpec):
     """Set in the config, by flags, or in a suite, whose values win for that suite."""
 
     min_pass_rate: Share | None = None

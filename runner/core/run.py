@@ -11,14 +11,14 @@ from runner.core.load import LoadPlan
 from runner.core.outcome import Totals
 from runner.core.overlay import overlay
 from runner.core.rubric import Rubric
-from runner.core.spec import Seconds, Share, Spec
+from runner.core.spec import OptionSpec, Seconds, Share, Spec
 from runner.core.suite import Suite
 
 RunStatus = Literal["running", "completed", "interrupted", "cancelled"]
 Mode = Literal["accuracy", "rescore", "load"]
 
 
-class Budget(Spec):
+class Budget(OptionSpec):
     """Caps on one run. Cost and tokens count agent and judge together."""
 
     max_cost: PositiveFloat | None = None

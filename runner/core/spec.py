@@ -2,10 +2,14 @@
 
 import math
 import re
-from typing import Annotated, ClassVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
+
+from runner.core.errors import EvalError
 
 _SPELLINGS = {
     0.001: "ms msec millisecond milliseconds",
@@ -33,6 +37,36 @@ class Spec(BaseModel):
     )
 
     SHORTHAND: ClassVar[str | None] = None  # the field to set when a file gives a plain string instead of a mapping
+
+
+class InvalidOption(EvalError, ValueError):
+    """A bad value given to the Python API."""
+
+
+@contextmanager
+def checking_option(*name: str) -> Iterator[None]:
+    """Raise pydantic's first complaint as our own error. `name` is the option's, where pydantic cannot know it."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join([*name, *(part for part in first["loc"] if isinstance(part, str) and part.isidentifier())])
+        if first["type"] == "extra_forbidden":
+            raise InvalidOption(f"there is no option {place}") from None
+        why = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        raise InvalidOption(f"{place}: {why} (got {first['input']!r})") from None
+
+
+class OptionSpec(Spec):
+    """One that programs also construct, as an option of a run. A bad argument is an `EvalError`."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **values):
+            with checking_option():
+                super().__init__(**values)
+
+        __init__.__pydantic_base_init__ = True  # so `model_validate`, which reads files, does not come through here
 
 
 def seconds(value: object) -> float:

@@ -4,7 +4,7 @@ import fnmatch
 import hashlib
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from runner.core.run import CaseRecord
@@ -12,6 +12,7 @@ from runner.core.suite import Kind, Suite
 from runner.core.text import suggest
 
 Predicate = Callable[[CaseRecord], bool]
+TargetsByCase = Mapping[tuple[str, str], Collection[str]]  # by the names of the suite and the case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +87,21 @@ class Selection:
     def shard(self, index: int, count: int) -> "Selection":
         """All of a case's attempts fall in one shard, so that targets can be compared within a shard."""
         return self.where(lambda case: _hash(case, "shard") % count == index - 1)
+
+
+@dataclass(frozen=True)
+class NamedCases:
+    """The records that `only` names, each planned for just its targets there. It can be iterated many times."""
+
+    records: Iterable[CaseRecord]
+    only: TargetsByCase
+    targets: tuple[str, ...]  # all those of the run
+
+    def __iter__(self) -> Iterator[CaseRecord]:
+        for case in self.records:
+            planned = tuple(filter(case.is_for, self.targets))
+            if chosen := tuple(target for target in planned if target in self.only.get((case.suite, case.name), ())):
+                yield case if chosen == planned else case._replace(targets=chosen)
 
 
 def _apportion(sizes: Counter[str | None], slots: int) -> dict[str | None, int]:

@@ -31,7 +31,10 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 
 def file_schema(kind: FileKind) -> Schema:
-    schema = {"suite": _suite, "config": _config, "rubric": _rubric}[kind]()
+    return titled({"suite": _suite, "config": _config, "rubric": _rubric}[kind](), kind)
+
+
+def titled(schema: Schema, kind: str) -> Schema:
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": f"evalrunner {kind}"}
 
 
@@ -58,7 +61,7 @@ class _Generator(GenerateJsonSchema):
         return False
 
 
-def _schema_of(base: type[Spec], **fields: Any) -> Schema:
+def model_schema(base: type[Spec], **fields: Any) -> Schema:
     model: type[Spec] = create_model("File", __base__=base, **fields)
     return model.model_json_schema(schema_generator=_Generator) | {"patternProperties": {"^x-": {}}}
 
@@ -68,7 +71,7 @@ def _rubric() -> Schema:
 
 
 def _suite() -> Schema:
-    schema = _schema_of(Suite, cases=(list[Case], Field(min_length=1)))
+    schema = model_schema(Suite, cases=(list[Case], Field(min_length=1)))
     top, case = schema["properties"], schema["$defs"]["Case"]
     fields = case["properties"]
     case["required"] = ["name"]  # the question may be a default
@@ -104,7 +107,9 @@ def _target_type(name: str) -> type[TargetConfig] | None:
 def _config() -> Schema:
     types = [model for name in type_names() if (model := _target_type(name))]
     sections = {"targets": reduce(or_, types), **MODELS}
-    schema = _schema_of(Settings, **{name: (GenericAlias(dict, (str, model)), {}) for name, model in sections.items()})
+    schema = model_schema(
+        Settings, **{name: (GenericAlias(dict, (str, model)), {}) for name, model in sections.items()}
+    )
     for definition in (schema, *schema["$defs"].values()):
         fields = definition.get("properties", {})
         fields.update({name: {"anyOf": [field, _VARIABLE]} for name, field in fields.items() if name != "type"})

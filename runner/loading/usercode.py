@@ -6,8 +6,9 @@ import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +22,8 @@ EXPECTED_ROWS = "expected_rows"  # a check that has this parameter is given the 
 
 _importing = threading.RLock()
 _imported: dict[str, tuple[Path, int]] = {}  # each module of a user's: its folder and the time of its file
+_folders: set[str] = set()  # those that we have put on sys.path
+_loaded: set[str] = set()  # every module that our imports brought in
 
 
 def find(name: str, folder: Path, parameters: tuple[str, ...] = ("case", "reply")) -> Function:
@@ -121,12 +124,50 @@ def _import(name: str, folder: Path) -> ModuleType:
             package = name.partition(".")[0]
             for stale in [each for each in sys.modules if each.partition(".")[0] == package]:
                 del sys.modules[stale]
-        sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+        if str(folder) in _folders and str(folder) in sys.path:
+            sys.path.remove(str(folder))
+        sys.path.insert(0, str(folder))  # it stays, since the function may import more when it is called
+        _folders.add(str(folder))
         importlib.invalidate_caches()
-        module = importlib.import_module(name)
+        before = set(sys.modules)
+        try:
+            module = importlib.import_module(name)
+        finally:
+            _loaded.update(sys.modules.keys() - before)
         if Path(getattr(module, "__file__", None) or "").is_relative_to(folder):
             _imported[name] = _version(module, folder)
         return module
+
+
+@contextmanager
+def temporary_imports() -> Iterator[None]:
+    """Afterwards, take our folders off `sys.path`, and their modules out of `sys.modules`. Libraries stay loaded."""
+    modules, versions = dict(sys.modules), dict(_imported)
+    try:
+        yield
+    finally:
+        now = dict(sys.modules)
+        packages = {name for name, module in now.items() if module is not modules.get(name) and _is_ours(name, module)}
+        for name in now:
+            if name.partition(".")[0] in packages:
+                del sys.modules[name]
+        sys.modules.update({name: module for name, module in modules.items() if name.partition(".")[0] in packages})
+        _imported.update(versions)
+        for folder in _folders.intersection(sys.path):
+            sys.path.remove(folder)
+        _folders.clear()
+        _loaded.clear()
+
+
+def _is_ours(name: str, module: object) -> bool:
+    """Whether it is a top-level module of one of our folders, which the program did not import for itself."""
+    if "." in name or not (spec := getattr(module, "__spec__", None)):
+        return False
+    homes = {str(Path(place).parent) for place in spec.submodule_search_locations or [spec.origin or ""]}
+    if name in _loaded:
+        return not homes.isdisjoint(_folders)
+    reachable = [str(Path(entry).resolve()) for entry in sys.path]
+    return any(reachable.count(home) == 1 for home in homes & _folders)  # only through our entry
 
 
 def _version(module: ModuleType, folder: Path) -> tuple[Path, int]:

@@ -1,6 +1,5 @@
 """Which tables and columns a piece of SQL reads. Names are in lower case. Parsing is slow, so call this in a thread."""
 
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,8 +12,6 @@ from sqlglot.errors import SqlglotError
 
 from runner.core.text import clip
 from runner.warehouse.statement import sqlglot_dialect
-
-logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of whatever it cannot parse
 
 LONGEST_SQL = 200_000  # characters
 _DIALECTS = ("", "duckdb", "postgres", "sqlite", "mysql", "snowflake", "bigquery", "tsql")

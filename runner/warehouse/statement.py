@@ -1,6 +1,5 @@
 """One statement, and whether it only reads. It is split into tokens or parsed only where that is needed, and once."""
 
-import logging
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,8 +10,6 @@ from sqlglot.tokens import Token  # type: ignore[attr-defined]
 
 from runner.warehouse.table import SqlError
 from runner.warehouse.warehouse import READ_ONLY_DIALECTS
-
-logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of whatever it cannot parse
 
 _SQLGLOT_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}
 _OPENINGS = {"select", "with", "values", "from", "table", "pivot", "unpivot", "("}

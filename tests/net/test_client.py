@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import os
 import ssl
 import subprocess
 import sys
@@ -238,6 +239,8 @@ make_room(5000)
     assert "raise the hard limit" in done.stderr
 
 
-def test_the_client_does_not_import_httpxs_command_line():
-    program = "import sys, runner.net.client; assert not {'rich', 'click', 'pygments'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_a_command_does_not_import_httpxs_command_line(cli):
+    cli("init")
+    imports = cli("run", "suites/maps.eval.yaml", fresh=True, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "httpx._client" in imports
+    assert "rich.progress" not in imports

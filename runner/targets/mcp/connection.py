@@ -1,7 +1,6 @@
 """One connection to an MCP server, and what its failures mean."""
 
 import asyncio
-import logging
 import os
 import ssl
 from collections.abc import AsyncIterator
@@ -30,7 +29,6 @@ _MOST_PAGES = 100  # of a server's list of tools
 
 # The SDK hides HTTP statuses, but it sends each request in its caller's context, where a hook can report them.
 _tries: ContextVar[RetryState] = ContextVar("tries")
-logging.getLogger("mcp").addHandler(logging.NullHandler())  # its tracebacks would repeat our faults, unmasked
 
 
 class Address(NamedTuple):
