@@ -36,7 +36,9 @@ class Explainer:
             return _cut_short("the reply has been pruned")
         by_check = by_failed_check(case, outcome, reply)
         rejected = by_check.causes == ("sql-error",)
-        if reply is None or not (rejected or (fails_on_rows(outcome) and reply.rows is not None)):
+        if reply is None:  # it must not replace an explanation from before the reply was pruned
+            return replace(by_check, complete=False)
+        if not (rejected or (fails_on_rows(outcome) and reply.rows is not None)):
             return by_check
         closest = case.per_reference()[trace.reference_index]
         expected = list(case.expected_rows or ()) if trace.reference_rows is None else trace.reference_rows
