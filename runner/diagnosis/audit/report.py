@@ -44,7 +44,8 @@ def as_text(audit: Audit, paint: Paint) -> Iterator[str]:
     yield f"{tried}."
     cases = Counter(code for case in weak for code in {each.code for each in case.weaknesses})
     codes = ", ".join(f"{cases[code]:,} {code}" for code in get_args(Code) if cases[code])
-    yield paint("bold", f"Found {count(len(weak), 'weak case')}: {codes}." if weak else "Found no weak case.")
+    clean = "Found no weak case in what could be audited." if audit.flagged else "Found no weak case."
+    yield paint("bold", f"Found {count(len(weak), 'weak case')}: {codes}." if weak else clean)
 
 
 def _unfinished(audit: Audit) -> Iterator[str]:
