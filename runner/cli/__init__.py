@@ -17,7 +17,7 @@ from runner.core.errors import EvalError
 COMMANDS = {
     "Suites": ("init", "ask", "validate", "audit", "schema", "convert"),
     "Running": ("run", "resume", "rescore", "load", "nightly", "cancel"),
-    "Reading": ("report", "explain", "compare", "bundle", "show", "export", "serve"),
+    "Reading": ("report", "explain", "compare", "bundle", "show", "accept", "export", "serve"),
     "Records": ("runs", "relabel", "archive", "unarchive", "delete", "merge", "prune"),
     "Judges and models": ("label", "calibrate", "screen"),
 }

@@ -17,7 +17,7 @@ from runner.scoring.scorer import Reference
 from runner.store import cases, work
 from runner.store.access import Store
 
-_FILING = {"notes", "tags", "failure_class", "targets", "skip"}  # these cannot change a verdict
+FILING = {"notes", "tags", "failure_class", "targets", "skip"}  # these cannot change a verdict
 _FRESH_REFERENCE_WARNING = "the reference ran at the rescore, so the data may have changed since the reply"
 
 
@@ -54,7 +54,7 @@ class RescoreExecutor:
         """Whether the case and its rubrics ask for what they did, so that its earlier verdict still holds."""
         then, now = self.source.plan.rubrics, self.result_builder.plan.rubrics
         same_rubrics = all(then.get(name) == now.get(name) for name in case.rubrics if isinstance(name, str))
-        return same_rubrics and old_case.model_dump(exclude=_FILING) == case.model_dump(exclude=_FILING)
+        return same_rubrics and old_case.model_dump(exclude=FILING) == case.model_dump(exclude=FILING)
 
     async def _rescore(self, attempt: Attempt, old_case: Case, earlier: Result) -> Result:
         old, reply = earlier.outcome, earlier.trace.reply

@@ -138,9 +138,8 @@ def _shapes(setting: str, target: str, plan: Plan) -> bool:
 def _request(suite: Suite, case: Case) -> str:
     """All that the agent is sent, in every turn. It is compared as JSON, in which 1 is not true."""
     turns = [turn.model_dump(mode="json", include=_SENT) for turn in case.per_turn()]
-    return json.dumps(
-        [suite.model_dump(mode="json", include={"cube", "space"}), bool(case.turns), turns], sort_keys=True
-    )
+    scope = suite.model_dump(mode="json", include={"cube", "space"})
+    return json.dumps([scope, bool(case.turns), turns], sort_keys=True)
 
 
 def _has_sound_reply(result: Result) -> bool:

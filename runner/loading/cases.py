@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from runner.core.datafile import RecordFile
 from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case, CheckCall
@@ -55,6 +56,7 @@ class CaseReader:
     def __init__(self, project: LoadingContext, part: int, head: MappingNode, diagnostics: Diagnostics) -> None:
         self.part = part
         self.diagnostics = diagnostics
+        self.source: RecordFile | None = None  # set if the cases have a file of their own
         self.given = 0
         self.kept = 0
         self.judges: dict[str, int] = {}  # the line that first needs each

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from runner.core import jsonio
+from runner.core.datafile import RecordFile
 from runner.core.errors import Problem
 from runner.core.rubric import Rubric
 from runner.core.run import CaseRecord
@@ -49,6 +50,7 @@ class LoadedSuite(NamedTuple):
     suite: Suite
     file: str  # the one that holds its cases
     size: int
+    source: RecordFile | None = None  # how to read that file, unless it is the suite's own
 
 
 class Catalog:

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,25 +34,36 @@ class _PromptSet(BaseModel):
 def read_prompt_set(path: Path) -> dict[str, Any]:
     """Return the suite as a file would have it."""
     found = _parse(path)
-    seen: Counter[str] = Counter()
-    cases = []
-    for prompt in found.prompts:
-        name = _slug(prompt.prompt_text) or "prompt"
-        seen[name] += 1
-        cases.append(
+    cases = named(
+        (
+            slug(prompt.prompt_text) or "prompt",
             {
-                "name": name if seen[name] == 1 else f"{name}.{seen[name]}",
                 "question": prompt.prompt_text.strip(),
                 "expectation": (prompt.expectation or "").strip() or GENERAL_EXPECTATION,
-            }
+            },
         )
-    name = (found.slug or "").strip() or _slug(found.name or "") or path.stem
+        for prompt in found.prompts
+    )
+    name = (found.slug or "").strip() or slug(found.name or "") or path.stem
     head = {"name": name, "description": (found.description or found.name or "").strip()}
     return {key: value for key, value in head.items() if value} | {"cases": cases}
 
 
-def as_yaml(suite: dict[str, Any]) -> str:
-    return yaml.dump(suite, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+def named(cases: Iterable[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Give each case its name, with a number if that is taken."""
+    seen: Counter[str] = Counter()
+    found: dict[str, dict[str, Any]] = {}
+    for wanted, case in cases:
+        name = wanted
+        while name in found:
+            seen[wanted] += 1
+            name = f"{wanted}.{seen[wanted] + 1}"
+        found[name] = {"name": name, **case}
+    return list(found.values())
+
+
+def as_yaml(value: object, width: int = 120) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=width)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -80,5 +92,5 @@ def _parse(path: Path) -> _PromptSet:
         raise EvalError(f"{path} is not an Omni prompt set ({where}: {why}); {advice}") from None
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     return "-".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).lower())[:_NAME_WORDS])[:80]

@@ -44,7 +44,7 @@ class Records:
             known = (*self._columns.values(), *fields)
             self.table = TableFile(path, optional=known, source=source)
             self._require_columns([self.table.columns], self.table.line, "heading")
-            self.headings = self._headings(self.table.columns)
+            self.headings = self.headings_among(self.table.columns)
         elif self._columns:
             self._require_columns(
                 (each for _, each in self._objects(Diagnostics("")) if isinstance(each, dict)), 1, "key"
@@ -57,12 +57,12 @@ class Records:
             return
         for line, record in self._objects(self._diagnostics):
             if self._columns and isinstance(record, dict):
-                mapped = {field: record[key] for field, key in self._headings(record).items()}
+                mapped = {field: record[key] for field, key in self.headings_among(record).items()}
                 yield line, dict.fromkeys(self._columns) | mapped
             else:
                 yield line, record
 
-    def _headings(self, present: Collection[str]) -> dict[str, str]:
+    def headings_among(self, present: Collection[str]) -> dict[str, str]:
         mapped = {field: found for field, heading in self._columns.items() if (found := _find(heading, present))}
         own = {}
         for heading in present:

@@ -1,7 +1,7 @@
 """Suite files, read into a catalog with everything that is wrong with them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from runner.core.datafile import RecordFile
@@ -24,16 +24,22 @@ _ABSENCES = ("MISSING_FIELD", "NO_EXPECTATION")
 
 
 def read_suites(
-    paths: Sequence[Path], config: ConfigFile | None, targets: Sequence[str] = (), *, leave_out: Path | None = None
+    paths: Sequence[Path],
+    config: ConfigFile | None,
+    targets: Sequence[str] = (),
+    *,
+    leave_out: Path | None = None,
+    drafts: Mapping[Path, Path] | None = None,
 ) -> Catalog:
     """Read the suites under `paths` for `targets`. Without a config, the names that it would define go unchecked.
 
     The config file is never taken for a suite. Where it could not be read, `leave_out` says which it is.
+    `drafts` names a file to read in place of another, by that one's resolved path.
     """
     catalog, diagnostics = Catalog(), Diagnostics("")
     config_path = config.path if config else leave_out
     library = RubricRegistry(rubric_files(paths, config_path.parent if config_path else Path()), diagnostics)
-    reader = _SuiteReader(LoadingContext(config, library, catalog.buffer), targets)
+    reader = _SuiteReader(LoadingContext(config, library, catalog.buffer), targets, drafts or {})
     for path in suite_files(paths, config_path, diagnostics):
         reader.read(path, diagnostics.about(path))
     catalog.parts, catalog.rubrics = reader.parts, library.used
@@ -42,15 +48,16 @@ def read_suites(
 
 
 class _SuiteReader:
-    def __init__(self, project: LoadingContext, targets: Sequence[str]) -> None:
+    def __init__(self, project: LoadingContext, targets: Sequence[str], drafts: Mapping[Path, Path]) -> None:
         self.parts: dict[int, LoadedSuite] = {}
         self._project = project
         self._targets = targets
+        self._drafts = drafts
         self._numbers = itertools.count()
         self._files: dict[str, Path] = {}  # by the name of their suite
 
     def read(self, path: Path, diagnostics: Diagnostics) -> None:
-        top = self._parse(path, diagnostics)
+        top = self._parse(self._drafts.get(path.resolve(), path), diagnostics)
         if top is None:
             return
         suite = build(Suite, top, diagnostics, also=(*_INHERITED, "cases"))
@@ -61,7 +68,7 @@ class _SuiteReader:
             message = f'{self._files[suite.name]} also has a suite named "{suite.name}"'
             diagnostics.error("DUPLICATE_NAME", top.line_of("name"), message)
         else:
-            self.parts[cases.part] = LoadedSuite(suite, cases.diagnostics.file, cases.kept)
+            self.parts[cases.part] = LoadedSuite(suite, cases.diagnostics.file, cases.kept, cases.source)
         check_fit(suite, cases, self._project.config, self._targets, Location(diagnostics, "cube", top.line))
 
     def _parse(self, path: Path, diagnostics: Diagnostics) -> MappingNode | None:
@@ -97,8 +104,8 @@ class _SuiteReader:
             ):
                 before = len(diagnostics.problems)
                 if (source := case_file(given, location)) and (path := beside(source.file, location)):
-                    cases.diagnostics = diagnostics.about(path)
-                    cases.read(read_cases(path, source, cases.diagnostics))
+                    cases.diagnostics, cases.source = diagnostics.about(path), source
+                    cases.read(read_cases(self._drafts.get(path.resolve(), path), source, cases.diagnostics))
                 if len(diagnostics.problems) > before:
                     return cases
                 given = source and source.file

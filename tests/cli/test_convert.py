@@ -48,3 +48,27 @@ def test_other_json_is_refused(cli, tmp_path, text, words):
     done = cli("convert", "set.json")
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+def test_logged_conversations_become_cases_that_wait_for_review(cli, tmp_path):
+    def said(*texts):
+        return {"messages": [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]}
+
+    records = [
+        said("Sales?", "Which year?", "2025", "```sql\nSELECT 1\n```"),
+        said("Sales?", "Up 4%"),
+        said("Sales?", "Up 5%"),
+        {"question": "Sales?", "vars": {"tenant": "b"}, "rows": [{"n": 1}]},
+        {"case": "no-question", "answer": "x"},
+    ]
+    (tmp_path / "prod.jsonl").write_text("\n".join(map(json.dumps, records)))
+    done = cli("convert", "prod.jsonl", "--out", "suites/prod.yaml")
+    assert (done.returncode, "Left out 1 recording" in done.stderr) == (0, True)
+    with read_suites([tmp_path / "suites"], None) as catalog:
+        assert catalog.problems == []
+        talk, single, other = cases = [Case.model_validate_json(record.body) for record in catalog]
+    assert [case.name for case in cases] == ["sales", "sales.2", "sales.3"]
+    assert all(case.skip and case.tags == ("needs-review",) and not case.has_checks for case in cases)
+    assert [turn.question for turn in talk.turns] == ["Sales?", "2025"]
+    assert talk.turns[1].notes.endswith("Logged SQL: SELECT 1")
+    assert (single.notes, other.vars) == ("From prod.jsonl:2.\nLogged answer: Up 4%", {"tenant": "b"})

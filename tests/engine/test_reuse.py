@@ -56,7 +56,7 @@ def test_only_changed_requests_are_asked_and_the_rest_is_scored_afresh(cli, tmp_
     [target] = report(cli)["targets"]
     assert (target["reused"], target["latencySamples"], target["cost"]) == (2, 6, 3.0)
 
-    for text in (done.stdout, *((tmp_path / "out" / name).read_text() for name in ("summary.md", "report.html"))):
+    for text in (done.stdout, *(cli("report", "latest", "--format", name).stdout for name in ("markdown", "html"))):
         assert "2 of 8 replies were reused" in text
     assert done.stdout.count(") [reused]") == 2
     assert (tmp_path / "out/junit.xml").read_text().count('<property name="reused" value="true"/>') == 2

@@ -126,3 +126,11 @@ def test_an_export_replays_to_the_same_verdicts(release, cli, tmp_path):
     config.write_text(config.read_text().replace("target: demo", "target: buggy"))
     replayed = printed(cli("run", "-t", "recorded", "--repeats", 2, "--no-judge", "--format", "json"), 1)
     assert of_target(replayed, "recorded") == of_target(read(release / "report.json"), "buggy")
+
+
+def test_the_replies_of_a_stored_run_can_be_reused(release, cli, server):
+    flags = ("--no-judge", "--reuse", "complete", *(f"--target={name}" for name in TARGETS), "--format", "json")
+    reused = printed(cli("run", *flags), 1)
+    assert all(target["reused"] for target in reused["targets"])
+    assert set(verdicts(reused)) <= set(verdicts(report(cli, "complete")))
+    assert "/ask" not in [request.path for request in server.requests]

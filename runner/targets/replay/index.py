@@ -44,6 +44,13 @@ class RecordingIndex:
 
     def read(self, own_name: str, check_cancelled: Callable[[], None]) -> None:
         """Raise `EvalError` with the location of the first recording that cannot be read."""
+        for place, recording in self.recordings(check_cancelled):
+            with _reading(place):
+                self._add(recording, place)
+        self._target = self._choose_target(own_name)
+
+    def recordings(self, check_cancelled: Callable[[], None] = lambda: None) -> Iterator[tuple[str, Recording]]:
+        """Each with its location. Traces come last, since the spans of one may be anywhere in the file."""
         settings, path = self._settings, self._path
         by_heading = settings.columns or path.name.lower().endswith(TABLES)
         for place, record in predictions_in(path, settings) if by_heading else objects_in(path, settings.encoding):
@@ -53,11 +60,10 @@ class RecordingIndex:
                     spans = ((s["trace"], s["id"], s["start"], jsonio.dumps(s)) for s in spans_in(record))
                     self._db.executemany("INSERT OR REPLACE INTO spans VALUES (?,?,?,?)", spans)
                 else:
-                    self._add(read_record(record), place)
+                    yield place, read_record(record)
         for [trace] in self._db.execute("SELECT trace FROM spans GROUP BY trace ORDER BY min(start)"):
             check_cancelled()
-            self._add_trace(trace)
-        self._target = self._choose_target(own_name)
+            yield from self._trace(trace)
 
     def reply(self, ask: Ask) -> Reply:
         """Raise `Fault` if there is no recording of this exact attempt. Another is never used in its place."""
@@ -84,13 +90,13 @@ class RecordingIndex:
         ask.call_stats.record(self._settings.file, {"question": ask.question}, "recorded", fields)
         return reply_of(fields)
 
-    def _add_trace(self, trace: str) -> None:
+    def _trace(self, trace: str) -> Iterator[tuple[str, Recording]]:
         place = f"{self._path} (trace {trace})"
         spans = self._db.execute("SELECT span FROM spans WHERE trace = ? ORDER BY start, rowid", (trace,))
         with _reading(place):
             recording = read_trace([jsonio.loads(span) for [span] in spans])
             if recording and (recording.case or recording.question):
-                self._add(recording, place)
+                yield place, recording
 
     def _add(self, recording: Recording, place: str) -> None:
         question = _normalized(recording.question)

@@ -19,6 +19,7 @@ class Recording:
     repeat: int | None = None  # without one, it follows the case's earlier recordings
     fields: dict[str, Any] = field(default_factory=dict)  # the reply, in the default protocol's names
     fault: str | None = None  # why there is no reply
+    context: dict[str, Any] = field(default_factory=dict)  # its history, vars and asOf, which only `convert` reads
     turns: tuple["Recording", ...] = ()  # where it holds a conversation
 
 

@@ -29,6 +29,7 @@ def read_record(record: dict[str, Any]) -> Recording:
         fields={name: value for name, value in fields.items() if name not in ("messages", "turns")}
         | {"status": record.get("status")},
         fault=_fault(record) if record.get("reply", fields) is None else None,
+        context={name: record[name] for name in ("history", "vars", "asOf") if record.get(name)},
         turns=turns,
     )
 
