@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from sqlalchemy import NullPool, create_engine
 
-from tests.support.shop import explained
+from tests.support.shop import build_shop, explained, open_shop
 
 pytestmark = pytest.mark.anyio
 
@@ -98,3 +99,15 @@ async def test_a_case_with_only_rows_is_repaired_from_common_mistakes(shop):
 async def test_a_proof_against_no_rows_says_that_it_is_weak(shop):
     explanation = await explained(shop, "SELECT id FROM orders WHERE amount < 0", "SELECT id FROM orders")
     assert explanation.summary.endswith("No rows are expected, so any change that leaves none would pass.")
+
+
+async def test_a_table_from_another_schema_is_named_with_it(tmp_path):
+    url = build_shop(f"duckdb:///{tmp_path}/shop.db")
+    with create_engine(url, poolclass=NullPool).begin() as connection:
+        connection.exec_driver_sql("CREATE SCHEMA old; CREATE TABLE old.orders AS FROM orders WHERE id < 50")
+    async with open_shop(url) as shop:
+        reference = "SELECT SUM(main.orders.amount) FROM main.orders"
+        stale = await explained(shop, reference, "SELECT SUM(o.amount) FROM old.orders o")
+        averaged = await explained(shop, reference, "SELECT AVG(o.amount) FROM orders o")
+    assert stale.summary == "Reads old.orders, where the reference reads main.orders."
+    assert averaged.summary == "Averages amount, where the reference sums it."

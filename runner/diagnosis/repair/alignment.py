@@ -95,7 +95,7 @@ class Alignment:
         if own.query and other.query:
             yield from self._compare(own.query, other.query, "some")
             self._note_columns(own, other)
-        elif own.table != other.table:
+        elif own.table != other.table or own.node.text("db").lower() != other.node.text("db").lower():
             yield (replacing := joins.replace_source(pair, own, other))
             for name in self._schema.columns(other).keys() - self._schema.columns(own).keys():
                 self._needs[other.alias, name] = replacing

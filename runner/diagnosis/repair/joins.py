@@ -54,9 +54,10 @@ def replace_source(pair: SelectPair, own: Source, other: Source) -> Edit:
         template = f"{does}, where the reference first reduces it to one row for each key"
         finding = Finding(template, own.name, shared=f"do not aggregate {own.name.lower()} first")
         return Edit(pair.own, "joins", finding, apply, explains_columns=True)
-    shared = f"read {own.name} in place of {other.name}".lower()
-    theirs = exp.Subquery(this=other.query.copy()) if other.query else other.name
-    finding = Finding("reads {0}, where the reference reads {1}", own.name, theirs, shared=shared)
+    ours, theirs = (f"{each.node.text('db')}.{each.name}".lstrip(".") for each in (own, other))
+    quoted = exp.Subquery(this=other.query.copy()) if other.query else theirs
+    shared = f"read {ours} in place of {theirs}".lower()
+    finding = Finding("reads {0}, where the reference reads {1}", ours, quoted, shared=shared)
     return Edit(pair.own, "joins", finding, apply)
 
 

@@ -224,6 +224,8 @@ def _rename(select: exp.Select, source: Source, alias: str) -> None:
     for column in select.find_all(exp.Column):
         if column.table.lower() == old:
             column.set("table", exp.to_identifier(alias))
+            column.set("db", None)
+            column.set("catalog", None)
     clause = source.node.args.get("alias") or exp.TableAlias()
     clause.set("this", exp.to_identifier(alias))
     source.node.set("alias", clause)
