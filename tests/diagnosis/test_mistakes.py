@@ -70,7 +70,12 @@ HARMLESS = {
     f"SELECT SUM(o.amount) {OUTER}": ["inner join"],
     f"SELECT c.id {OUTER} JOIN items i ON i.order_id = o.id": ["inner join to orders"],
     f"SELECT c.id {OUTER} GROUP BY c.id HAVING COUNT(o.id) > 1": ["inner join"],
-    f"SELECT SUM(o.amount) {JOINED}": ["without the join"],
+    f"SELECT SUM(o.amount) {JOINED}": ["without the join", "joins on"],
+    """SELECT c.city FROM items i LEFT JOIN orders o ON o.id = i.order_id
+       LEFT JOIN customers c ON c.id = o.customer_id""": ["inner join"],
+    "SELECT id FROM customers UNION SELECT customer_id FROM orders": ["second half"],
+    "SELECT customer_id FROM orders INTERSECT SELECT id FROM customers": ["second half"],
+    "SELECT id FROM orders WHERE day >= '2025-01-01' AND day LIKE '2025-%'": ["without day >="],
     "SELECT COUNT(*) FROM orders ORDER BY 1 DESC LIMIT 1": ["sorts", "LIMIT"],
     "SELECT email FROM customers WHERE id = 1 ORDER BY age LIMIT 1": ["sorts", "LIMIT"],
     "SELECT status FROM orders WHERE status = 'paid' ORDER BY status": ["sorts"],

@@ -89,7 +89,17 @@ def _always_matches(shape: QueryShape, select: Node, source: Source, link: Node)
         ours, theirs = ({key(each, tables=False) for each in shape.conditions(owner)} for owner in owners)
         return child.column == parent.column and theirs <= ours
     is_whole = not (source.query and any(shape.conditions(arm) for arm in arms(source.query)))
-    return is_whole and shape.refers_to(child, parent) and not shape.is_nullable(own, select)
+    return is_whole and shape.refers_to(child, parent) and _is_never_null(shape, select, own)
+
+
+def _is_never_null(shape: QueryShape, select: Node, column: exp.Column) -> bool:
+    """Also where its table comes by a LEFT JOIN that always matches."""
+    source = shape.source_of(column, select)
+    if not (source and source.table and source.join and source.join.side == "LEFT"):
+        return not shape.is_nullable(column, select)
+    links = conjuncts(source.join.args.get("on"))
+    matches = all(is_link(each) and _always_matches(shape, select, source, each) for each in links)
+    return matches and column.name.lower() in shape.constraints(source.table).not_null
 
 
 def _left_out(shape: QueryShape, select: Node, source: Source, join: exp.Join) -> Iterator[Mistake]:
@@ -124,10 +134,11 @@ def _other_key(shape: QueryShape, select: Node, link: Node) -> Iterator[Mistake]
         is_foreign = own.name.lower() in names or own.name.lower().endswith("_id")
         # Where the query uses both keys, as for flights in either direction, an exchange may mean the same.
         used = {key(each) for each in shape.tree.find_all(exp.Column) if is_link(each.parent or each)}
+        is_read = sum(each.table == other.table for each in select.find_all(exp.Column)) > 1 or select.is_star
         for name in (each for each in names if is_foreign and each != own.name.lower()):
             new = shape.index.columns(source).get(name, exp.column(name))
             new.set("table", source.identifier)
-            audited = shape.matters(link) and key(new) not in used
+            audited = is_read and shape.matters(link) and key(new) not in used
             yield Mistake(
                 cause="joins",
                 changes=[(own, new)],

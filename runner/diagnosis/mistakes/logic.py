@@ -203,7 +203,7 @@ def _read(node: Node) -> tuple[Node, Callable[[Any], bool | None] | None, list[V
     if not values or len(values) < len(rest) or not (holds := _predicate(node, values, mirrored)):
         return subject, None, []
     if isinstance(node, exp.Like | exp.ILike):
-        values = [str(values[0]).replace("%", fill).replace("_", "1") for fill in ("", "01", "01-01", "~")]
+        values = _matching(str(values[0]))
     return subject, lambda value: None if value is None else holds(value) != negated, values
 
 
@@ -218,6 +218,13 @@ def _predicate(node: Node, values: list[Value], mirrored: bool) -> Callable[[Val
         pattern = re.escape(str(values[0])).replace("%", ".*").replace("_", ".")
         return lambda value: bool(re.fullmatch(pattern, str(value), re.IGNORECASE))
     return None
+
+
+def _matching(pattern: str) -> list[Value]:
+    """Texts that a LIKE pattern matches. For a year or a month, they are days."""
+    if period := re.fullmatch(r"(\d{4})(-\d\d)?-?%", pattern):
+        return [f"{period[1]}{period[2] or '-01'}-01", f"{period[1]}{period[2] or '-12'}-28"]
+    return [pattern.replace("%", fill).replace("_", "1") for fill in ("", "~")]
 
 
 def _comparable(one: Value, other: Value) -> tuple[Any, Any]:

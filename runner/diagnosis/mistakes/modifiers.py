@@ -37,7 +37,10 @@ def in_set_operations(shape: QueryShape) -> Iterator[Mistake]:
     run = {id(each) for each in shape.selects}
     for operation in (each for each in shape.tree.find_all(exp.SetOperation) if id(arms(each)[0]) in run):
         yield from _order_and_limit(shape, operation)
-        name, matters = operation.key.upper(), shape.matters(operation)
+        name, halves = operation.key.upper(), (operation.this, operation.expression)
+        whole, part = halves[::-1] if isinstance(operation, exp.Intersect) else halves
+        is_moot = name != "EXCEPT" and operation.args.get("distinct") and _contains(shape, whole, part)
+        matters = shape.matters(operation) and not is_moot
         if isinstance(operation, exp.Union):
             yield _other_union(shape, operation)
         # Keeping the operator keeps its removal of repeated rows, so that only the second half is lost.
@@ -54,6 +57,16 @@ def in_set_operations(shape: QueryShape) -> Iterator[Mistake]:
             shared=f"lack one half of {name}",
             exposed_by=data if matters else None,
         )
+
+
+def _contains(shape: QueryShape, whole: Node, part: Node) -> bool:
+    """Whether one query lists a whole table, in which a foreign key promises every row of the other."""
+    whole, part = unwrapped(whole), unwrapped(part)
+    tables = [source.table for source in shape.sources(whole)]
+    if len(tables) != 1 or not tables[0] or shape.conditions(whole) or whole.args.get("limit"):
+        return False
+    pairs = zip(shape.index.outputs(part), shape.index.outputs(whole), strict=False)
+    return all(shape.refers_to(shape.origin(one, part), shape.origin(other, whole)) for one, other in pairs)
 
 
 def _without_rows(query: Node) -> Node:
