@@ -1,10 +1,14 @@
 """Running a target under load."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
+from runner.api import logs
+from runner.api.demo import with_demo
 from runner.api.lifecycle import (
     FinishedRun,
     RunHooks,
@@ -15,14 +19,18 @@ from runner.api.lifecycle import (
     publish,
     start_session,
 )
+from runner.api.load_processes import ProcessSender, open_processes
 from runner.api.options import Options
 from runner.api.planning import PlannedRun, plan_run
 from runner.api.running import in_thread
 from runner.core.clock import now_ms
-from runner.core.config import Limits
+from runner.core.config import Config, Limits
 from runner.core.errors import EvalError
 from runner.core.gates import Gates
 from runner.core.load import LoadPlan
+from runner.core.run import Plan
+from runner.engine.resources import RunResources, open_resources
+from runner.load.sender import LocalSender
 from runner.load.stages import run_stages
 from runner.net.open_files import room
 
@@ -40,17 +48,35 @@ async def run(options: Options, load: LoadPlan, hooks: RunHooks) -> FinishedRun:
         planned = _without_limits(plain, load)
         planned = replace(planned, plan=planned.plan.with_gate_flags(options.gates))
         async with (
-            open_local_resources(planned.config, planned.plan, adaptive=False) as resources,
+            _open_sending(planned.config, planned.plan) as (resources, processes),
             open_store(Path(options.db), create=True) as store,
             new_run(store, planned, "load", options.labels) as started,
         ):
             async with start_session(store, started, resources, hooks) as session:
-                await run_stages(session, resources)
+                if processes:
+                    await processes.join(session)
+                await run_stages(session, resources, processes or LocalSender(session, resources))
             stop = hooks.stop
             # The reason may quote the target. Its advice is dropped, since a load run cannot be resumed.
             reason = stop.reason and resources.config.secrets.mask(stop.reason).partition("; resume ")[0]
             ended = replace(session.run, status=stop.status or "completed", stop_reason=reason, finished_at=now_ms())
             return await store.call(publish, ended, options.out)
+
+
+@asynccontextmanager
+async def _open_sending(config: Config, plan: Plan) -> AsyncIterator[tuple[RunResources, ProcessSender | None]]:
+    """With --processes, each worker opens the target for itself. This process keeps the judges and the demo."""
+    if plan.require_load().processes == 1:
+        async with open_local_resources(config, plan, adaptive=False) as resources:
+            yield resources, None
+        return
+    with logs.masking(config.secrets):
+        async with (
+            with_demo(config) as resolved,
+            open_resources(replace(resolved, targets={}), plan) as resources,
+            open_processes(replace(resolved, judges={}), plan) as processes,
+        ):
+            yield resources, processes
 
 
 def _check(load: LoadPlan) -> None:

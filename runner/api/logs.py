@@ -2,9 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -39,6 +40,16 @@ def shared() -> Iterator[None]:
                 structlog.configure(processors=theirs)
             else:
                 structlog.reset_defaults()
+
+
+def forward(send: Callable[[dict[str, Any]], None]) -> None:
+    """For a child process: hand each event to `send`, for the parent to print."""
+
+    def hand_over(logger: object, method: str, event: EventDict) -> EventDict:
+        send(dict(event))
+        raise structlog.DropEvent
+
+    structlog.configure(processors=[structlog.processors.add_log_level, _plain, _mask, hand_over])
 
 
 def _configure_structlog(as_json: bool) -> None:

@@ -36,6 +36,7 @@ class LoadFlags(FlagGroup):
             show_default="4000, or what open files allow",
         ),
     ] = None
+    processes: Annotated[int, stage(metavar="N", help="Send from N processes, where one is too slow.")] = 1
     stop_at_error_rate: Annotated[
         float, stage(metavar="SHARE", help="Stop when more than this share of a stage ends in errors.")
     ] = LoadPlan.model_fields["stop_at_error_rate"].default

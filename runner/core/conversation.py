@@ -65,6 +65,7 @@ def combine(case: Case, turns: Sequence[Result]) -> Result:
     index = _deciding_index(case, outcomes)
     deciding, first = turns[index], outcomes[0]
     duration_ms = _sum(each.duration_ms for each in outcomes)
+    gaps = [each.inter_token_ms for each in outcomes if each.inter_token_ms is not None]
     outcome = replace(
         deciding.outcome,
         mismatches=tuple(Mismatch(f"turns[{index}].{each.path}", each.message) for each in deciding.outcome.mismatches),
@@ -86,6 +87,8 @@ def combine(case: Case, turns: Sequence[Result]) -> Result:
         replayed=any(each.replayed for each in outcomes),
         reused=first.reused,
         lag_ms=first.lag_ms,
+        streamed_tokens=_sum(each.streamed_tokens for each in outcomes),
+        inter_token_ms=sum(gaps) / len(gaps) if gaps else None,
         deciding_turn=index,
         turn_ms=tuple(each.duration_ms for each in outcomes),
     )

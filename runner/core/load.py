@@ -21,7 +21,7 @@ class Stage(Spec):
     rate: float | None = None
     concurrency: int | None = None
     seconds: float = 0  # how long requests were scheduled for; set when the stage ends
-    queued: int = 0  # how many requests had to wait because of `max_in_flight`
+    queued: int = 0  # how many requests had to wait for `max_in_flight` or, in a closed loop, for our scoring
     stall_ms: int = 0  # how late our own event loop ran, at p95
 
     @property
@@ -46,5 +46,6 @@ class LoadPlan(Spec):
     min_accuracy: Share | None = None
     max_error_rate: Share | None = None
     search: bool = False
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
 
     stages: tuple[Stage, ...] = ()  # those begun so far

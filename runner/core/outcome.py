@@ -66,6 +66,8 @@ class Outcome:
     confirming: bool = False  # an extra attempt from --confirm, which stays out of accuracy
     stage: int | None = None  # in a load run; 0 is the warm-up
     lag_ms: float | None = None  # in a load run, from when it was due until it was sent
+    streamed_tokens: int | None = None  # in a load run: `output_tokens`, or else the pieces of the streamed answer
+    inter_token_ms: float | None = None  # in a load run, the mean time between those tokens
     deciding_turn: int | None = None  # in a conversation, the index of the turn that the verdict and answer are from
     turn_ms: tuple[float | None, ...] = ()  # the `duration_ms` of each turn that was asked
 

@@ -12,6 +12,18 @@ from runner.core.exchange import Exchange
 from runner.core.suite import Cube, Row, Turn
 
 
+@dataclass(frozen=True, slots=True)
+class StreamTiming:
+    """The streamed replies of one attempt. An agent that uses tools has several."""
+
+    replies: int = 0
+    pieces: int = 0
+    milliseconds: float = 0  # from the first piece of each reply to its last
+
+    def plus(self, pieces: int, milliseconds: float) -> "StreamTiming":
+        return StreamTiming(self.replies + 1, self.pieces + pieces, self.milliseconds + milliseconds)
+
+
 @dataclass(slots=True)
 class CallStats:
     """Counts one attempt's requests as they are made, so that the counts survive a failure."""
@@ -22,6 +34,7 @@ class CallStats:
     handling_ms: float = 0  # our own time reading replies that had arrived, which is not the agent's latency either
     received_at: float | None = None  # when the latest reply had arrived, by `perf_counter`
     usage: "Usage | None" = None  # kept by a target that makes several calls, in case a later one fails
+    stream: StreamTiming | None = None
     exchanges: list[Exchange] | None = None  # a list only for `evalrunner ask`, and then the target adds to it
 
     @property

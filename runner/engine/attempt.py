@@ -55,6 +55,9 @@ class Attempt:
             call_stats=self.call_stats,
         )
 
+    def replied(self) -> None:
+        """Called when the target has answered or failed, before the reply is scored."""
+
     def outcome(self, **fields: Any) -> Outcome:
         return Outcome(
             case_id=self.case_id,
@@ -64,7 +67,7 @@ class Attempt:
             target=self.target,
             repeat=self.repeat,
             confirming=self.confirming,
-            finished_at=now_ms(),
+            finished_at=fields.pop("finished_at", None) or now_ms(),
             waited_ms=round(self.call_stats.waited_ms, 3),
             calls=self.call_stats.calls,
             **fields,

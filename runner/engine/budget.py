@@ -29,6 +29,11 @@ class BudgetTracker:
         self._tokens = 0
         self._uncounted: set[str] = set()
 
+    @property
+    def spent(self) -> tuple[float, int]:
+        """The cost and the tokens."""
+        return self._cost, self._tokens
+
     def charge(self, outcome: Outcome) -> None:
         self.spend(outcome.cost, (outcome.input_tokens or 0) + (outcome.output_tokens or 0))
         unknown = outcome.input_tokens is None and outcome.status in ("PASS", "FAIL")

@@ -70,6 +70,7 @@ class TargetExecutor:
             await checkpoint_if_cancelled()  # the run may have stopped while that ran
         started = time.perf_counter()
         answer = await self._ask(attempt)
+        attempt.replied()
         ours_ms = attempt.call_stats.waited_ms + attempt.call_stats.handling_ms
         duration_ms = max(0.0, (time.perf_counter() - started) * 1000 - ours_ms)
         ended = None if isinstance(answer, Fault) else attempt.call_stats.received_at

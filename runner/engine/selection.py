@@ -107,9 +107,14 @@ class NamedCases:
 def _apportion(sizes: Counter[str | None], slots: int) -> dict[str | None, int]:
     """Adams's method: each slot goes to the class that has the most cases per slot so far."""
     quotas = dict.fromkeys(sizes, 0)
-    for _ in range(min(slots, sizes.total())):
-        neediest = min(sizes, key=lambda name: (quotas[name] / sizes[name], -sizes[name]))
-        quotas[neediest] += 1
+    if slots >= sizes.total():
+        return dict(sizes)
+    neediest = [(0.0, -size, place, name) for place, (name, size) in enumerate(sizes.items())]
+    heapq.heapify(neediest)
+    for _ in range(slots):
+        _, rank, place, name = neediest[0]
+        quotas[name] += 1
+        heapq.heapreplace(neediest, (quotas[name] / sizes[name], rank, place, name))
     return quotas
 
 

@@ -23,6 +23,7 @@ class StopSignal:
     def __init__(self) -> None:
         self.status: Literal["interrupted", "cancelled"] | None = None
         self.reason: str | None = None
+        self.deadline = math.inf  # for the requests in flight, on the event loop's clock
         self._workers: set[WorkerScope] = set()
 
     def request(
@@ -34,10 +35,10 @@ class StopSignal:
         """
         if self.status is None or reason is None:
             self.status, self.reason = status, reason
-        deadline = anyio.current_time() + grace
+        self.deadline = min(self.deadline, anyio.current_time() + grace)
         for worker in self._workers:
             if worker.call_stats and worker.call_stats.engaged:
-                worker.scope.deadline = min(worker.scope.deadline, deadline)
+                worker.scope.deadline = min(worker.scope.deadline, self.deadline)
             else:
                 worker.scope.cancel()
 

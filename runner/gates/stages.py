@@ -116,6 +116,12 @@ def _client_limited(scope: StageScope) -> Iterator[Failure]:
         yield "clientLimited", "the client was the limit, so the agent never met this load", UNTRUSTED
 
 
+def _kept_up(scope: StageScope) -> Iterator[Failure]:
+    """A search looks for a rate that the agent can sustain, and a growing queue would break any objective in time."""
+    if scope.load.search and scope.results.queued_up:
+        yield "keptUp", f"the agent fell behind, with {scope.results.answer_rate:,.1f} answers a second", AGENT_FAILED
+
+
 StageGate = Callable[[StageScope], Iterator[Failure]]
 _OWN_GATES: dict[str, StageGate] = {
     "min_pass_rate": _stage_accuracy,
@@ -124,4 +130,4 @@ _OWN_GATES: dict[str, StageGate] = {
     "max_cost_per_case": cost,
     "max_degraded": _stage_errors,
 }
-STAGE_GATES: list[StageGate] = [*_OWN_GATES.values(), _stage_skips, _client_limited]
+STAGE_GATES: list[StageGate] = [*_OWN_GATES.values(), _stage_skips, _kept_up, _client_limited]

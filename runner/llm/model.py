@@ -110,8 +110,9 @@ class Model:
             data = _event_data(event)
             if error := ProviderError.within(data):
                 return error
-            if stream.add(data) and first_token_ms is None:
-                first_token_ms = response.elapsed_ms
+            if stream.add(data):
+                response.count_piece(at_ms := response.elapsed_ms)
+                first_token_ms = first_token_ms or at_ms
             if data.get("type") in self._dialect.LAST_EVENTS:
                 break
         else:

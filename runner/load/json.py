@@ -6,7 +6,9 @@ from typing import Any
 from runner.core.load import UNJUDGED, Stage
 from runner.core.run import Plan, Run
 from runner.gates import check_stage, decide, highest_passing_stage
-from runner.load.metrics import StageMetrics, baseline_stage, degradation, knee, measure_all
+from runner.load.knee import capacity, is_saturated, knee, strain
+from runner.load.metrics import StageMetrics, measure_all
+from runner.load.timeline import TimeStep, timeline
 from runner.render.chart import SHARE, Axis, Chart, Point, Series
 from runner.render.numbers import duration
 from runner.stats.percentiles import Percentiles
@@ -18,7 +20,7 @@ from runner.summary.run import summarize
 
 def as_json(db: Database, run: Run) -> dict[str, Any]:
     stages = measure_all(db, run)
-    knee_stages, highest = knee(stages), highest_passing_stage(run.plan, stages)
+    found, limit, highest = knee(stages), capacity(stages), highest_passing_stage(run.plan, stages)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "runId": run.id,
@@ -31,8 +33,13 @@ def as_json(db: Database, run: Run) -> dict[str, Any]:
         "load": run.plan.require_load().model_dump(mode="json", exclude={"stages"}),
         **decision_json(run.decision or decide(db, run, summarize(db, run))),
         "highestHeld": highest and _level(highest),
-        "knee": knee_stages and _level(knee_stages[0].stage),
-        "stages": [_stage(each, baseline_stage(stages), run.plan) for each in stages],
+        "knee": _level(found.below.stage) if found and found.below else None,
+        "firstStrained": found and _level(found.strained.stage),
+        "capacity": limit and {"rate": round(limit.rate, 3), "interval": [round(end, 3) for end in limit.interval]},
+        "stages": [
+            {**_stage(each, stages, run.plan), "timeline": list(map(_step, timeline(db, run, each.stage)))}
+            for each in stages
+        ],
     }
 
 
@@ -40,12 +47,14 @@ def _level(stage: Stage) -> dict[str, float | None]:
     return {"offeredRate": stage.rate, "concurrency": stage.concurrency}
 
 
-def _stage(each: StageMetrics, baseline: StageMetrics, plan: Plan) -> dict[str, Any]:
+def _stage(each: StageMetrics, stages: Sequence[StageMetrics], plan: Plan) -> dict[str, Any]:
     totals, change = each.totals, each.change
     return {
         **_level(each.stage),
         "achievedRate": round(each.achieved_rate, 3),
         "correctPerSecond": round(each.correct_per_second, 3),
+        "goodput": each.goodput and round(each.goodput, 3),
+        "tokensPerSecond": each.tokens_per_second and round(each.tokens_per_second, 3),
         "durationMs": round(each.seconds * 1000),
         "totals": totals_json(totals),
         "unjudged": each.count(UNJUDGED),
@@ -57,11 +66,24 @@ def _stage(each: StageMetrics, baseline: StageMetrics, plan: Plan) -> dict[str, 
         "latencyMs": _milliseconds(each.latency),
         "serviceMs": _milliseconds(each.service),
         "firstTokenMs": _milliseconds(each.first_token),
+        "interTokenMs": _milliseconds(each.inter_token),
+        "turns": [{"asked": turn.asked, "serviceMs": _milliseconds(turn.service)} for turn in each.turns],
         "lagMs": _milliseconds(each.lag),
         "stallMs": each.stage.stall_ms,
         "clientLimited": each.client_limited,
-        "strain": degradation(each, baseline),
+        "strain": strain(each, stages),
+        "saturated": is_saturated(each, stages),
         "held": not check_stage(plan, each),
+    }
+
+
+def _step(step: TimeStep) -> dict[str, Any]:
+    return {
+        "endMs": step.end_ms,
+        "achievedRate": step.achieved,
+        "correctPerSecond": step.correct,
+        "errorsPerSecond": step.errors,
+        "latencyMs": _milliseconds(step.latency),
     }
 
 
@@ -87,10 +109,11 @@ def charts(report: dict[str, Any]) -> list[Chart]:
                 flagged=stage["clientLimited"],
             )
             for stage in stages
-            if stage[field] is not None
+            if stage.get(field) is not None
         ]
 
     rates = [Series("correct", points("correctPerSecond")), Series("achieved", points("achievedRate"), 1)]
+    rates += [Series("goodput", good, 2)] if (good := points("goodput")) else []
     times = [Series(part, points("latencyMs", part), style) for style, part in enumerate(("p50", "p95", "p99"))]
     return [
         Chart("Answers a second", rates, x, Axis.over(_y_values(rates), "{:,g}".format), x_title),
@@ -102,6 +125,28 @@ def charts(report: dict[str, Any]) -> list[Chart]:
             x_title,
         ),
         Chart("Accuracy, with its 95% interval", [Series("accuracy", points("accuracy"))], x, SHARE, x_title),
+        *_over_time([stage for stage in stages if stage.get("timeline")]),  # an older run's stored summary has none
+    ]
+
+
+def _over_time(stages: Sequence[dict[str, Any]]) -> list[Chart]:
+    """One line for each stage, from its own start until its last reply."""
+    if not stages:
+        return []
+    correct, latency = [], []
+    for style, stage in enumerate(stages):
+        name = str(Stage(number=0, rate=stage["offeredRate"], concurrency=stage["concurrency"]))
+        steps = [(step["endMs"] / 1000, step) for step in stage["timeline"]]
+        correct.append(Series(name, [Point(at, step["correctPerSecond"]) for at, step in steps], style))
+        p95 = [Point(at, step["latencyMs"]["p95"]) for at, step in steps if step["latencyMs"]]
+        latency.append(Series(name, p95, style))
+    x, x_title = Axis.over([each.points[-1].x for each in correct], "{:,g}".format), "Seconds into the stage"
+    milliseconds = Axis.logarithmic([max(1, y) for y in _y_values(latency)], duration)
+    return [
+        Chart(
+            "Correct answers a second, over time", correct, x, Axis.over(_y_values(correct), "{:,g}".format), x_title
+        ),
+        Chart("Latency p95, over time", latency, x, milliseconds, x_title),
     ]
 
 

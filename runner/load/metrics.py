@@ -1,17 +1,18 @@
-"""The metrics of each stage of a load run, and the load at which the agent began to degrade."""
+"""The metrics of each stage of a load run."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import erfc, sqrt
+from math import erfc, inf, sqrt
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from runner.core.load import DROPPED, WARM_UP, Stage
 from runner.core.outcome import CASE_SKIPPED, Totals
-from runner.core.run import Run
+from runner.core.run import Plan, Run
 from runner.load import queries as stored
+from runner.load.throughput import Throughput, closed_loop, open_loop
 from runner.stats import intervals, paired, percentiles
 from runner.stats.intervals import CaseScore, Interval
 from runner.stats.percentiles import Percentiles
@@ -32,17 +33,32 @@ class AccuracyChange(NamedTuple):
         return self.difference < 0 and self.p_value < 0.05
 
 
-@dataclass(frozen=True, kw_only=True)
+class TurnMetrics(NamedTuple):
+    asked: int
+    service: Percentiles | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class StageMetrics:
     stage: Stage
-    seconds: float  # longer than the stage where requests or replies backed up
+    throughput: Throughput
     groups: Sequence[stored.StageGroup]
     latency: Percentiles | None
     service: Percentiles | None
     first_token: Percentiles | None
     lag: Percentiles | None
+    service_sample: Sequence[float] = ()  # milliseconds, in ascending order
+    inter_token: Percentiles | None = None
+    streamed_tokens: int | None = None
+    passed_in_time: int | None = None  # None without an objective on latency
+    turns: Sequence[TurnMetrics] = ()
     change: AccuracyChange | None = None
     by_suite: Mapping[str, "StageMetrics"] = field(default_factory=dict)  # for those that have gates of their own
+
+    @property
+    def seconds(self) -> float:
+        """Longer than the stage where requests or replies backed up."""
+        return self.throughput.seconds
 
     @property
     def totals(self) -> Totals:
@@ -83,17 +99,41 @@ class StageMetrics:
 
     @property
     def achieved_rate(self) -> float:
-        return self.sent / self.seconds if self.seconds else 0
+        return self._per_second(self.sent)
+
+    @property
+    def answer_rate(self) -> float:
+        return self._per_second(self.sent - self.target_errors)
 
     @property
     def correct_per_second(self) -> float:
-        return self.count("PASS") / self.seconds if self.seconds else 0
+        return self._per_second(self.count("PASS"))
+
+    @property
+    def goodput(self) -> float | None:
+        return None if self.passed_in_time is None else self._per_second(self.passed_in_time)
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        return None if self.streamed_tokens is None else self._per_second(self.streamed_tokens)
 
     @property
     def client_limited(self) -> bool:
         """Lag under a tenth of the median service time is ignored, unless requests had to wait for a slot."""
+        if self.errors[DROPPED] or (self.stage.concurrency and self.stage.queued):
+            return True
         slack = self.service.p50 / 10 if self.service and not self.stage.queued else 0
-        return bool(self.errors[DROPPED] or (self.lag and self.lag.p95 > max(NOTICEABLE_MS, slack)))
+        return bool(self.lag and self.lag.p95 > max(NOTICEABLE_MS, slack))
+
+    @property
+    def noise_ms(self) -> float:
+        """How much of a change in service time may be the machine's or the client's doing."""
+        return NOTICEABLE_MS + _LOOP_ITERATIONS * self.stage.stall_ms
+
+    @property
+    def queued_up(self) -> bool:
+        """Whether requests piled up at the agent."""
+        return self.throughput.queueing * 1000 > self.noise_ms
 
     @property
     def agent_p95(self) -> float:
@@ -119,12 +159,21 @@ class StageMetrics:
         scores = Counter(self.cases().values())
         return intervals.accuracy_interval(scores) if scores else None
 
+    def _per_second(self, number: int) -> float:
+        return number / self.seconds if self.seconds else 0
+
     def _of(self, suites: Collection[str] | None) -> Iterator[stored.StageGroup]:
         return (group for group in self.groups if suites is None or group.suite in suites)
 
 
 def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
-    groups, seconds = stored.groups(db, run, stage), stored.seconds(db, run, stage)
+    groups, (requests, thinning) = stored.groups(db, run, stage), stored.request_times(db, run, stage)
+    # A stage that is still going, or was killed, has no stored length.
+    length = stage.seconds or max((each.due for each in requests), default=0)
+    if stage.concurrency:
+        throughput = closed_loop(requests, length, stage.concurrency, thinning)
+    else:
+        throughput = open_loop(requests, length, thinning)
 
     def of(suite: str | None) -> StageMetrics:
         def timing(name: stored.Timing) -> Percentiles | None:
@@ -132,7 +181,7 @@ def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
 
         return StageMetrics(
             stage=stage,
-            seconds=seconds,
+            throughput=throughput,
             groups=[group for group in groups if suite in (None, group.suite)],
             latency=timing("latency"),
             service=timing("service"),
@@ -141,16 +190,33 @@ def measure(db: Database, run: Run, stage: Stage) -> StageMetrics:
         )
 
     gated = {suite.name for suite in run.plan.suites if suite.gates} & {group.suite for group in groups}
-    return replace(of(None), by_suite={name: of(name) for name in gated})
+    limits, tokens = _latency_limits(run.plan), stored.streamed_tokens(db, run, stage)
+    return replace(
+        of(None),
+        by_suite={name: of(name) for name in gated},
+        service_sample=sorted((each.ended - each.sent) * 1000 for each in requests),
+        inter_token=percentiles.of_sorted(*stored.timings(db, run, stage, "inter_token")) if tokens else None,
+        streamed_tokens=tokens,
+        passed_in_time=stored.passed_within(db, run, stage, limits) if min(limits.values()) < inf else None,
+        turns=[TurnMetrics(n, percentiles.of_sorted(n, times)) for n, times in stored.turn_timings(db, run, stage)],
+    )
+
+
+def _latency_limits(plan: Plan) -> dict[str, float]:
+    """Each suite's objective in milliseconds: the stricter of the run's and its own."""
+    return {
+        suite.name: 1000 * min(gates.max_latency_p95 or inf for gates in (plan.gates, suite.gates) if gates)
+        for suite in plan.suites
+    }
 
 
 # The gates and each format all need the metrics of the run that just ended, so they are cached.
-_cache: dict[tuple[Path, str], Sequence[StageMetrics]] = {}
+_cache: dict[tuple[Path, str, float | None], Sequence[StageMetrics]] = {}
 
 
 def measure_all(db: Database, run: Run) -> Sequence[StageMetrics]:
     """In the order that they ran, without the warm-up."""
-    if stages := _cache.get(key := (db.path, run.id)):
+    if stages := _cache.get(key := (db.path, run.id, run.plan.gates.max_latency_p95)):
         return stages
     stages = _measure_and_compare(db, run)
     if run.finished_at:
@@ -191,23 +257,3 @@ def _change(baseline: Mapping[int, CaseScore], loaded: Mapping[int, CaseScore]) 
         variance += before.scored * after.scored * passed * (scored - passed) / (scored**2 * (scored - 1))
     p_value = erfc(max(0, abs(excess) - 0.5) / sqrt(2 * variance)) if variance else 1
     return AccuracyChange(fmean(after.rate - before.rate for before, after in pairs), p_value)
-
-
-def degradation(each: StageMetrics, baseline: StageMetrics) -> list[str]:
-    """How the agent did worse here than in the baseline stage. Our own lag is left out of it."""
-    symptoms = {
-        "slower": baseline.service and each.agent_p95 > 2 * baseline.service.p95 + NOTICEABLE_MS,
-        "less accurate": each.change and each.change.fell,
-        "more errors": each.sent and baseline.sent and _error_interval(each)[0] > _error_interval(baseline)[1],
-    }
-    return [symptom for symptom, shown in symptoms.items() if shown]
-
-
-def _error_interval(each: StageMetrics) -> Interval:
-    return intervals.wilson(each.target_errors, each.sent)
-
-
-def knee(stages: Sequence[StageMetrics]) -> tuple[StageMetrics, StageMetrics] | None:
-    """The last stage before the agent degraded, and the first in which it did."""
-    rising = sorted(stages, key=lambda each: each.stage.level)
-    return next(((rising[place], each) for place, each in enumerate(rising[1:]) if degradation(each, rising[0])), None)

@@ -1,19 +1,24 @@
 """SQL queries that store the stages of a load run and read their results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from runner.core.load import UNJUDGED, Stage
 from runner.core.run import Run
+from runner.load.throughput import RequestTimes
 from runner.store.database import Database
 
-Timing = Literal["latency", "service", "first_token", "lag"]
+Timing = Literal["latency", "service", "first_token", "inter_token", "lag"]
 
+MOST_SAMPLED = 20_000  # requests of a stage whose times are held in memory
+
+_LATENCY = "lag_ms + waited_ms + coalesce(duration_ms, 0)"
 _TIMINGS = {
-    "latency": "lag_ms + waited_ms + coalesce(duration_ms, 0)",
+    "latency": _LATENCY,
     "service": "duration_ms",
     "first_token": "first_token_ms",
+    "inter_token": "inter_token_ms",
     "lag": "lag_ms",
 }
 _SENT = "finished_at - duration_ms - waited_ms"
@@ -61,42 +66,55 @@ def timings(
     return count, (milliseconds for [milliseconds] in rows)
 
 
-def seconds(db: Database, run: Run, stage: Stage) -> float:
-    """The time that a stage's rates are divided by: its length, plus any time spent clearing a backlog."""
+def last_repeats(db: Database, run: Run) -> dict[int, int]:
+    return dict(db.execute("SELECT case_id, max(repeat) FROM results WHERE run = ? GROUP BY 1", (run.key,)))
+
+
+def request_times(db: Database, run: Run, stage: Stage) -> tuple[list[RequestTimes], float]:
+    """The times of the requests that were sent, or of an even sample of them, and how many each one stands for."""
+    key, source = (run.key, stage.number), f"{_STAGE} AND duration_ms IS NOT NULL"
+    count, start = db.execute(f"SELECT count(*), min({_DUE}) {source}", key).fetchone()
+    query = f"SELECT {_DUE}, {_SENT}, finished_at, cause IS NOT 'target' {source} AND id % ? = 0"
+    sample = [
+        RequestTimes((due - start) / 1000, (sent - start) / 1000, (ended - start) / 1000, answered)
+        for due, sent, ended, answered in db.execute(query, (*key, 1 + count // MOST_SAMPLED))
+    ]
+    return sample, count / len(sample) if sample else 1
+
+
+def passed_within(db: Database, run: Run, stage: Stage, limits_ms: Mapping[str, float]) -> int:
+    """How many requests passed within their suite's limit on latency."""
+    query = f"SELECT suite, {_LATENCY} {_STAGE} AND status = 'PASS' AND NOT awaits_judge"
+    passed = db.execute(query, (run.key, stage.number))
+    return sum(latency <= limits_ms[suite] for suite, latency in passed)
+
+
+def streamed_tokens(db: Database, run: Run, stage: Stage) -> int | None:
+    tokens: int | None = db.execute(f"SELECT sum(streamed_tokens) {_STAGE}", (run.key, stage.number)).fetchone()[0]
+    return tokens
+
+
+def turn_timings(db: Database, run: Run, stage: Stage) -> Iterator[tuple[int, Iterator[float]]]:
+    """As `timings`, for the first turns of conversations, then for the second, and so on."""
     key = (run.key, stage.number)
-    query = f"SELECT coalesce(max({_DUE}) - min({_DUE}), 0) / 1000, total(duration_ms) / 1000 {_STAGE}"
-    so_far, service = db.execute(query, key).fetchone()
-    length: float = stage.seconds or so_far  # one that is still going, or was killed, has no stored length
-    if stage.concurrency:
-        return max(length, float(service) / stage.concurrency)
-    sent, answered = "duration_ms IS NOT NULL", "cause IS NOT 'target'"
-    return length + max(0, _backlog_seconds(db, key, _SENT, sent), _backlog_seconds(db, key, "finished_at", answered))
+    source = "FROM results, json_each(turn_ms) AS turn WHERE run = ? AND stage = ? AND turn.value IS NOT NULL"
+    for index, count in db.execute(f"SELECT turn.key, count(*) {source} GROUP BY 1 ORDER BY 1", key).fetchall():
+        rows = db.execute(f"SELECT turn.value {source} AND turn.key = ? ORDER BY 1", (*key, index))
+        yield count, (milliseconds for [milliseconds] in rows)
 
 
-def _backlog_seconds(db: Database, key: tuple[int, int], moment: str, condition: str) -> float:
-    """How many seconds longer the span of these timestamps is than the span of their due times.
-
-    Only the middle 80% count. A backlog stretches them all, while a few slow answers are no sign of one.
-    """
-    [count] = db.execute(f"SELECT count(*) {_STAGE} AND {condition}", key).fetchone()
-    if count < 2 or not _has_trend(db, key, f"{moment} - ({_DUE})", condition):
-        return 0
-    first, last = count // 10, count - 1 - count // 10
-
-    def span(value: str) -> float:
-        query = f"SELECT max(at) - min(at) FROM (SELECT {value} AS at {_STAGE} AND {condition} ORDER BY 1 LIMIT ?, ?)"
-        return float(db.execute(query, (*key, first, last - first + 1)).fetchone()[0]) / 1000
-
-    return float((span(moment) - span(_DUE)) * count / (last - first))
+def span(db: Database, run: Run, stage: Stage) -> tuple[float, float]:
+    """When the first request was due and when the last ended, in epoch milliseconds."""
+    query = f"SELECT coalesce(min({_DUE}), 0), coalesce(max(finished_at), 0) {_STAGE} AND duration_ms IS NOT NULL"
+    start, end = db.execute(query, (run.key, stage.number)).fetchone()
+    return start, end
 
 
-def _has_trend(db: Database, key: tuple[int, int], delay: str, condition: str) -> bool:
-    """Whether a delay changes over the stage, by three standard errors. Random variation alone does not."""
-    pairs = f"(SELECT {_DUE} AS x, {delay} AS y {_STAGE} AND {condition})"
-    count, *means = db.execute(f"SELECT count(*), avg(x), avg(y) FROM {pairs}", key).fetchone()
-    query = f"SELECT total(x * x), total(y * y), total(x * y) FROM (SELECT x - ? AS x, y - ? AS y FROM {pairs})"
-    xx, yy, xy = db.execute(query, (*means, *key)).fetchone()
-    return bool(xy**2 * (count - 2) >= 9 * (xx * yy - xy**2))
+def endings(db: Database, run: Run, stage: Stage) -> Iterator[tuple[int, float, bool, bool]]:
+    """For each request that was sent, in order: when it ended, its latency, and whether it passed or had an error."""
+    query = f"""SELECT finished_at, {_LATENCY}, status = 'PASS' AND NOT awaits_judge, cause IS 'target'
+        {_STAGE} AND duration_ms IS NOT NULL ORDER BY 1"""
+    return db.execute(query, (run.key, stage.number))
 
 
 def first_error(db: Database, run: Run) -> str | None:

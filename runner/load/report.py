@@ -1,7 +1,7 @@
 """A load run in each format: a table of its stages, and what they show."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
 from runner.core import jsonio
@@ -11,11 +11,12 @@ from runner.core.run import Run
 from runner.core.text import clip, count, one_line
 from runner.gates import highest_passing_stage
 from runner.load.json import as_json, charts
-from runner.load.metrics import StageMetrics, baseline_stage, degradation, knee, measure_all
+from runner.load.knee import capacity, knee, strain
+from runner.load.metrics import StageMetrics, baseline_stage, measure_all
 from runner.load.queries import first_error
 from runner.render import chart
 from runner.render.layout import Table, aligned, escape, markdown_table, painter, write_lines
-from runner.render.numbers import duration, p_value, percent, percent_range, points, some
+from runner.render.numbers import UNKNOWN, duration, p_value, percent, percent_range, points, some
 from runner.store.database import Database
 from runner.summary.report_data import ReportData
 
@@ -54,14 +55,24 @@ WRITERS = {"text": _text, "json": _json, "markdown": _markdown, "svg": _svg}
 def title(run: Run) -> str:
     load = run.plan.require_load()
     how = f"{load.arrivals} arrivals" if load.rate else "fixed concurrency"
+    how += f", {load.processes} processes" if load.processes > 1 else ""
     return f"Load on {run.plan.targets[0]}: {count(run.case_count, 'case')}, {how}, stages of {load.duration:g}s"
 
 
 def table(stages: Sequence[StageMetrics]) -> Table:
-    """The time to the first token has a column only where replies were streamed."""
+    """Goodput has a column only with an objective on latency, and tokens only where replies were streamed."""
+    shown = {name: cell for name, cell in _OPTIONAL_COLUMNS.items() if any(map(cell, stages))}
     heading = ["Offered", "Achieved/s", "Correct/s", "Accuracy", "95% interval", "Errors", "p50", "p95", "p99"]
-    rows = [[*heading, "Service p95", "First token p95"], *map(_row, stages)]
-    return rows if any(each.first_token for each in stages) else [row[:-1] for row in rows]
+    rows = [[*_row(each), *(cell(each) or UNKNOWN for cell in shown.values())] for each in stages]
+    return [[*heading, "Service p95", *shown], *rows]
+
+
+_OPTIONAL_COLUMNS: dict[str, Callable[[StageMetrics], str | None]] = {
+    "Goodput/s": lambda each: None if each.goodput is None else f"{each.goodput:,.1f}",
+    "First token p95": lambda each: duration(each.first_token.p95) if each.first_token else None,
+    "Inter-token p95": lambda each: f"{each.inter_token.p95:,.1f}ms" if each.inter_token else None,
+    "Tokens/s": lambda each: f"{each.tokens_per_second:,.0f}" if each.tokens_per_second else None,
+}
 
 
 def _row(each: StageMetrics) -> list[str]:
@@ -73,7 +84,7 @@ def _row(each: StageMetrics) -> list[str]:
         percent_range(each.accuracy_interval()),
         f"{each.totals.degraded:,}",
         *map(duration, each.latency[:3] if each.latency else [None] * 3),
-        *(duration(times and times.p95) for times in (each.service, each.first_token)),
+        duration(each.service and each.service.p95),
     ]
 
 
@@ -85,13 +96,23 @@ def findings(db: Database, run: Run, stages: Sequence[StageMetrics]) -> Iterator
         yield f"The first error was: {clip(error, 300)}"
     if wrong := _most_often_wrong(stages):
         yield f"Most often wrong: {some(wrong)[1]}. To see why: evalrunner bundle {run.id}"
-    if knee_stages := knee(stages):
-        symptoms = " and ".join(degradation(knee_stages[1], baseline_stage(stages)))
-        yield f"The knee is between {knee_stages[0].stage} and {knee_stages[1].stage}: {symptoms}."
-    elif len(stages) > 1 and baseline_stage(stages).cases():
-        yield "No knee: against the lightest stage, none was clearly slower, less accurate or more prone to errors."
+    yield from _limits(stages)
     if load.search and (highest := highest_passing_stage(run.plan, stages)):
         yield f"The highest rate that held is {highest}{_search_caveat(highest, stages)}."
+
+
+def _limits(stages: Sequence[StageMetrics]) -> Iterator[str]:
+    if found := knee(stages):
+        stage, signs = found.strained.stage, " and ".join(strain(found.strained, stages))
+        if found.below:
+            yield f"The knee is between {found.below.stage} and {stage}: {signs}."
+        else:
+            yield f"The knee is below the lightest stage: the agent was {signs} already at {stage}."
+    elif len(stages) > 1 and baseline_stage(stages).cases():
+        yield "No knee: no stage clearly fell behind, or was slower, less accurate or more prone to errors."
+    if limit := capacity(stages):
+        rate, low, high = (f"{each:,.{1 if limit.rate >= 1 else 3}f}" for each in (limit.rate, *limit.interval))
+        yield f"Its capacity is about {rate} answers a second, and likely between {low} and {high}."
 
 
 def _search_caveat(highest: Stage, stages: Sequence[StageMetrics]) -> str:
@@ -120,7 +141,12 @@ def _remarks(each: StageMetrics, baseline: StageMetrics, load: LoadPlan) -> Iter
         yield "the errors were " + ", ".join(f"{number:,} {kind}" for kind, number in each.errors.most_common())
     if unjudged := each.count(UNJUDGED):
         yield f"the judge has not seen {count(unjudged, 'answer')}: they count in the timings, but not as correct"
-    if each.client_limited and each.lag:
+    if each.turns:
+        times = (f"{duration(turn.service and turn.service.p95)} ({turn.asked:,} asked)" for turn in each.turns)
+        yield f"the turns of conversations took, at p95: {', '.join(times)}"
+    if each.stage.concurrency and each.stage.queued:
+        yield "the client was the limit: it scored replies more slowly than they came; try --processes"
+    elif each.client_limited and each.lag:
         capped = each.stage.queued and each.lag.p95 > 10 * each.stage.stall_ms
         limit = f"--max-in-flight {load.max_in_flight}" if capped else "this machine"
         yield f"the client was the limit: {limit} held requests back, by {duration(each.lag.p95)} at p95"

@@ -16,7 +16,7 @@ from runner.core import jsonio
 from runner.core.config import EndpointConfig
 from runner.core.errors import Fault
 from runner.core.exchange import Exchange
-from runner.core.reply import CallStats
+from runner.core.reply import CallStats, StreamTiming
 from runner.core.secrets import Secrets
 from runner.net import transport
 from runner.net.caller import Caller, TryAgain
@@ -129,6 +129,8 @@ class Client:
         except transport.ERRORS as error:
             raise transport.explain(error) from None
         call_stats.handled(response.received_at)
+        if response.pieces:
+            call_stats.stream = (call_stats.stream or StreamTiming()).plus(response.pieces, response.streaming_ms)
         if response.tokens is not None:
             self._limiter.settle(permit, response.tokens)
         return value

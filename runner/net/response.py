@@ -35,6 +35,9 @@ class Response:
         self.tokens: int | None = None  # set by the reader to what the call really used, to replace the estimate
         self.received_at = time.perf_counter()  # when the latest part came. The time after the last is ours.
         self.copy: bytearray | None = None  # if set, it receives all that is read
+        self.pieces = 0  # of a streamed answer
+        self.streaming_ms = 0.0  # from the first piece to the last
+        self._first_piece_ms = 0.0
         self._raw = raw
         self._deadline = deadline
         self._max_bytes = max_bytes
@@ -66,6 +69,13 @@ class Response:
     def elapsed_ms(self) -> float:
         """Since the request was sent. Taken at an event, it is the time to that event."""
         return (time.perf_counter() - self._sent_at) * 1000
+
+    def count_piece(self, at_ms: float) -> None:
+        """Note that some text of a streamed answer arrived at this `elapsed_ms`."""
+        if not self.pieces:
+            self._first_piece_ms = at_ms
+        self.pieces += 1
+        self.streaming_ms = at_ms - self._first_piece_ms
 
     @property
     def excerpt(self) -> str:

@@ -190,13 +190,15 @@ def document(charts: Sequence[Chart]) -> str:
 
 def _panel(chart: Chart, top: int) -> str:
     parts = [f'<text class="name" x="24" y="28">{_text(chart.title)}</text>']
-    left = 24
+    left, row = 24, 36
     for series in chart.series:
+        if left + (width := 50 + 7 * len(series.name)) > 720:
+            left, row = 24, row + 15
         parts += [
-            swatch(series.style, f'x="{left}" y="40"'),
-            f'<text x="{left + 30}" y="50">{_text(series.name)}</text>',
+            swatch(series.style, f'x="{left}" y="{row}"'),
+            f'<text x="{left + 30}" y="{row + 10}">{_text(series.name)}</text>',
         ]
-        left += 50 + 7 * len(series.name)
+        left += width
     parts.append(chart.svg('x="72" y="72" width="620" height="196"'))
     return f'<g class="chart" transform="translate(0 {top})">{"".join(parts)}</g>'
 

@@ -198,6 +198,12 @@ ALTER TABLE cases ADD COLUMN clear_digest TEXT;
 # SQLite keeps 0 and 1 in a row's header, so reading this does not read the trace before it.
 M009_REUSED = "ALTER TABLE results ADD COLUMN reused INTEGER NOT NULL DEFAULT 0;"
 
+# Both are NULL except for a streamed reply in a load run.
+M010_STREAMED_TOKENS = """
+ALTER TABLE results ADD COLUMN streamed_tokens INTEGER;
+ALTER TABLE results ADD COLUMN inter_token_ms REAL;
+"""
+
 MIGRATIONS = (
     M001_INITIAL,
     M002_SQL,
@@ -208,4 +214,5 @@ MIGRATIONS = (
     M007_BASELINES,
     M008_STALLS_AND_MASKS,
     M009_REUSED,
+    M010_STREAMED_TOKENS,
 )

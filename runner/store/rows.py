@@ -18,6 +18,7 @@ _PLAIN = (
     *("case_id", "suite", "case", "failure_class", "target", "repeat", "status", "cause", "reason", "score"),
     *("violated_rule", "rubrics_not_applied", "digest", "finished_at", "duration_ms", "waited_ms", "first_token_ms"),
     *("calls", "input_tokens", "output_tokens", "cost", "judge_tokens", "judge_cost", "replayed", "confirming"),
+    *("streamed_tokens", "inter_token_ms"),
     *("stage", "lag_ms", "stall_ms", "deciding_turn", "reused"),
 )
 _TEXT = ("intent", "model", "mismatches", "warnings", "answer", "sql")  # what an agent or a server may have written

@@ -9,7 +9,8 @@ from runner.core.gates import Gates
 from runner.core.load import DROPPED, LoadPlan, Stage
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.suite import Suite
-from runner.load.metrics import knee, measure_all
+from runner.load.knee import knee
+from runner.load.metrics import measure_all
 from runner.summary.run import summarize
 from tests.support.stored import outcome, store_run
 

@@ -51,6 +51,8 @@ class ReplyReader:
             nonlocal first_token_ms
             if folder.add(event) and first_token_ms is None:
                 first_token_ms = at_ms
+            if folder.deltas > response.pieces:
+                response.count_piece(at_ms)
 
         def finish() -> Reply:
             for each in waiting:

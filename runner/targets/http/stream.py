@@ -21,6 +21,7 @@ class StreamFolder:
         self._others = others
         self._fields: dict[str, Any] = {}
         self._pieces: list[str] = []
+        self.deltas = 0  # how many events have added text to the answer
         self._rows: list[Any] | None = None
         self._steps: list[Any] = []
 
@@ -45,6 +46,7 @@ class StreamFolder:
             self._fail_step(data, has_step)
         if isinstance(part.get("delta"), str):
             self._pieces.append(part["delta"])
+            self.deltas += bool(part["delta"])
         self._add_rows(part)
         self._fields |= part
         return has_content
