@@ -247,7 +247,9 @@ def test_spans_in_any_order_and_any_batch_become_one_reply(replay, tool):
 
 def test_a_failed_tool_span_is_a_failed_step(replay):
     failed = span(3, "execute_tool", {"tool.name": "run_sql"}, status={"code": 2, "message": "no such table"})
-    assert replay([batch(FIRST, failed, LAST)]).steps == (Step("run_sql", error="no such table"),)
+    assert [(step.tool, step.error) for step in replay([batch(FIRST, failed, LAST)]).steps] == [
+        ("run_sql", "no such table")
+    ]
 
 
 def test_traces_are_repeats_in_the_order_that_they_started(replay):
@@ -258,12 +260,12 @@ def test_traces_are_repeats_in_the_order_that_they_started(replay):
 
 
 def test_a_trace_without_content_is_not_scored(replay):
-    with pytest.raises(EvalError, match="message content"):
+    with pytest.raises(Fault, match="without message content"):
         replay([batch(AGENT)])
     with pytest.raises(Fault, match="without message content"):
         replay([batch(span(1, "chat", {"evalrunner.case": "by-region"}))])
     with pytest.raises(Fault, match="without message content"):
-        replay([batch(FIRST, span(3, "execute_tool", {"tool.name": "run_sql"}), LAST)])
+        replay([batch(FIRST, span(3, "execute_tool", {"tool.name": "plot"}), LAST)])
 
 
 def test_a_trace_that_ended_in_an_error_is_not_the_agents_fail(replay):

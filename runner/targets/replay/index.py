@@ -1,8 +1,9 @@
 """A file's recordings, kept in a temporary database so that memory stays flat and any one is quick to find."""
 
+import hashlib
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,19 @@ from runner.core.text import clip, suggest
 from runner.loading.table import TABLES
 from runner.targets.replay import ReplayConfig
 from runner.targets.replay.files import objects_in
-from runner.targets.replay.otlp import read_trace, spans_in
 from runner.targets.replay.predictions import predictions_in
 from runner.targets.replay.recording import Recording, reply_of
 from runner.targets.replay.records import read_record
+from runner.targets.replay.traces.otlp import is_otlp
+from runner.targets.replay.traces.store import TraceStore
 
-# `name` is the case's name or, where `named` is 0, its question.
+_BY_QUESTION, _BY_CASE, _BY_CONVERSATION = range(3)
+
+# `named` says which of those `name` is. `traced` has the conversations of which a trace holds the last turn.
 _TABLES = """
     CREATE TABLE recordings (target, suite, named, name, repeat, question, place, fault, fields, turns,
                              UNIQUE (target, suite, named, name, repeat));
-    CREATE TABLE spans (trace, id, start, span, PRIMARY KEY (trace, id));
+    CREATE TABLE traced (suite, name, PRIMARY KEY (suite, name));
 """
 _CASE = "target = ? AND suite = ? AND named = ? AND name = ?"
 
@@ -38,6 +42,7 @@ class RecordingIndex:
         self._target = ""
         self._db = sqlite3.connect("", check_same_thread=False)  # on disk, and gone once it is closed
         self._db.executescript(_TABLES)
+        self._traces = TraceStore(self._db)
 
     def close(self) -> None:
         self._db.close()
@@ -56,23 +61,25 @@ class RecordingIndex:
         for place, record in predictions_in(path, settings) if by_heading else objects_in(path, settings.encoding):
             check_cancelled()
             with _reading(place):
-                if "resourceSpans" in record:
-                    spans = ((s["trace"], s["id"], s["start"], jsonio.dumps(s)) for s in spans_in(record))
-                    self._db.executemany("INSERT OR REPLACE INTO spans VALUES (?,?,?,?)", spans)
+                if is_otlp(record):
+                    self._traces.add(record)
                 else:
                     yield place, read_record(record)
-        for [trace] in self._db.execute("SELECT trace FROM spans GROUP BY trace ORDER BY min(start)"):
-            check_cancelled()
-            yield from self._trace(trace)
+        for trace in self._traces.join(check_cancelled):
+            place = f"{path} (trace {trace})"
+            with _reading(place):
+                yield from ((place, recording) for recording in self._traces.recordings(trace))
 
     def reply(self, ask: Ask) -> Reply:
         """Raise `Fault` if there is no recording of this exact attempt. Another is never used in its place."""
-        for named, name in ((1, _nfc(ask.case)), (0, _normalized(ask.question))):
+        for named, name in _names(ask):
             for suite in (_nfc(ask.suite), ""):
                 key = (self._target, suite, named, name)
                 if last := self._last_repeat(key):
                     return self._reply(key, ask, last)
-        raise Fault(f"{self._settings.file} has no recording of this case, by its name or by its question", "request")
+        missing = f"{self._settings.file} has no recording of this case, by its name or by its question"
+        unread = self._traces.unread
+        raise Fault(f"{missing}. It has a trace that matches no case: {unread}" if unread else missing, "request")
 
     def _reply(self, key: tuple[object, ...], ask: Ask, last: int) -> Reply:
         query = f"SELECT question, fault, fields, turns FROM recordings WHERE {_CASE} AND repeat = ?"
@@ -81,7 +88,7 @@ class RecordingIndex:
             raise Fault(f"{self._settings.file} has no repeat {ask.repeat} of this case; its last is {last}", "request")
         question, fault, fields, turns = found
         fields = jsonio.loads(fields)
-        if ask.turn is not None:
+        if ask.turn is not None and key[2] != _BY_CONVERSATION:
             question, fault, fields = _turn(jsonio.loads(turns) or [(question, fault, fields)], ask)
         if question and restore(question, ask.question) != _normalized(ask.question):
             raise Fault(f'the recording answers another question: "{clip(question)}"', "request")
@@ -90,45 +97,61 @@ class RecordingIndex:
         ask.call_stats.record(self._settings.file, {"question": ask.question}, "recorded", fields)
         return reply_of(fields)
 
-    def _trace(self, trace: str) -> Iterator[tuple[str, Recording]]:
-        place = f"{self._path} (trace {trace})"
-        spans = self._db.execute("SELECT span FROM spans WHERE trace = ? ORDER BY start, rowid", (trace,))
-        with _reading(place):
-            recording = read_trace([jsonio.loads(span) for [span] in spans])
-            if recording and (recording.case or recording.question):
-                yield place, recording
-
     def _add(self, recording: Recording, place: str) -> None:
+        suite, case = _nfc(recording.suite), _nfc(recording.case)
+        if recording.follows is not None:
+            conversation = _conversation(case, [*recording.follows, recording.question])
+            earlier = (suite, _conversation(case, recording.follows))
+            is_later_turn = self._db.execute("SELECT 1 FROM traced WHERE suite = ? AND name = ?", earlier).fetchone()
+            self._db.execute("INSERT OR IGNORE INTO traced VALUES (?,?)", (suite, conversation))
+            if recording.follows:
+                self._insert((recording.target, suite, _BY_CONVERSATION, conversation), recording, place)
+            if case and recording.follows and is_later_turn:
+                return  # it is no repeat of its case
+        name = (_BY_CASE, case) if case else (_BY_QUESTION, _normalized(recording.question))
+        self._insert((recording.target, suite, *name), recording, place)
+
+    def _insert(self, key: tuple[object, ...], recording: Recording, place: str) -> None:
         question = _normalized(recording.question)
-        key = (
-            recording.target,
-            _nfc(recording.suite),
-            bool(recording.case),
-            _nfc(recording.case) or question,
-        )
         repeat = recording.repeat or self._last_repeat(key) + 1
         turns = jsonio.dumps([(_normalized(each.question), each.fault, each.fields) for each in recording.turns])
         row = (*key, repeat, question, place, recording.fault, jsonio.dumps(recording.fields), turns)
         if not self._db.execute("INSERT OR IGNORE INTO recordings VALUES (?,?,?,?,?,?,?,?,?,?)", row).rowcount:
             query = f"SELECT place FROM recordings WHERE {_CASE} AND repeat = ?"
             [first] = self._db.execute(query, (*key, repeat)).fetchone()
-            raise ValueError(f'repeat {repeat} of "{clip(key[-1])}" is already recorded at {first}')
+            raise ValueError(f'repeat {repeat} of "{clip(recording.case or question)}" is already recorded at {first}')
 
     def _last_repeat(self, key: tuple[object, ...]) -> int:
         return self._db.execute(f"SELECT max(repeat) FROM recordings WHERE {_CASE}", key).fetchone()[0] or 0
 
     def _choose_target(self, own_name: str) -> str:
         found: list[str] = [name for [name] in self._db.execute("SELECT DISTINCT target FROM recordings")]
+        if not found and self._traces.unread:
+            return ""  # each case is DEGRADED with that reason
         if not found:
-            why = "; a trace needs message content, which is opt-in, or an evalrunner.case attribute"
-            has_spans = self._db.execute("SELECT 1 FROM spans").fetchone()
-            raise EvalError(f"{self._path} holds no recordings{why if has_spans else ''}")
+            raise EvalError(f"{self._path} holds no recordings")
         wanted = self._settings.target or (found[0] if len(found) == 1 else own_name)
         if wanted not in found:
             listed = ", ".join(f'"{name}"' for name in found)
             choose = suggest(wanted, found) if self._settings.target else "; choose one with `target`"
             raise EvalError(f'{self._path} holds recordings of {clip(listed)}, and none of "{wanted}"{choose}')
         return wanted
+
+
+def _names(ask: Ask) -> Iterator[tuple[int, str]]:
+    """What its recording may be filed under, best first. A trace may have the case's history, or only its turns."""
+    asked = [each.content for each in ask.history if each.role == "user"] + [ask.question]
+    conversations = [each for each in (asked, asked[-(ask.turn or 0) - 1 :]) if len(each) > 1]
+    for named, name, case in (
+        (_BY_CASE, _nfc(ask.case), _nfc(ask.case)),
+        (_BY_QUESTION, _normalized(ask.question), ""),
+    ):
+        yield from ((_BY_CONVERSATION, _conversation(case, questions)) for questions in conversations)
+        yield named, name
+
+
+def _conversation(case: str, questions: Sequence[str]) -> str:
+    return hashlib.sha256(jsonio.dumps([case, *map(_normalized, questions)])).hexdigest()
 
 
 def _turn(turns: list[Any], ask: Ask) -> Any:
@@ -147,6 +170,8 @@ def _reading(place: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise EvalError(f"{place}: {error}") from None
+    except RecursionError:
+        raise EvalError(f"{place}: it is nested too deeply") from None
     except KeyError as error:
         raise EvalError(f"{place}: the field {error} is missing") from None
     except (TypeError, AttributeError, OverflowError) as error:

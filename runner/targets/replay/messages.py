@@ -46,6 +46,11 @@ def fields_of(messages: Sequence[Message]) -> dict[str, Any]:
     return said | {"steps": steps}
 
 
+def answered_ids(messages: Sequence[Message]) -> list[str]:
+    """The tool calls whose results these messages bring."""
+    return [call_id for message in messages for call_id, _ in _results(message) if call_id]
+
+
 def _checked(messages: Any) -> Sequence[Message]:
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise ValueError("messages should be a list of objects")

@@ -21,6 +21,7 @@ class Recording:
     fault: str | None = None  # why there is no reply
     context: dict[str, Any] = field(default_factory=dict)  # its history, vars and asOf, which only `convert` reads
     turns: tuple["Recording", ...] = ()  # where it holds a conversation
+    follows: tuple[str, ...] | None = None  # of a trace, which is one turn: the questions that came before it
 
 
 def reply_of(fields: dict[str, Any]) -> Reply:

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces as recordings: `otlp` reads the file, `conventions` each span, and `answers` the tree."""
