@@ -45,7 +45,7 @@ def command(
         (paint(_COLOURS[line[0]], one_line(line)) if line[0] in _COLOURS else one_line(line) for line in diff),
     )
     if write:
-        last = f"Wrote {found.place.path}. Next: evalrunner run --reuse {found.run.id}"
+        last = f"Wrote {found.place.path}. Add --reuse {found.run.id} to the next run to keep its replies."
     else:
         last = "With this edit the reply passes. Nothing was written; add --write to make it."
     write_lines(sys.stdout, ["", *notes, one_line(last)])

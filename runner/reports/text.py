@@ -66,9 +66,8 @@ def _attempt(name: str, line: AttemptLine, paint: Paint) -> Iterator[str]:
 
 def _first_line(name: str, line: AttemptLine, paint: Paint) -> str:
     intent, model = (clip(value or "null", 80) for value in (line.intent, line.model))
-    details = one_line(
-        f"({line.duration_ms or 0:.0f}ms, intent={intent}, model={model}){' [reused]' if line.reused else ''}"
-    )
+    details = one_line(f"({line.duration_ms or 0:.0f}ms, intent={intent}, model={model})")
+    details += " [reused]" if line.reused else ""
     return f"{paint(_COLOURS[line.status], line.status)}: {one_line(name)} {paint('dim', details)}"
 
 

@@ -1,8 +1,10 @@
 """A run's verdict in few words: the counts, what decided it, and what to do next."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from runner.core.text import count
+from runner.reports.failure_brief import problems
 from runner.reports.overview import names_regressions
 from runner.reports.run_report import RunReport
 from runner.summary.report_data import explain
@@ -20,6 +22,8 @@ def counts(report: RunReport) -> str:
     if flaky := sum(target.figures.flaky for target in summary.targets):
         by_case.append(f"{flaky:,} both passed and failed")
     text = ", ".join(parts) + ("" if not by_case else "; by case, " if repeated else ", ") + ", ".join(by_case)
+    if reused := sum(target.figures.reused for target in summary.targets):
+        text += f"; {reused:,} reused"
     not_applied = sum(target.figures.rubrics_not_applied for target in summary.targets)
     return text + (f"; {count(not_applied, 'rubric')} not applied (no judge)" if not_applied else "")
 
@@ -44,6 +48,19 @@ def reasons(report: RunReport) -> list[str]:
 def _changes(report: RunReport) -> str:
     new = Counter({each.label: number for each, number in report.triage.counts.items() if each.is_new})
     return ", ".join(f"{count(number, 'case')} {label}" for label, number in new.most_common())
+
+
+def if_the_case_is_wrong(report: RunReport) -> Iterator[str]:
+    """What to do about the first failure if the agent is right. Only wrong rows can be accepted."""
+    if not (first := next(iter(report.examples(1)), None)):
+        return
+    if all(problem.startswith(("rows", "columns", "hint")) for problem in problems(first.line)):
+        target = ("-t", first.suite.target) if len(report.summary.targets) > 1 else ()
+        repeat = ("--repeat", str(first.line.repeat)) if report.run.plan.repeats > 1 else ()
+        case = f"{first.suite.suite.name}/{first.line.case}"
+        command = report.command("accept", report.run.id, case, *target, *repeat, needs_config=True)
+        yield f"If the reply is right: {command}"
+    yield f"To ask only the cases that you edit: --reuse {report.run.id}"
 
 
 def next_command(report: RunReport) -> str:

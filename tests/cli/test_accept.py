@@ -113,3 +113,11 @@ def test_an_edit_that_would_not_do_is_refused(cli, suite, agent, cases, reply, w
     done = cli("accept", "latest", "c", "--write")
     assert (done.returncode, suite.read_text()) == (2, text)
     assert words in done.stderr
+
+
+def test_the_summary_suggests_a_command_that_works_and_counts_what_was_reused(cli, suite):
+    cli("run")
+    summary = cli("run", "--reuse", "latest", "--format", "summary").stdout
+    assert all(words in summary for words in ("FAIL s/total (reused)", "; 2 reused", "2 of 2 replies were reused"))
+    [command] = [line.partition("evalrunner ")[2] for line in summary.splitlines() if "evalrunner accept" in line]
+    assert cli(*command.split()).returncode == 0

@@ -54,13 +54,13 @@ def yaml_span(text: str) -> Span:
 
 
 def _from_events(text: str, event: Any, next_event: Callable[[], Any]) -> Span:
-    start = event.start_mark.index
+    start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, event.end_mark.index)
+        return Span("alias", start, end)
     if isinstance(event, yaml.ScalarEvent):
-        return Span("scalar", start, start + len(text[start : event.end_mark.index].rstrip(" \r\n")), event.value)
+        return Span("scalar", start, start + len(text[start:end].rstrip(" \r\n")), event.value)
     children = []
-    while not isinstance(child := next_event(), yaml.CollectionEndEvent):
+    while type(child := next_event()) not in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
         children.append(_from_events(text, child, next_event))
     end = child.end_mark.index if event.flow_style else children[-1].end
     is_mapping = isinstance(event, yaml.MappingStartEvent)

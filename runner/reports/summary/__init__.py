@@ -101,4 +101,5 @@ def _ending(report: RunReport, screen: Screen) -> Iterator[str]:
         yield f"  and {len(others) - _MOST_REASONS:,} more; report.json lists them all"
     if decision.breaches and out:
         yield paint("dim", one_line(f"Report: {where}"))
+    yield from (paint("dim", line) for line in verdict.if_the_case_is_wrong(report))
     yield f"Next: {paint('bold', verdict.next_command(report))}"

@@ -71,7 +71,9 @@ def _in_full(report: RunReport, screen: Screen, failure: FailingCase) -> Iterato
     brief, paint = read_brief(report, failure.suite, failure.line), screen.paint
     body = screen._replace(width=screen.width - _LABEL)
     repeat = f"repeat {failure.line.repeat}" if report.run.plan.repeats > 1 else None
-    details = ", ".join(filter(None, (failure.standing.label, brief.turn, repeat)))
+    details = ", ".join(
+        filter(None, (failure.standing.label, brief.turn, repeat, "reused" if failure.line.reused else None))
+    )
     title = screen.wrap(f"FAIL {_name(report, failure)}" + (f" ({details})" if details else ""), hang=5, most=3)
     yield from (paint("red", paint("bold", line)) for line in title)
 

@@ -4,9 +4,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from runner.core import jsonio
 from runner.core.errors import EvalError, Fault
 from runner.core.sqltext import sql_of
+from runner.core.suite import Case
 from runner.core.text import clip
 from runner.loading.promptset import named, slug
 from runner.loading.table import TABLES
@@ -47,7 +50,7 @@ def read_conversations(path: Path) -> tuple[dict[str, Any], int]:
             if not all(turn.question for turn in turns):
                 unasked += 1
                 continue
-            context = recording.context | turns[0].context
+            context = _valid(recording.context | turns[0].context, place)
             notes = f"From {place}."
             if len(turns) == 1:
                 asked: dict[str, Any] = {"question": turns[0].question}
@@ -60,6 +63,16 @@ def read_conversations(path: Path) -> tuple[dict[str, Any], int]:
     if not cases:
         raise EvalError(f"{path} holds no recording with a question")
     return {"name": slug(path.name.partition(".")[0]) or "logged", "cases": named(cases.values())}, unasked
+
+
+def _valid(context: dict[str, Any], place: str) -> dict[str, Any]:
+    """Refuse what a case could not hold, or the suite would not load."""
+    try:
+        Case.model_validate({"name": "any", "question": "any", **context})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise EvalError(f"{place}: {'.'.join(map(str, first['loc']))} does not fit a case: {first['msg']}") from None
+    return context
 
 
 def _logged(recording: Recording) -> str:
