@@ -73,7 +73,7 @@ def test_collecting_asks_nothing_and_a_printed_name_selects_its_case(agent, run,
     names = run(*flags, "--collect-only", "-q").stdout.splitlines()[:4]
     assert names == ["s::case-0[a]", "s::case-0[b]", "s::case-4[b]", ""]
     assert not agent.requests and not (tmp_path / "results").exists()
-    assert run(*flags, names[2]).returncode == 0
+    assert run(*flags, "--rootdir=..", f"../{names[2]}").returncode == 0  # as it is printed below pytest's root
     assert asked(agent) == {"case-4": 1}
 
 

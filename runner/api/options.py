@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
 from pathlib import Path
+from typing import Any, cast
 
 from pydantic import TypeAdapter
 
@@ -58,7 +59,7 @@ class Options(Filters):
                 value = default
             else:
                 with checking_option(each.name):
-                    value = TypeAdapter(each.type).validate_python(_plain(value, is_list=default == ()))
+                    value = TypeAdapter(cast(Any, each.type)).validate_python(_plain(value, is_list=default == ()))
             object.__setattr__(self, each.name, value)
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EvalError("a shard is I/N, with I from 1 to N")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator
 from contextlib import chdir, closing
+from pathlib import Path
 
 import anyio
 import pytest
@@ -25,6 +26,7 @@ class EvalsPlugin:
         option = config.option
         self._options = Options(paths=option.evals, config=option.evals_config, targets=option.evals_target)
         self._folder = config.invocation_params.dir
+        self._named: list[str] = []
         self._started = False
         self._finished: FinishedRun | None = None
 
@@ -39,8 +41,10 @@ class EvalsPlugin:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Take the names of cases from the arguments, since pytest would look for files of those names."""
         arguments = session.config.args
-        self._named = [each for each in arguments if "::" in each and not each.partition("::")[0].endswith(".py")]
-        arguments[:] = [each for each in arguments if each not in self._named]
+        names = [each for each in arguments if "::" in each and not Path(each.partition("::")[0]).is_file()]
+        arguments[:] = [each for each in arguments if each not in names]
+        to_root = os.path.relpath(session.config.rootpath, self._folder) + os.sep  # pytest prints it before a name
+        self._named = [name.removeprefix(to_root) for name in names]
 
     @pytest.hookimpl(tryfirst=True)  # before -k and --lf choose among the items
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
@@ -48,7 +52,7 @@ class EvalsPlugin:
         with chdir(self._folder):
             cases = list(session.genitems(root))
         if self._named and cases:
-            names = {case: _names_of(case) for case in cases}
+            names = {case: {case.nodeid, case.nodeid.rpartition("[")[0]} for case in cases}
             if unknown := set(self._named).difference(*names.values()):
                 raise pytest.UsageError(f"not found: {min(unknown)}; a case is named SUITE::CASE[TARGET]")
             session.config.hook.pytest_deselected(items=[c for c in cases if names[c].isdisjoint(self._named)])
@@ -109,9 +113,3 @@ class EvalsPlugin:
     def _failed_gates(self) -> tuple[FailedGate, ...]:
         decision = self._finished.run.decision if self._finished else None
         return decision.breaches if decision else ()
-
-
-def _names_of(item: pytest.Item | pytest.Collector) -> set[str]:
-    """With or without its target, and also as pytest prints it in a folder below its root."""
-    names = {item.nodeid, item.config.cwd_relative_nodeid(item.nodeid)}
-    return names | {name.rpartition("[")[0] for name in names}
