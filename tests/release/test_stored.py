@@ -129,8 +129,9 @@ def test_an_export_replays_to_the_same_verdicts(release, cli, tmp_path):
 
 
 def test_the_replies_of_a_stored_run_can_be_reused(release, cli, server):
-    flags = ("--no-judge", "--reuse", "complete", *(f"--target={name}" for name in TARGETS), "--format", "json")
-    reused = printed(cli("run", *flags), 1)
-    assert all(target["reused"] for target in reused["targets"])
-    assert set(verdicts(reused)) <= set(verdicts(report(cli, "complete")))
-    assert "/ask" not in [request.path for request in server.requests]
+    stored = report(cli, "interrupted")
+    new = printed(
+        cli("run", "--reuse", "interrupted", *(f"--target={name}" for name in TARGETS), "--format", "json"), 1
+    )
+    assert [each["reused"] for each in new["targets"]] == [each["totals"]["total"] for each in stored["targets"]]
+    assert set(verdicts(stored)) < set(verdicts(new))

@@ -76,4 +76,5 @@ def test_reading_outcomes_does_not_read_the_column_that_is_stored_after_the_trac
     read = {column for _, opcode, cursor, column, *_ in program if opcode == "Column" and cursor in cursors}
     read -= {names.index("deciding_turn"), names.index("turn_ms")}  # NULL but in a conversation, and so free to read
     read -= {names.index("streamed_tokens"), names.index("inter_token_ms")}  # the same, but for a stream under load
+    read -= {names.index("reused")}  # 0 and 1 are as free, since the row's header holds them
     assert max(read) == names.index("trace") - 1
