@@ -1,6 +1,6 @@
 """One call to a model, in whichever dialect its provider speaks."""
 
-from collections.abc import AsyncIterator, Sized
+from collections.abc import AsyncIterator, Mapping, Sized
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -47,6 +47,9 @@ class Model:
         self._cap = settings.output_cap
         self._cap_field = settings.cap_param or self._dialect.cap_field(settings)
         self._params = {name: value for name, value in settings.params.items() if name != settings.cap_param}
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Model":
+        return Model(self._settings, self._client.with_headers(headers))
 
     async def complete(self, prompt: Prompt, call_stats: CallStats) -> Completion:
         """Get the model's next turn within its limits and retries, or raise `Fault`. Usage is added to `call_stats`."""

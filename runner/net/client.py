@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -82,6 +83,12 @@ class Client:
         self._pool = pool
         self._limiter = limiter
         self._caller = Caller(settings, limiter)
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Client":
+        """A client on the same connections and limits, which sends these headers in place of any of the same name."""
+        other = copy(self)
+        other._headers = transport.request_headers(self._url, {**self._headers, **headers})
+        return other
 
     async def call(self, request: Request, read: Reader[T], call_stats: CallStats | None = None) -> T:
         """Send a request until `read` makes a value of the response, or raise `Fault`.

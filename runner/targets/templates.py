@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationInfo, field_validator
 
-from runner.core.config import TargetConfig
+from runner.core.config import EndpointConfig, TargetConfig
 from runner.core.reply import Ask
 from runner.core.template import look_up, placeholders
 from runner.core.text import suggest
@@ -29,6 +29,17 @@ class TemplatedConfig(TargetConfig):
         for name in placeholders(value) if info.field_name in cls.TEMPLATES else ():
             check_placeholder(name, info.data)
         return value
+
+
+class FixedHeadersConfig(EndpointConfig):
+    """A service whose login belongs to no case, so that no placeholder could be filled for it."""
+
+    @field_validator("headers")
+    @classmethod
+    def _refuse_placeholders(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name in placeholders(headers):
+            raise ValueError(f"{{{{{name}}}}} cannot be filled, since this target's login belongs to no case")
+        return headers
 
 
 def check_placeholder(name: str, settings: Mapping[str, Any]) -> None:

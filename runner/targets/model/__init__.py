@@ -11,9 +11,11 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 from runner.core.config import ProviderConfig, TargetConfig
 from runner.core.reply import Target
 from runner.core.spec import Spec
+from runner.core.template import placeholders
 from runner.core.text import suggest
 from runner.loading.variables import has_variable
 from runner.targets import TargetContext
+from runner.targets.templates import check_placeholder
 
 TOOLS = ("search_fields", "describe_table", "run_sql", "make_chart", "answer", "refuse")
 
@@ -24,6 +26,8 @@ class TextFile(Spec):
 
 class ModelConfig(ProviderConfig, TargetConfig):
     """A model as a target: one plain call, or with a `warehouse` the tool-using analyst."""
+
+    TEMPLATES = ("headers",)
 
     system_prompt: str | TextFile | None = None
     warehouse: str | None = None
@@ -37,6 +41,12 @@ class ModelConfig(ProviderConfig, TargetConfig):
     def _analyst_has_a_warehouse(self) -> Self:
         if self.warehouse is None and (self.semantic_model or self.tool_descriptions):
             raise ValueError("semanticModel and toolDescriptions are for the analyst, which needs a warehouse too")
+        return self
+
+    @model_validator(mode="after")
+    def _check_placeholders(self) -> Self:
+        for name in placeholders(self.headers):
+            check_placeholder(name, {"params": self.params})
         return self
 
     @field_validator("tool_descriptions")

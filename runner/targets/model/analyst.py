@@ -15,7 +15,7 @@ from runner.core.text import clip, count
 from runner.llm import Call, Completion, ContextOverflow, Message, Model, Prompt, ToolResult
 from runner.targets.model import ModelConfig
 from runner.targets.model.catalog import SchemaCatalog, not_in_schema
-from runner.targets.model.conversation import first_turns, system_text, to_reply
+from runner.targets.model.conversation import first_turns, model_for, system_text, to_reply
 from runner.targets.model.prompt_texts import PromptTexts
 from runner.targets.model.tools import FINAL_TOOLS, FinalAnswer, ToolRunner, tool_definitions
 from runner.warehouse import SqlError, Warehouse
@@ -67,7 +67,8 @@ class Analyst:
         system = system_text(self._prompt.system if ask.as_of else today, ask)
         prompt = replace(self._prompt, system=system, turns=first_turns(ask))
         tool_runner = ToolRunner(self._settings, self._warehouse, self._catalog, ask.as_of)
-        return await AgentLoop(self._settings, self._model, prompt, tool_runner).run(ask.call_stats)
+        model = model_for(ask, self._model, self._settings)
+        return await AgentLoop(self._settings, model, prompt, tool_runner).run(ask.call_stats)
 
 
 class AgentLoop:

@@ -3,10 +3,18 @@
 from runner.core.errors import Fault
 from runner.core.reply import Ask, Reply, Step
 from runner.core.suite import Turn
-from runner.core.template import fill_known
+from runner.core.template import fill, fill_known, placeholders
 from runner.core.text import clip
-from runner.llm import Completion, Message
+from runner.llm import Completion, Message, Model
 from runner.targets.model import ModelConfig
+from runner.targets.templates import placeholder_values
+
+
+def model_for(ask: Ask, model: Model, settings: ModelConfig) -> Model:
+    """The model with this question's values in its headers."""
+    if not any(placeholders(settings.headers)):
+        return model
+    return model.with_headers(fill(settings.headers, placeholder_values(ask, settings.params), "header"))
 
 
 def first_turns(ask: Ask) -> list[Message]:

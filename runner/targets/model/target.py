@@ -9,7 +9,7 @@ from runner.core.reply import Ask, Reply, Step, Target
 from runner.llm import Model, Prompt, open_model
 from runner.targets import TargetContext
 from runner.targets.model import ModelConfig
-from runner.targets.model.conversation import first_turns, system_text, to_reply
+from runner.targets.model.conversation import first_turns, model_for, system_text, to_reply
 from runner.targets.model.prompt_texts import read_texts
 
 
@@ -33,6 +33,6 @@ class PlainTarget:
 
     async def ask(self, ask: Ask) -> Reply:
         prompt = Prompt(first_turns(ask), system_text(self._system, ask))
-        completion = await self._model.complete(prompt, ask.call_stats)
+        completion = await model_for(ask, self._model, self._settings).complete(prompt, ask.call_stats)
         steps = tuple(Step(call.name, call.arguments) for call in completion.calls)  # tools from `params`; none is run
         return to_reply(completion, steps, self._settings)

@@ -9,6 +9,7 @@ from runner.core.config import EndpointConfig, Limits, TargetConfig
 from runner.core.reply import Target
 from runner.core.spec import Seconds
 from runner.targets import TargetContext
+from runner.targets.templates import FixedHeadersConfig
 
 
 class OmniLimits(Limits):
@@ -18,7 +19,7 @@ class OmniLimits(Limits):
     requests_per_minute: PositiveFloat | None = 60
 
 
-class OmniConfig(EndpointConfig, TargetConfig):
+class OmniConfig(FixedHeadersConfig, TargetConfig):
     OPERATIONAL = EndpointConfig.OPERATIONAL | {"pollInterval"}
     RUNS_QUERIES = True
     REPORTS_INTENT = False

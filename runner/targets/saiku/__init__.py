@@ -5,9 +5,10 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from runner.core.config import EndpointConfig, Limits, TargetConfig
+from runner.core.config import Limits, TargetConfig
 from runner.core.reply import Target
 from runner.targets import TargetContext
+from runner.targets.templates import FixedHeadersConfig
 
 
 class SaikuLimits(Limits):
@@ -16,7 +17,7 @@ class SaikuLimits(Limits):
     requests_per_minute: PositiveFloat | None = 30
 
 
-class SaikuConfig(EndpointConfig, TargetConfig):
+class SaikuConfig(FixedHeadersConfig, TargetConfig):
     RUNS_QUERIES = True
     NEEDS_CUBE = True
 
