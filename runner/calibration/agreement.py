@@ -11,7 +11,7 @@ from runner.core.outcome import Result
 from runner.core.rubric import overall
 from runner.core.run import Run
 from runner.stats.intervals import Interval, wilson
-from runner.store import cases, labels, runs, work
+from runner.store import cases, labels, work
 from runner.store.database import Database
 from runner.store.labels import Label
 
@@ -118,7 +118,7 @@ def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | Non
 def _labels(db: Database, run: Run) -> Iterator[tuple[Result, Label]]:
     """A rescore has the replies of its source, so the labels on those hold for it too, unless it has its own."""
     seen = set()
-    for ancestor in _lineage(db, run):
+    for ancestor in labels.lineage(db, run):
         for old, label in labels.of(db, ancestor):
             key = (old.suite, old.case, old.target, old.repeat)
             if key not in seen and cases.id_of(db, run, old.suite, old.case) is not None:
@@ -126,9 +126,3 @@ def _labels(db: Database, run: Run) -> Iterator[tuple[Result, Label]]:
                 result, _ = work.earlier(db, run, *key)
                 if result and not result.awaits_judge:
                     yield result, label
-
-
-def _lineage(db: Database, run: Run) -> Iterator[Run]:
-    yield run
-    while run.plan.source and runs.exists(db, run.plan.source):
-        yield (run := runs.find(db, run.plan.source))

@@ -16,7 +16,6 @@ from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
 from runner.gates.candidates import decide_candidates
 from runner.reports import side_by_side
-from runner.reports.side_by_side import column
 from runner.store.database import Database, connect
 
 _WRITERS = {"text": comparison.write_text, "markdown": comparison.write_markdown, "json": comparison_json.write}
@@ -58,7 +57,7 @@ def command(
         pairs = sides.pairs(store, base, refs[1:])
         decision = decide_candidates(store, pairs, baseline_rule, margin, flags) if baseline_rule else None
         if case:
-            columns = [(column(store, left, case), column(store, right, case)) for left, right in pairs]
+            columns = [side_by_side.columns(store, left, right, case) for left, right in pairs]
             side_by_side.write(columns, format, sys.stdout)
         else:
             _WRITERS[format](compare(pairs, margin), decision, sys.stdout)

@@ -2,6 +2,7 @@
 
 import re
 
+from runner.core.quotes import fold_quote
 from runner.core.reply import Reply
 from runner.core.transcript import TraceStep, as_text, trace_steps
 from runner.judge.earlier_turns import QUESTION
@@ -17,8 +18,6 @@ _BOILERPLATE = frozenset(
     | {"rows", "columns", "result", "results", "status", "ok", "success"}
 )
 _SPACED = "0-9A-Za-z\u00c0-\u052f"  # the letters of scripts that put spaces between words
-_ESCAPE = re.compile(r"((?:\\+u[0-9a-fA-F]{4})+)|\\+([\"/nrtbf]?)")  # a run of backslashes is JSON within JSON
-_LOOSE_SPACE = re.compile(r" (?:(?!\w)|(?<!\w ))")
 
 
 class QuoteIndex:
@@ -37,7 +36,7 @@ class QuoteIndex:
             return "it cites no step and quote"
         if step not in self._steps:
             return f"there is no step {step}"
-        sought = _fold(quote).strip('"')
+        sought = fold_quote(quote).strip('"')
         found = [text for text in self._texts(step) if sought in text]
         if not found:
             return f"the quote is not in step {step}"
@@ -48,13 +47,13 @@ class QuoteIndex:
         return None
 
     def holds(self, text: str) -> bool:
-        sought = _fold(text)
+        sought = fold_quote(text)
         return any(sought in part for step in self._steps for part in self._texts(step))
 
     def _texts(self, number: int) -> list[str]:
         if number not in self._folded:
             step = self._steps[number]
-            self._folded[number] = [_fold(as_text(part)) for part in (step.tool or "", *step.parts.values())]
+            self._folded[number] = [fold_quote(as_text(part)) for part in (step.tool or "", *step.parts.values())]
         return self._folded[number]
 
 
@@ -90,15 +89,3 @@ def _is_meaningful(quote: str, text: str) -> bool:
     start = f"(?<![{_SPACED}])" if re.match(f"[{_SPACED}]", quote[0]) else ""
     end = f"(?![{_SPACED}])" if re.match(f"[{_SPACED}]", quote[-1]) else ""
     return letters >= PHRASE or re.search(start + re.escape(quote) + end, text) is not None
-
-
-def _fold(text: str) -> str:
-    """Undo JSON's escapes, drop other backslashes, and keep white space only as one space between two words."""
-    return _LOOSE_SPACE.sub("", " ".join(_ESCAPE.sub(_unescape, text).replace("\b", " ").split()))
-
-
-def _unescape(found: re.Match[str]) -> str:
-    code_units, letter = found.groups()
-    if code_units:
-        return bytes.fromhex(re.sub(r"\\+u", "", code_units)).decode("utf-16-be", "replace")
-    return " " if letter.isalpha() else letter

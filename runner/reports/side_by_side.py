@@ -4,7 +4,7 @@ import html
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from statistics import mode
 from typing import Any, NamedTuple, TextIO
 
@@ -12,10 +12,12 @@ from runner.compare.sides import Side
 from runner.core import jsonio
 from runner.core.conversation import deciding_turn
 from runner.core.errors import EvalError
-from runner.core.outcome import Result
+from runner.core.outcome import Outcome, Result
 from runner.core.text import one_line, printable
+from runner.core.transcript import trace_steps
 from runner.render import layout, numbers, trace
 from runner.render.trace import Section
+from runner.reports.alignment import paired_steps
 from runner.reports.turns import ListedTurn, listed_turns
 from runner.store import cases, lookup, results
 from runner.store.database import Database
@@ -28,23 +30,61 @@ class SideColumn(NamedTuple):
     side: Side
     question: str
     result: Result
-    attempts: int
-    passed: int
+    repeats: Sequence[Outcome]
     turns: Sequence[ListedTurn] = ()
 
+    @property
+    def attempts(self) -> int:
+        return sum(not each.confirming for each in self.repeats)
 
-def column(db: Database, side: Side, name: str) -> SideColumn:
-    """Picks a typical repeat: the first with the most common status."""
+    @property
+    def passed(self) -> int:
+        return sum(each.status == "PASS" and not each.confirming for each in self.repeats)
+
+
+def columns(
+    db: Database, base: Side, candidate: Side, name: str, repeats: tuple[int | None, int | None] = (None, None)
+) -> tuple[SideColumn, SideColumn]:
+    """Where no repeat is named, those that show the change: a pass of the side that did better, beside a failure."""
+    every = _repeats(db, base, name), _repeats(db, candidate, name)
+    before, after = (_choices(*each) for each in zip((base, candidate), every, repeats, strict=True))
+    wanted: tuple[str | None, str | None] = None, None
+    if (rates := (_pass_rate(before), _pass_rate(after)))[0] != rates[1]:
+        wanted = ("PASS", "FAIL") if rates[0] > rates[1] else ("FAIL", "PASS")
+    return (
+        _column(db, base, _typical(before, wanted[0]), every[0]),
+        _column(db, candidate, _typical(after, wanted[1]), every[1]),
+    )
+
+
+def _repeats(db: Database, side: Side, name: str) -> list[Outcome]:
     if side.run is None:
         raise EvalError(f"a report.json holds no traces; name run {side.run_id} in its database instead")
-    case_id = lookup.find_case(db, side.run, name)
-    attempts = [each for each in results.attempts(db, side.run, case_id, side.target) if not each.outcome.confirming]
-    if not attempts:
-        raise EvalError(f'{side.name} has no result for "{name}" yet')
-    statuses = [each.outcome.status for each in attempts]
-    case, result = cases.get(db, side.run, case_id), attempts[statuses.index(mode(statuses))]
-    question = deciding_turn(case, result).case.question
-    return SideColumn(side, question, result, len(attempts), statuses.count("PASS"), listed_turns(case, result))
+    return lookup.outcomes(db, side.run, lookup.ResultName(name, side.target))
+
+
+def _choices(side: Side, outcomes: list[Outcome], repeat: int | None) -> list[Outcome]:
+    found = [each for each in outcomes if (each.repeat == repeat if repeat else not each.confirming)]
+    if not found:
+        raise EvalError(f'{side.name} has no result for repeat {repeat or 1} of "{outcomes[0].case}"')
+    return found
+
+
+def _pass_rate(outcomes: list[Outcome]) -> float:
+    statuses = [each.status for each in outcomes]
+    return statuses.count("PASS") / (statuses.count("PASS") + statuses.count("FAIL") or 1)
+
+
+def _typical(outcomes: list[Outcome], wanted: str | None) -> Outcome:
+    """The first with the wanted status, or else with the most common one."""
+    statuses: list[str] = [each.status for each in outcomes]
+    return outcomes[statuses.index(wanted if wanted and wanted in statuses else mode(statuses))]
+
+
+def _column(db: Database, side: Side, outcome: Outcome, repeats: list[Outcome]) -> SideColumn:
+    assert side.run
+    case, result = cases.get(db, side.run, outcome.case_id), results.result(db, side.run, outcome)
+    return SideColumn(side, deciding_turn(case, result).case.question, result, repeats, listed_turns(case, result))
 
 
 def write(pairs: Sequence[tuple[SideColumn, SideColumn]], format: str, stream: TextIO) -> None:
@@ -61,16 +101,33 @@ def _rows(base: SideColumn, candidate: SideColumn) -> Iterator[tuple[Section, Se
     yield Section("Base", base.side.name), Section("Candidate", candidate.side.name)
     yield Section("Question", base.question), Section("Question", candidate.question)
     yield _verdict(base), _verdict(candidate)
-    for left, right in zip_longest(_steps(base), _steps(candidate), fillvalue=()):
-        yield from zip_longest(left, right, fillvalue=_NOTHING)
+    if not (base.turns or candidate.turns):
+        yield from _paired(base.result, candidate.result)
+    elif len(base.turns) != len(candidate.turns):
+        yield from zip_longest(chain(*_steps(base)), chain(*_steps(candidate)), fillvalue=_NOTHING)
+    else:
+        for turns in zip(base.turns, candidate.turns, strict=True):
+            yield _turn_heading(turns[0]), _turn_heading(turns[1])
+            yield from _paired(*(turn.result if turn.asked else None for turn in turns))
+
+
+def _paired(left: Result | None, right: Result | None) -> Iterator[tuple[Section, Section]]:
+    ones, others = (list(trace.steps(result)) if result else [] for result in (left, right))
+    if not (left and right and left.trace.reply and right.trace.reply):
+        yield from zip_longest(ones, others, fillvalue=_NOTHING)
+        return
+    for one, other in paired_steps(list(trace_steps(left.trace.reply)), list(trace_steps(right.trace.reply))):
+        yield ones[one.number - 1] if one else _NOTHING, others[other.number - 1] if other else _NOTHING
+
+
+def _turn_heading(turn: ListedTurn) -> Section:
+    return Section(f"{turn.title}: {turn.standing}", turn.case.question)
 
 
 def _steps(column: SideColumn, limit: int | None = trace.LIMIT) -> list[list[Section]]:
-    """The steps of each turn, so that every turn starts level on the two sides."""
+    """The steps of each turn."""
     return [
-        [Section(f"{turn.title}: {turn.standing}", turn.case.question)]
-        + (list(trace.steps(turn.result, limit)) if turn.asked else [])
-        for turn in column.turns
+        [_turn_heading(turn)] + (list(trace.steps(turn.result, limit)) if turn.asked else []) for turn in column.turns
     ] or [list(trace.steps(column.result, limit))]
 
 

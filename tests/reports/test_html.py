@@ -72,7 +72,7 @@ def test_rows_are_paired_as_scoring_pairs_them():
     expected = [{"region": "EMEA", "revenue": 10}, {"region": "APAC", "revenue": 20}]
     actual = [{"Revenue": 20.0, "Region": "APAC", "n": 1}, {"Revenue": 11, "Region": "EMEA", "n": 1}]
     pairs = row_diff_view(case, expected, actual, 50)
-    assert (pairs.actual_columns, pairs.differing) == (["Region", "Revenue", "n"], 1)
+    assert ([column.actual for column in pairs.columns], pairs.differing) == (["Region", "Revenue", "n"], 1)
     assert [marks(line.actual) for line in pairs.lines] == [
         [("EMEA", ""), ("11", "wrong"), ("1", "")],
         [("APAC", ""), ("20.0", ""), ("1", "")],

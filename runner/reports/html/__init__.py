@@ -1,31 +1,36 @@
 """A run as one self-contained HTML file, whose size is bounded however large the run."""
 
+import shlex
+import time
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import islice
 from typing import TextIO
 
 from jinja2 import Template
 from markupsafe import Markup
 
-from runner.core.outcome import Status
+from runner.core.outcome import Outcome
 from runner.reports import run_summary
 from runner.reports.html import causes
 from runner.reports.html.overview import overview
 from runner.reports.html.result_view import REPORT_LIMITS, ResultView
+from runner.reports.html.selection import worst_first
 from runner.reports.html.templating import environment, stylesheet
-from runner.store import browsing, cases, results
-from runner.store.browsing import Cursor, ListedResult, ResultFilter
+from runner.reports.triage import Triage
+from runner.store import cases, explanations, results
+from runner.store.browsing import ListedResult
 from runner.summary.report_data import ReportData
 
 MOST_TRACES = 100
 MOST_TRACE_BYTES = 3_000_000
+MOST_TRACE_SECONDS = 3  # of this thread's own time, since every run writes the file and a trace may be huge
 MOST_LISTED = 1000
 
 
 def write(report: ReportData, stream: TextIO) -> None:
     templates = environment()
-    is_load = report.run.mode == "load"
-    listed = [] if is_load else list(islice(_worst_first(report), MOST_LISTED))
+    triage = None if report.run.mode == "load" else Triage(report)
+    listed = list(islice(worst_first(report, triage, MOST_LISTED), MOST_LISTED)) if triage else []
     page = templates.get_template("report.html").render(
         overview(run_summary.of(report)),
         run=report.run,
@@ -33,35 +38,34 @@ def write(report: ReportData, stream: TextIO) -> None:
         causes=causes.ranking(report.db, report.run, report.summary.totals.failed),
         listed=listed,
         explained=causes.of_listed(report.db, report.run, listed),
-        traces=list(_traces(report, listed, templates.get_template("collapsed_result.html"))),
+        traces=list(_traces(report, triage, listed, templates.get_template("collapsed_result.html"))) if triage else [],
     )
     # As ASCII, it reads the same whatever encoding a console or a shell's redirection gives it.
     stream.write(page.encode("ascii", "xmlcharrefreplace").decode() + "\n")
 
 
-def _worst_first(report: ReportData) -> Iterator[ListedResult]:
-    """Regression suites come before quality-gap suites, so that known failures cannot fill the list."""
-    entries = sorted(report.summary.entries, key=lambda each: each.suite.kind == "quality-gap")
-    counters: dict[Status, str] = {"FAIL": "failed", "DEGRADED": "degraded", "SKIPPED": "skipped", "PASS": "passed"}
-    for status, counter in counters.items():
-        for each in entries:
-            if getattr(each.figures.totals, counter):
-                result_filter = ResultFilter(status=status, suite=each.suite.name, target=each.target)
-                found = browsing.page(report.db, report.run, result_filter, Cursor(), MOST_LISTED)
-                yield from (one for one in found if not one.outcome.confirming)
-
-
-def _traces(report: ReportData, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
-    """Consecutive repeats with the same mismatches are shown once."""
-    problems = (each for each in listed if each.outcome.status in ("FAIL", "DEGRADED"))
-    alike = groupby(problems, lambda each: (each.outcome.case_id, each.outcome.target, each.outcome.mismatches))
-    left = MOST_TRACE_BYTES
-    for number, first in enumerate(islice((next(group) for _, group in alike), MOST_TRACES), 1):
-        case = cases.get(report.db, report.run, first.outcome.case_id)
-        view = ResultView(
-            case, results.result(report.db, report.run, first.outcome), REPORT_LIMITS, f"trace-{number}-step"
+def _traces(report: ReportData, triage: Triage, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
+    """Repeats with the same mismatches are shown once."""
+    db, run = report.db, report.run
+    distinct: dict[object, Outcome] = {}
+    for outcome in (each.outcome for each in listed if each.outcome.status in ("FAIL", "DEGRADED")):
+        distinct.setdefault((outcome.case_id, outcome.target, outcome.mismatches), outcome)
+    suites = {(each.suite.name, each.target): each for each in report.summary.entries}
+    left, deadline = MOST_TRACE_BYTES, time.thread_time() + MOST_TRACE_SECONDS
+    for number, outcome in enumerate(islice(distinct.values(), MOST_TRACES), 1):
+        case, result = cases.get(db, run, outcome.case_id), results.result(db, run, outcome)
+        view = ResultView(case, result, REPORT_LIMITS, f"trace-{number}-step", explanations.get(db, run, outcome))
+        standing = (
+            outcome.status == "FAIL" and triage.standing(suites[outcome.suite, outcome.target], outcome.case).label
         )
-        text = template.render(view=view, run=report.run)
+        text = template.render(view=view, run=run, standing=standing, command=_show_command(report, outcome))
         if (size := len(text.encode("ascii", "xmlcharrefreplace"))) <= left:
             left -= size
             yield Markup(text)
+        if time.thread_time() > deadline:
+            return
+
+
+def _show_command(report: ReportData, outcome: Outcome) -> str:
+    name = [report.run.id, f"{outcome.suite}/{outcome.case}", "-t", outcome.target, "--repeat", str(outcome.repeat)]
+    return shlex.join(["evalrunner", "show", *name, "--full"])

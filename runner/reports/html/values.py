@@ -1,28 +1,29 @@
-"""Whatever an agent or a tool wrote, as text, a table or named parts, within a budget of characters."""
+"""Whatever an agent or a tool wrote, as text, a table or named parts, within a budget of characters.
+
+Quotes and differences are found in the whole value, and they decide what is kept when it is shortened.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+import unicodedata
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from runner.core import jsonio
 from runner.core.transcript import as_text, shorten
+from runner.reports.alignment import canonical, stretches
+from runner.reports.html import marks
+from runner.reports.html.excerpts import TextSpan, excerpt
 
 MOST_COLUMNS = 40
 WIDEST_CELL = 200
+UNCOMPARED = object()  # as a counterpart: the value is shown by itself
+ABSENT = object()  # as a value or a counterpart: that side has no such cell, field or part
+
 _CELL_MARKUP = 8  # characters that a cell's HTML counts against the limit
 _MOST_FIELDS = 30
 _SQL = re.compile(r"\s*(select\s.*\b(from|on)\b|with\s.*\bas\s*\()", re.IGNORECASE | re.DOTALL)
-_SQL_WORD = re.compile(
-    r"'[^']*'|\"[^\"]*\"|\b(select|from|where|(?:group|order|partition) by|having|limit|(?:left |inner )?join|on|as|and"
-    r"|or|not|in|between|like|with|union|case|when|then|else|end|distinct|over|desc|asc)\b",
-    re.IGNORECASE,
-)
-
-
-class TextSpan(NamedTuple):
-    text: str
-    role: Literal["", "quoted", "keyword", "changed"] = ""
+_EASILY_MISREAD = re.compile(r"\A(null|true|false|)\Z|\A | \Z")
 
 
 class TextView(NamedTuple):
@@ -31,15 +32,20 @@ class TextView(NamedTuple):
 
 
 class CellView(NamedTuple):
-    text: str
-    numeric: bool = False
-    mark: Literal["", "wrong", "wanted", "quoted", "changed"] = ""
+    spans: list[TextSpan]
+    kind: Literal["text", "num", "literal"] = "text"  # a literal is null, true, false or the absence of a cell
+    mark: Literal["", "wrong", "wanted"] = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(span.text for span in self.spans)
 
 
 class TableView(NamedTuple):
     columns: list[str]
-    rows: list[list[CellView]]
+    rows: dict[int, list[CellView]]  # by position, from 0 as in a mismatch's path
     more_rows: int
+    more_changed: int  # of the rows left out
     kind: Literal["table"] = "table"
 
 
@@ -51,91 +57,155 @@ class FieldsView(NamedTuple):
 ValueView = TextView | TableView | FieldsView
 
 
-def show(value: Any, limit: int, quotes: Sequence[str] = (), depth: int = 2) -> ValueView:
-    """`quotes` are what a judge cited, and are marked where they stand word for word."""
-    value = _parsed(value)
-    if isinstance(value, list | tuple) and (table := _table(value, limit, quotes)):
+def show(value: Any, limit: int, quotes: Sequence[str] = (), other: Any = UNCOMPARED, depth: int = 2) -> ValueView:
+    """`quotes` are what a judge cited, and `other` is the value's counterpart in another trace."""
+    parsed, counterpart = _parsed(value, quotes), _parsed(other)
+    if parsed is not value and value != other and _same(parsed, counterpart):  # only how it was written differs
+        return show_text(value, limit, quotes, other)
+    if isinstance(parsed, list | tuple) and (table := _table(parsed, limit, quotes, counterpart)):
         return table
-    if isinstance(value, dict) and depth and 0 < len(value) <= _MOST_FIELDS:
-        return _fields(value, limit, quotes, depth)
-    text = shorten(as_text(value), limit)
-    is_sql = isinstance(value, str) and bool(_SQL.match(text[:2000]))
-    is_code = is_sql or isinstance(value, dict | list | tuple)
-    return TextView(list(_spans(text.strip("\n"), quotes, is_sql)), "code" if is_code else "prose")
+    if isinstance(parsed, dict) and depth and 0 < len(parsed) <= _MOST_FIELDS:
+        return _fields(parsed, limit, quotes, counterpart, depth)
+    return show_text(parsed, limit, quotes, counterpart)
 
 
-def show_sql(sql: str, limit: int) -> TextView:
-    """For text that is known to be SQL, whatever it looks like."""
-    return TextView(list(_keywords(shorten(sql, limit).strip("\n"))), "code")
+def show_text(
+    value: Any, limit: int, quotes: Sequence[str] = (), other: Any = UNCOMPARED, *, is_sql: bool = False
+) -> TextView:
+    """`is_sql` is for text that is known to be SQL, whatever it looks like."""
+    is_sql = is_sql or (isinstance(value, str) and bool(_SQL.match(value[:2000])))
+    text, other_text = (each.strip("\n") for each in _texts(value, other))
+    spans = excerpt(text, limit, _marks(text, quotes, None if other is UNCOMPARED else other_text), is_sql=is_sql)
+    return TextView(spans, "code" if is_sql or isinstance(value, dict | list | tuple) else "prose")
 
 
-def cell(value: Any, limit: int = WIDEST_CELL) -> CellView:
-    return CellView(shorten(as_text(value), limit), isinstance(value, int | float) and not isinstance(value, bool))
+def cell(value: Any, limit: int = WIDEST_CELL, quotes: Sequence[str] = (), other: Any = UNCOMPARED) -> CellView:
+    text, other_text = _texts(value, other)
+    if value is ABSENT:
+        return CellView([TextSpan("(absent)", "" if other in (UNCOMPARED, ABSENT) else "changed")], "literal")
+    if text is value and _EASILY_MISREAD.search(text):
+        text, other_text = _literal(value), _literal(other)
+    spans = excerpt(text, limit, _marks(text, quotes, None if other is UNCOMPARED else other_text))
+    if value is None or isinstance(value, bool):
+        return CellView(spans, "literal")
+    return CellView(spans, "num" if isinstance(value, int | float) else "text")
 
 
-def _parsed(value: Any) -> Any:
-    """Tools often return their JSON as text."""
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        try:
-            return jsonio.loads(value)
-        except ValueError:
-            return value
-    return value
+def heading(name: str) -> str:
+    return shorten(name, WIDEST_CELL)
 
 
-def _fields(value: dict[str, Any], limit: int, quotes: Sequence[str], depth: int) -> FieldsView:
+def _marks(text: str, quotes: Sequence[str], other: str | None) -> list[marks.Mark]:
+    return [*marks.quoted(text, quotes), *(() if other is None else marks.changed(text, other))]
+
+
+def _texts(value: Any, other: Any) -> tuple[str, str]:
+    """Values that differ but would look alike are written as JSON, which shows their types and their spaces."""
+    text, other_text = ("" if each is UNCOMPARED or each is ABSENT else as_text(each) for each in (value, other))
+    if other is UNCOMPARED or _same(value, other) or max(len(text), len(other_text)) > WIDEST_CELL:
+        return text, other_text
+    return (_literal(value), _literal(other)) if _visible(text) == _visible(other_text) else (text, other_text)
+
+
+def _visible(text: str) -> str:
+    return "".join(each for each in unicodedata.normalize("NFC", text) if not _is_blank(each))
+
+
+def _is_blank(character: str) -> bool:
+    return character.isspace() or unicodedata.category(character) == "Cf"
+
+
+def _literal(value: Any) -> str:
+    text = "" if value is UNCOMPARED or value is ABSENT else jsonio.dumps(value).decode()
+    return "".join(ascii(each)[1:-1] if _is_blank(each) or unicodedata.combining(each) else each for each in text)
+
+
+def _same(value: Any, other: Any) -> bool:
+    return other is not UNCOMPARED and value == other and canonical(value) == canonical(other)
+
+
+def _parsed(value: Any, quotes: Sequence[str] = ()) -> Any:
+    """Tools often return their JSON as text. It stays text if parsing would respell what was quoted."""
+    if not (isinstance(value, str) and value.startswith(("{", "["))):
+        return value
+    try:
+        parsed = jsonio.loads(value)
+    except ValueError:
+        return value
+    respelt = any(marks.quoted(value, [each]) and not marks.quoted(as_text(parsed), [each]) for each in quotes)
+    return value if respelt else parsed
+
+
+def member(container: Any, name: str) -> Any:
+    """The counterpart of one field, from the counterpart of its mapping."""
+    if container is UNCOMPARED:
+        return UNCOMPARED
+    return container.get(name, ABSENT) if isinstance(container, dict) else ABSENT
+
+
+def _fields(value: dict[str, Any], limit: int, quotes: Sequence[str], other: Any, depth: int) -> FieldsView:
     """The limit is split evenly among the long fields. Short fields are shown whole."""
-    if _is_columnar(value):
-        rows = [dict(zip(value["columns"], row, strict=True)) for row in value["rows"]]
-        value = {name: rows if name == "rows" else part for name, part in value.items() if name != "columns"}
     long = sum(len(as_text(part)) > limit // len(value) for part in value.values())
     share = limit // max(long, 1)
-    return FieldsView([(cell(name).text, show(part, share, quotes, depth - 1)) for name, part in value.items()])
+    pieces, records = marks.quoted_members(value, quotes), _records(value)
+    parts: list[tuple[str, ValueView]] = []
+    for at, (name, part) in enumerate(value.items()):
+        own, counterpart = pieces.get(at, ()), member(other, name)
+        table = None
+        if records and name == "rows":
+            table = _table(records, share, own, _records(other) or counterpart, written=part)
+        if not (records and name == "columns" and not own and len(part) <= MOST_COLUMNS):
+            parts.append((heading(name), table or show(part, share, own, counterpart, depth - 1)))
+    return FieldsView(parts)
 
 
-def _is_columnar(value: dict[str, Any]) -> bool:
-    columns, rows = value.get("columns"), value.get("rows")
-    return bool(
-        isinstance(columns, list)
-        and len({name for name in columns if isinstance(name, str)}) == len(columns)
-        and isinstance(rows, list)
-        and rows
-        and all(isinstance(row, list) and len(row) == len(columns) for row in rows)
-    )
+def _records(value: Any) -> list[dict[str, Any]] | None:
+    """The rows of a result that gives its `columns` once, and each of its `rows` as a list."""
+    columns, rows = member(value, "columns"), member(value, "rows")
+    if not (isinstance(columns, list) and isinstance(rows, list)):
+        return None
+    named = len({name for name in columns if isinstance(name, str)}) == len(columns) > 0
+    if not (named and all(isinstance(row, list) and len(row) == len(columns) for row in rows)):
+        return None
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def _table(rows: Sequence[Any], limit: int, quotes: Sequence[str]) -> TableView | None:
-    """None unless a table would show the rows faithfully."""
+def _table(
+    rows: Sequence[Any], limit: int, quotes: Sequence[str], other: Any, written: Sequence[Any] = ()
+) -> TableView | None:
+    """None unless a table would show the rows faithfully. `written` is the form in which the judge saw them."""
     if not all(isinstance(row, dict) for row in rows):
         return None
-    columns = list(dict.fromkeys(chain.from_iterable(islice(rows, limit // _CELL_MARKUP))))
+    columns = list(dict.fromkeys(chain.from_iterable(rows)))
     if not 0 < len(columns) <= MOST_COLUMNS:
         return None
-    shown: list[list[CellView]] = []
-    left = limit
-    for row in rows:
-        cells = [cell(row.get(column, ""), max(WIDEST_CELL, limit // 20)) for column in columns]
+    written = written or rows
+    quoted, changed = marks.quoted_members(written, quotes), _changed_rows(rows, other)
+    shown: dict[int, list[CellView]] = {}
+    left, widest = limit, max(WIDEST_CELL, limit // 20)
+    for at in chain(quoted, changed, range(len(rows))):
+        if at in shown:
+            continue
+        row, counterpart = rows[at], changed.get(at, UNCOMPARED)
+        pieces = {list(row)[n]: own for n, own in marks.quoted_members(written[at], quoted.get(at, ())).items()}
+        cells = [cell(member(row, name), widest, pieces.get(name, ()), member(counterpart, name)) for name in columns]
         left -= sum(len(each.text) + _CELL_MARKUP for each in cells)
         if shown and left < 0:
             break
-        shown.append([each._replace(mark="quoted") if each.text in quotes else each for each in cells])
-    return TableView([cell(column).text for column in columns], shown, len(rows) - len(shown))
+        shown[at] = cells
+    headings = list(map(heading, columns))
+    return TableView(headings, dict(sorted(shown.items())), len(rows) - len(shown), len(changed.keys() - shown))
 
 
-def _spans(text: str, quotes: Sequence[str], is_sql: bool) -> Iterator[TextSpan]:
-    sought = (r"\s+".join(map(re.escape, quote.split())) for quote in sorted(quotes, key=len, reverse=True))
-    pattern = "|".join(filter(None, sought))
-    for number, piece in enumerate(re.split(f"({pattern})", text) if pattern else [text]):
-        if number % 2:
-            yield TextSpan(piece, "quoted")
-        else:
-            yield from _keywords(piece) if is_sql else [TextSpan(piece)]
-
-
-def _keywords(sql: str) -> Iterator[TextSpan]:
-    at = 0
-    for found in _SQL_WORD.finditer(sql):
-        if found[1]:
-            yield from (TextSpan(sql[at : found.start()]), TextSpan(found[1], "keyword"))
-            at = found.end()
-    yield TextSpan(sql[at:])
+def _changed_rows(rows: Sequence[Any], other: Any) -> dict[int, Any]:
+    """By position, each with its counterpart."""
+    if other is UNCOMPARED:
+        return {}
+    others = other if isinstance(other, list | tuple) else ()
+    keys, other_keys = list(map(canonical, rows)), list(map(canonical, others))
+    return {
+        at: others[theirs[n]] if n < len(theirs) else ABSENT
+        for equal, own, theirs in stretches(keys, other_keys)
+        for n, at in enumerate(() if equal else own)
+        if n >= len(theirs) or keys[at] != other_keys[theirs[n]]
+    }

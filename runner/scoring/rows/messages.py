@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 from runner.core.errors import Fault
@@ -70,12 +70,20 @@ def _cell_message(expected: Any, actual: Any, margin: Margin) -> str:
     wanted, got = read_cell(expected), read_cell(actual)
     units_differ = wanted.unit and got.unit and wanted.unit != got.unit
     if isinstance(wanted.value, str) or (wanted.identity and got.identity) or units_differ:
-        return f'expected "{clip(as_text(expected).strip())}", got "{clip(as_text(actual).strip())}"'
+        return _text_message(as_text(expected).strip(), as_text(actual).strip())
     if isinstance(got.value, str):
         shown = "null" if actual is None else clip(as_text(actual))
         return f"expected numeric {_java(wanted.value)} but actual is not a number: {shown}"
     tolerance = f"tol({_java(margin.absolute)},{_java(margin.relative)})"
     return f"expected {_java(wanted.value)} ± {tolerance}, got {_java(got.value)}"
+
+
+def _text_message(expected: str, actual: str) -> str:
+    message = f'expected "{clip(expected)}", got "{clip(actual)}"'
+    if expected != actual and clip(expected) == clip(actual):
+        place = next(at for at, (one, other) in enumerate(zip_longest(expected, actual), 1) if one != other)
+        return f"{message}, which differ from character {place:,}"
+    return message
 
 
 def _java(number: Decimal) -> str:

@@ -8,7 +8,7 @@ from starlette.routing import Route
 from runner.core.outcome import Outcome
 from runner.core.run import Run
 from runner.reports.html.result_view import FULL_LIMITS, PAGE_LIMITS, ResultView
-from runner.store import browsing, cases, labels, results
+from runner.store import browsing, cases, explanations, labels, results
 from runner.store.browsing import Cursor, ResultFilter
 from runner.store.database import Database
 from runner.store.labels import Label
@@ -26,9 +26,9 @@ def detail_page(db: Database, request: Request) -> str:
     run, outcome = _find(db, request)
     whole = "whole" in request.query_params
     with db.snapshot():
-        view = ResultView(
-            cases.get(db, run, outcome.case_id), results.result(db, run, outcome), FULL_LIMITS if whole else PAGE_LIMITS
-        )
+        case, result = cases.get(db, run, outcome.case_id), results.result(db, run, outcome)
+        limits = FULL_LIMITS if whole else PAGE_LIMITS
+        view = ResultView(case, result, limits, explanation=explanations.get(db, run, outcome))
         attempts = {each: browsing.attempts(db, run, outcome.case_id, each, _MOST_REPEATS) for each in run.plan.targets}
         history = browsing.history(db, outcome, HISTORY, as_in=run)
         place = Cursor(outcome.case_id, outcome.target, outcome.repeat)
@@ -75,7 +75,7 @@ def _find(db: Database, request: Request) -> tuple[Run, Outcome]:
     if "repeat" in query:
         outcome = browsing.outcome_at(db, run, Cursor(case_id, target, whole_number(query["repeat"])))
     else:
-        attempts = browsing.attempts(db, run, case_id, target, _MOST_REPEATS)
+        attempts = browsing.attempts(db, run, case_id, target, max(run.plan.repeats, _MOST_REPEATS))
         outcome = min(attempts, key=lambda each: each.status != "FAIL", default=None)
     if outcome is None:
         raise HTTPError(404, f"run {run.id} has no such result")
