@@ -15,6 +15,8 @@ from runner.net.headers import Allowance
 
 _HEADROOM = 0.96  # the share of a declared limit to use, since evenly sent requests can arrive in bunches
 _CATCH_UP = 0.01  # seconds of timer delay that later requests may make up
+# A run opens with this many requests and allows more at every tick, so that a quick refusal comes before all are out.
+_OPENING, _OPENING_GROWTH, _OPENING_TICK = 32, 1.03, 0.001
 _LONGEST_RESET = 60  # an allowance for a longer time is a quota, and not worth waiting for
 
 
@@ -74,6 +76,8 @@ class Limiter:
         self._in_flight = 0
         self._queued: list[WaitQueue] = []
         self._timer: asyncio.TimerHandle | None = None
+        self._opening: float = _OPENING if adaptive else math.inf
+        self._widening = False
 
     async def acquire(self, queue: WaitQueue, tokens: float = 0, *, again: bool = False) -> Permit:
         """Wait for a turn. A call that is tried `again` has queued already, and goes first."""
@@ -132,7 +136,13 @@ class Limiter:
         self._admit_waiting()
 
     def _concurrency(self, now: float) -> float:
-        return min(self.limits.concurrency, self._adaptive_limit.concurrency(now))
+        return min(self.limits.concurrency, self._opening, self._adaptive_limit.concurrency(now))
+
+    def _widen(self) -> None:
+        """It grows by ticks and not by the clock, since a busy event loop has not yet read the refusals that came."""
+        self._widening = False
+        self._opening *= _OPENING_GROWTH
+        self._admit_waiting()
 
     def _ready_at(self, tokens: float) -> float:
         return max(self._adaptive_limit.paused_until, self._requests.ready_at(1), self._tokens.ready_at(tokens))
@@ -157,6 +167,9 @@ class Limiter:
             turn, tokens = queue.waiting[0]
             if not turn.done():
                 if self._in_flight >= self._concurrency(now):
+                    if self._in_flight >= self._opening and not self._widening:
+                        self._widening = True
+                        turn.get_loop().call_later(_OPENING_TICK, self._widen)
                     return
                 if (wait := self._ready_at(tokens) - now) > 0:
                     self._timer = turn.get_loop().call_later(max(wait, 0.001), self._admit_waiting)

@@ -25,9 +25,9 @@ def undeclared(folder, kind, what):
     yield Figure(f"{what}: 1,000 cases", usage.wall, "s")
     yield Figure(f"{what}: cases lost", CASES - passed, at_most=0)
     yield Figure(
-        f"{what}: used once running", used([at for at in accepted if at > accepted[0] + SETTLING]), "%", at_least=85
+        f"{what}: used once running", used([at for at in accepted if at > accepted[0] + SETTLING]), "%", at_least=90
     )
-    yield Figure(f"{what}: refusals", refused, at_most=260)
+    yield Figure(f"{what}: refusals", refused, at_most=99)
 
 
 def declared(folder, what):

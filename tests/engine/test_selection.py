@@ -1,4 +1,5 @@
 from collections import Counter
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from runner.core.run import CaseRecord
 from runner.core.suite import Suite
-from runner.engine.selection import Filters, Selection
+from runner.engine.selection import Filters, Selection, _apportion
 from tests.support.project import asked, echo, number, write_config, write_suite
 from tests.support.server import Server
 
@@ -71,3 +72,13 @@ def test_failed_in_selects_what_an_earlier_run_got_wrong(cli, tmp_path):
         agent.requests.clear()
         cli("run", "--failed-in", "latest")
     assert asked(agent) == {"case-1": 1, "case-3": 1}
+
+
+def test_each_slot_of_a_sample_goes_to_the_class_with_the_most_cases_per_slot():
+    dice = Random(0)
+    for _ in range(50):
+        sizes = Counter({name: dice.randint(1, 9) for name in (None, *"abcde")})
+        quotas = dict.fromkeys(sizes, 0)
+        for slots in range(1, sizes.total() + 1):
+            quotas[min(sizes, key=lambda name: (quotas[name] / sizes[name], -sizes[name]))] += 1
+            assert _apportion(sizes, slots) == quotas

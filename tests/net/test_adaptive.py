@@ -10,7 +10,23 @@ def test_an_undeclared_rate_is_found(rule, retry_after, concurrency):
     server = Model(rule(), retry_after=retry_after, spread=0.2)
     assert run(server, 1000, concurrency) == []
     assert server.rate(start=5) >= 0.85 * 50
-    assert len(server.refused) <= min(260, concurrency + 70)
+    assert len(server.refused) < min(100, concurrency + 70)
+
+
+@pytest.mark.parametrize("latency", [0.01, 0.05, 0.3, 1])
+@pytest.mark.parametrize("rule", [lambda: window(50), lambda: bucket(50, 50)])
+def test_a_generous_concurrency_costs_few_refusals(rule, latency):
+    server = Model(rule(), latency=latency)
+    assert run(server, 1000, 200) == []
+    assert server.rate(start=5) >= 0.9 * 50
+    assert len(server.refused) < 100
+
+
+@pytest.mark.parametrize(("concurrency", "within"), [(32, 0.005), (200, 0.07), (5000, 0.2)])
+def test_without_a_limit_all_requests_are_out_in_a_moment(concurrency, within):
+    server = Model(latency=1)
+    run(server, concurrency, concurrency)
+    assert (server.peak_in_flight, server.accepted[-1] < within) == (concurrency, True)
 
 
 @pytest.mark.parametrize(("status", "retry_after"), [(429, 1), (429, None), (503, None), (529, 1)])
