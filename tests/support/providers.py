@@ -103,7 +103,8 @@ def _chat(said):
     finish = "length" if said.stop == "cut-off" else "tool_calls" if said.calls else "stop"
     usage = {"prompt_tokens": said.usage[0], "completion_tokens": said.usage[1], "total_tokens": sum(said.usage)}
     choice = {"index": 0, "message": message, "finish_reason": said.reason or finish}
-    return {"object": "chat.completion", "model": MODEL, "choices": [choice], "usage": usage}
+    about = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": MODEL}
+    return about | {"choices": [choice], "usage": usage}
 
 
 def _chat_events(body):

@@ -2,7 +2,10 @@
 
 import json
 import random
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +14,8 @@ from runner.core.reply import Ask, Step, Usage
 from runner.core.suite import Turn
 from runner.targets.replay import ReplayConfig
 from runner.targets.replay.index import RecordingIndex
+from tests.support import providers
+from tests.support.server import Server
 
 QUESTION, ANSWER, ROWS = "Which region sold most?", "EMEA led.", [{"region": "EMEA"}]
 SQL = Step("run_sql", {"sql": "select region"}, ROWS)
@@ -263,3 +268,24 @@ def test_real_producers_files_pass(shared, tmp_path, cli):
     results = [json.loads(line) for line in cli("export", "latest").stdout.splitlines()]
     assert len(files) >= 8
     assert {each["target"]: each["status"] for each in results} == dict.fromkeys(targets, "PASS")
+
+
+def test_a_really_instrumented_agent_is_replayed(tmp_path):
+    pytest.importorskip("opentelemetry.sdk")
+    script = providers.provider(
+        providers.reply(calls=[("run_sql", {"sql": "select from sale"})]),
+        providers.reply(calls=[("run_sql", {"sql": "select from sales"})]),
+        providers.reply(calls=[("final_result", {"answer": ANSWER})]),
+        *map(providers.reply, ("Nothing is wrong with it.", "Demand.", "Acme.")),
+    )
+    path, program = tmp_path / "traces.jsonl", Path(providers.__file__).with_name("traced_agent.py")
+    with Server(script) as server:
+        subprocess.run([sys.executable, "-P", program, f"{server.url}/v1", path], check=True, timeout=120)
+    first = read(path, turn=0)
+    assert first.answer == ANSWER
+    assert [step.input["sql"] for step in first.steps] == ["select from sale", "select from sales"]
+    assert ("no such table" in first.steps[0].error, first.steps[1].output) == (True, ROWS)
+    history = (Turn(role="user", content=QUESTION), Turn(role="assistant", content=ANSWER))
+    assert read(path, "Why?", turn=1, history=history).answer == "Demand."
+    with pytest.raises(Fault, match="without message content"):
+        read(path, "Who bought most?", case="private")

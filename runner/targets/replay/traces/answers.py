@@ -154,8 +154,8 @@ def _choose(group: Sequence[Candidate], scope: Span | None) -> Candidate:
     if worker := next((each for each in reversed(left) if _used_tools(each)), None):
         left = [each for each in left if _used_tools(each) or _may_restate(each, worker)]
     if len(left) > 1 and any(each.question != left[0].question or each.text != left[0].text for each in left):
-        first, last = left[0].question, left[-1].question
-        if first == last or not last or last not in first:  # or else the first only classified the question
+        earliest, latest = left[0].question, left[-1].question
+        if earliest == latest or not latest or latest not in earliest:  # or else the first only classified the question
             left = [replace(left[0], fault=_AMBIGUOUS if left[0].speaker.said else None)]
     chosen, first = left[-1], working[0]
     is_reworded = first.question and chosen.question not in first.question and _leads_to(first, chosen, working)

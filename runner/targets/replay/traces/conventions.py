@@ -71,7 +71,7 @@ def read_span(raw: RawSpan) -> Span:
         content = {"damage": f"span {raw['id']} cannot be read: {why}"}
     if kind == "other" and content.get("said"):
         kind = "workflow"  # the application's own span, which states what it answered
-    fields = {"error": raw["error"], "damage": _DROPPED if raw["dropped"] else None} | content
+    fields: dict[str, Any] = {"error": raw["error"], "damage": _DROPPED if raw["dropped"] else None} | content
     name = str(_first(attributes, "agent.name") or raw["name"])
     return Span(
         id=raw["id"],

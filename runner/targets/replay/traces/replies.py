@@ -32,7 +32,7 @@ def read_trace(spans: Sequence[Span]) -> Iterator[tuple[Recording, str]]:
         timed = spans if len(answers) == 1 else own
         calls = _innermost([span for span in own if span.kind == "model"], tree)
         said = answer.speaker.said or ({"answer": ""} if _is_silent(answer.speaker) else {})
-        fields = said | {
+        fields: dict[str, Any] = said | {
             "steps": _steps(_outermost_tools(own, tree), calls),
             "model": next((span.model for span in (*answer.calls[::-1], *own) if span.model), None),
             "usage": _usage(calls) or _usage(own[:1]),
