@@ -111,6 +111,7 @@ class Chart:
     def svg(self, place: str = "") -> str:
         """Tick labels fall outside the element, so leave room around it."""
         parts = [*self._axes(), *(self._draw(series) for series in self.series if series.points)]
+        parts += [self._marks(series, flagged) for flagged in (False, True) for series in self.series]  # rings on top
         parts += self._names() if self.scatter else ()
         return f'<svg class="chart" role="img" aria-label="{_text(self.title)}" {place}>{"".join(parts)}</svg>'
 
@@ -129,8 +130,11 @@ class Chart:
     def _draw(self, series: Series) -> str:
         joined = len(series.points) > 1
         parts = [self._line(series)] if joined else [self._whisker(point) for point in series.points]
-        parts += [self._mark(series, point) for point in series.points]
         return f'<g class="s{series.style % COLOURS}">{"".join(parts)}</g>'
+
+    def _marks(self, series: Series, flagged: bool) -> str:
+        marks = "".join(self._mark(series, point) for point in series.points if point.flagged == flagged)
+        return marks and f'<g class="s{series.style % COLOURS}">{marks}</g>'
 
     def _line(self, series: Series) -> str:
         bounded = [(point.x, point.interval) for point in series.points if point.interval]
