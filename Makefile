@@ -14,7 +14,7 @@ help: ## List these targets. ARGS="..." passes more flags to any of them
 	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
 
 eval: $(VENV)/.product ## Run the suites on the demo, or on TARGET=staging
-	@$(EVALRUNNER) run $(TARGETS) $(ARGS)
+	@$(EVALRUNNER) run --format summary $(TARGETS) $(ARGS)
 
 compare: $(VENV)/.product ## Compare the demo's two configurations
 	@$(EVALRUNNER) run --target demo --target demo-buggy --no-fail-on-regression > /dev/null
@@ -24,7 +24,7 @@ load: $(VENV)/.product ## Measure accuracy and latency at rising rates, on the d
 	@$(EVALRUNNER) load --target $(or $(TARGET),demo) --kind regression --rate 50,100,200,800 --duration 2s $(ARGS)
 
 nightly: $(VENV)/.product ## Run every suite on every configured target, and compare with the night before
-	@$(EVALRUNNER) nightly $(TARGETS) $(ARGS)
+	@$(EVALRUNNER) nightly --format summary $(TARGETS) $(ARGS)
 
 serve: $(VENV)/.product ## Serve the dashboard
 	@$(EVALRUNNER) serve $(ARGS)

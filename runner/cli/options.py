@@ -57,7 +57,9 @@ def chosen_format(format: str) -> str:
 
 
 def unless_default(path: Path, default: Path) -> Path | None:
-    return None if path.resolve() == default.resolve() else path
+    """The path as a suggested command should give it, or None where its flag can be left out."""
+    whole, here = path.resolve(), Path().resolve()
+    return None if whole == default.resolve() else whole.relative_to(here) if whole.is_relative_to(here) else whole
 
 
 class InputFlags(FlagGroup):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from runner.core import jsonio
 from runner.core.conversation import deciding_turn
 from runner.core.explanation import Explanation
+from runner.core.outcome import Result, Trace
 from runner.core.suite import Turn
 from runner.core.text import clip
 from runner.diagnosis.report import sql_diff
@@ -17,6 +18,8 @@ from runner.store.aggregates import AttemptLine
 from runner.summary.run import SuiteSummary
 
 _MOST_EARLIER = 4  # messages of a conversation
+_LARGEST_TRACE = 200_000  # bytes as stored. Every run reads dozens of traces, so a larger one is left unread.
+_NOISE = 1e-8  # a relative tolerance this small is ours, for floating point, and not one that the user set
 _NUMBER = r"-?\d+\.\d+(?:E-?\d+)?"
 _CELL = re.compile(rf"expected ({_NUMBER}) ± tol\(({_NUMBER}),({_NUMBER})\), got ({_NUMBER})")
 _NOT_A_NUMBER = re.compile(rf"expected numeric ({_NUMBER}) but actual is not a number: ")
@@ -47,7 +50,8 @@ def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Fail
     db, run = report.db, report.run
     outcome = browsing.outcome_at(db, run, browsing.Cursor(line.case_id, each.target, line.repeat))
     assert outcome is not None
-    whole, whole_result = cases.get(db, run, line.case_id), results.result(db, run, outcome)
+    whole, small = cases.get(db, run, line.case_id), results.trace_size(db, run, outcome) <= _LARGEST_TRACE
+    whole_result = results.result(db, run, outcome) if small else Result(outcome, Trace())
     case, result = deciding_turn(whole, whole_result)
     trace, reply = result.trace, result.trace.reply
     found = _without_turn(line)
@@ -66,7 +70,9 @@ def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Fail
         problems=_worded(one for one in found if not (rows and _is_in_table(*one))),
         answer=None if only_rows and reply and reply.rows is not None else outcome.answer,
         sql=line.sql,
-        reference_sql=case.references[trace.reference_index] if case.references else None,
+        reference_sql=case.references[trace.reference_index]
+        if case.references and (small or len(case.references) == 1)
+        else None,
         rows=rows,
     )
 
@@ -92,7 +98,7 @@ def _worded(mismatches: Iterable[tuple[str, str]]) -> list[str]:
 def _plainly(message: str) -> str:
     if found := _CELL.fullmatch(message):
         wanted, absolute, relative, got = (number.removesuffix(".0") for number in found.groups())
-        margins = [absolute] * (absolute != "0") + [f"{float(relative) * 100:g}%"] * (relative != "0")
+        margins = [absolute] * (absolute != "0") + [f"{float(relative) * 100:g}%"] * (float(relative) > _NOISE)
         return f"expected {wanted}{' ± ' if margins else ''}{' or '.join(margins)}, got {got}"
     message = _NOT_A_NUMBER.sub(lambda found: f"expected {found[1].removesuffix('.0')}, got ", message)
     message = re.sub(r"row\(s\)", "row" if message.startswith("expected 1 ") else "rows", message)

@@ -29,20 +29,17 @@ def counts(report: RunReport) -> str:
 
 
 def reasons(report: RunReport) -> list[str]:
-    """Why this is the verdict. The gates that single cases fail are summed up first, and any other has a line."""
+    """Why this is the verdict. The first line sums up, and each gate that it does not cover has one more."""
     triage, plan, breaches = report.triage, report.run.plan, report.decision.breaches
     if not breaches:
-        return ["no regression from the baseline" if triage.baseline else "every gate held"]
+        return ["no regression" if triage.baseline else "every gate held"]
     by_cases = [gate for gate in breaches if gate.gate == "noFailures"]
-    lines = []
-    if by_cases:
-        suites = {(gate.suite, gate.target) for gate in by_cases}
-        failed = sum((each.suite.suite.name, each.suite.target) in suites for each in triage.deciding())
-        lines.append(f"{count(failed, 'case')} failed")
+    lines = [f"{count(triage.deciding_count, 'case')} failed"] if by_cases else []
     if plan.baseline_rule == "broken" and (changes := _changes(report)):
         lines.append(f"{changes}, against baseline {triage.baseline}")
         by_cases += [gate for gate in breaches if names_regressions(gate)]
-    return lines + [f"{explain(gate)} ({gate.gate})" for gate in breaches if gate not in by_cases]
+    others = [f"{gate.gate}: {explain(gate)}" for gate in breaches if gate not in by_cases]
+    return (lines or [report.outcome]) + others
 
 
 def _changes(report: RunReport) -> str:

@@ -42,6 +42,12 @@ def result(db: Database, run: Run, outcome: Outcome) -> Result:
     return rows.decode(db.execute(query, (run.key, outcome.target, outcome.case_id, outcome.repeat)).fetchone())
 
 
+def trace_size(db: Database, run: Run, outcome: Outcome) -> int:
+    """In bytes as stored, which is compressed. It does not read the trace."""
+    query = "SELECT length(trace) FROM results WHERE run = ? AND target = ? AND case_id = ? AND repeat = ?"
+    return db.execute(query, (run.key, outcome.target, outcome.case_id, outcome.repeat)).fetchone()[0] or 0
+
+
 def totals(db: Database, run: Run) -> Totals:
     """From the figures kept when the run ended, if it has, so that listing runs reads no results."""
     entries = suite_runs.of(db, run) if run.decision and not run.plan.load else []  # older ones counted the warm-up

@@ -16,6 +16,7 @@ from runner.reports.html.overview import overview
 from runner.reports.html.result_view import REPORT_LIMITS, ResultView
 from runner.reports.html.selection import worst_first
 from runner.reports.html.templating import environment, stylesheet
+from runner.reports.run_report import RunReport
 from runner.reports.triage import Triage
 from runner.store import cases, explanations, results
 from runner.store.browsing import ListedResult
@@ -27,9 +28,9 @@ MOST_TRACE_SECONDS = 3  # of this thread's own time, since every run writes the 
 MOST_LISTED = 1000
 
 
-def write(report: ReportData, stream: TextIO) -> None:
+def write(report: RunReport, stream: TextIO) -> None:
     templates = environment()
-    triage = None if report.run.mode == "load" else Triage(report)
+    triage = None if report.run.mode == "load" else report.triage
     listed = list(islice(worst_first(report, triage, MOST_LISTED), MOST_LISTED)) if triage else []
     page = templates.get_template("report.html").render(
         overview(run_summary.of(report)),

@@ -13,6 +13,7 @@ from runner.summary.run import SuiteSummary
 
 _WIDEST_NAME = 32
 _FEWEST_ROWS = 3
+_FIGURES = ("accuracy", "95% interval", "p95", "cost")
 # From the gravest to the mildest. Each colour has a sign, so that colour is never the only cue.
 _SIGNS = {"red": "✕", "yellow": "!", "dim": " ", "green": "✓"}
 
@@ -33,14 +34,17 @@ class _Row(NamedTuple):
 
 def results_table(report: RunReport, screen: Screen, most_lines: int) -> list[str]:
     rows = _by_suite(report, most_lines)
-    if sum(_widths(rows)) + 2 * len(rows[0].cells) > screen.width:
+    if len(report.summary.targets) > 1 and sum(_widths(rows)) + 2 * len(rows[0].cells) > screen.width:
         rows = _by_target(report, most_lines)
     lines = list(_lines(rows, screen))
-    if len(report.summary.targets) == 1 and rows[0].name == "Suite":
+    if len(report.summary.targets) == 1:
         figures = report.summary.targets[0].figures
-        known = [f"{name} {text}" for name, text in _figures(figures).items() if text != UNKNOWN]
+        texts = _figures(figures)
+        if (interval := texts.pop("95% interval")) != UNKNOWN:
+            texts["accuracy"] += f" ({interval})"
+        known = [f"{name} {text}" for name, text in texts.items() if text != UNKNOWN]
         room = screen.width - sum(_widths(rows)) - 4
-        while len(", ".join(known)) > room:
+        while known and len(", ".join(known)) > room:
             known.pop()
         lines[-1] += screen.paint("dim", f"  {', '.join(known)}") if known else ""
     return [line.rstrip() for line in lines]
@@ -58,7 +62,7 @@ def _by_suite(report: RunReport, most_lines: int) -> list[_Row]:
     footer = [row("All", report.summary.entries)] if len(suites) > 1 else []
     if len(targets) > 1:
         figures = [_figures(target.figures) for target in targets]
-        names = (name for name in ("accuracy", "p95", "cost") if any(each[name] != UNKNOWN for each in figures))
+        names = (name for name in _FIGURES if any(each[name] != UNKNOWN for each in figures))
         footer += [_Row(name, [_Cell(each[name]) for each in figures]) for name in names]
     rows = {name: row(_suite_name(entries[0]), entries) for name, entries in suites.items()}
     kept = _gravest(rows, most_lines - 1 - len(footer))
@@ -69,7 +73,7 @@ def _by_suite(report: RunReport, most_lines: int) -> list[_Row]:
 
 def _by_target(report: RunReport, most_lines: int) -> list[_Row]:
     figures = {target.name: _figures(target.figures) for target in report.summary.targets}
-    names = [name for name in ("accuracy", "p95", "cost") if any(each[name] != UNKNOWN for each in figures.values())]
+    names = [name for name in _FIGURES if any(each[name] != UNKNOWN for each in figures.values())]
     rows = {}
     for target, own in figures.items():
         passes = _passes(report, [each for each in report.summary.entries if each.target == target])
@@ -109,9 +113,9 @@ def _passes(report: RunReport, entries: Sequence[SuiteSummary]) -> _Cell:
 
 
 def _figures(figures: Metrics) -> dict[str, str]:
-    interval = f" ({percent_range(figures.interval)})" if figures.interval else ""
     return {
-        "accuracy": percent(figures.accuracy) + interval,
+        "accuracy": percent(figures.accuracy),
+        "95% interval": percent_range(figures.interval),
         "p95": duration(figures.latency.p95 if figures.latency else None),
         "cost": money(figures.cost),
     }
