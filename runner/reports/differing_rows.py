@@ -33,7 +33,7 @@ class DifferingRows(NamedTuple):
         lines = [_Line("", self.heading), *self.lines]
         widths = [max(map(layout.width, column)) for column in zip(*(line.cells for line in lines), strict=True)]
         wrong = {place for line in lines if line.label == "got" for place in line.wrong}
-        room, kept = width - len("expected"), []
+        room, kept = width - len("expected"), list[int]()
         for place in sorted(
             range(len(widths)), key=lambda place: (place != min(wrong, default=0), place > 0, place not in wrong)
         ):

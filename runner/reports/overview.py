@@ -106,7 +106,8 @@ def reuse(summary: Summary) -> Iterator[Remark]:
 def _baseline_rule(report: ReportData) -> Iterator[Remark]:
     """One broken case fails the gate, though it is far too little to show that accuracy fell."""
     compared = any(COMPARISON in note for note in report.decision.notes)
-    if compared and any(map(names_regressions, report.decision.breaches)):
+    failed = [gate for gate in report.decision.breaches if gate.gate == "baseline"]
+    if compared and failed and all(map(names_regressions, failed)):
         yield Remark("The baseline gate was decided by the cases that it names, and not by that test of accuracy.")
 
 

@@ -53,7 +53,9 @@ def _listed(report: RunReport, screen: Screen, failures: list[FailingCase]) -> I
     unexplained = []
     for failure in failures:
         if explanation := report.explanation(failure.suite, failure.line):
-            by_cause.setdefault(" + ".join(explanation.causes), []).append(_name(report, failure))
+            target = f" on {failure.suite.target}" if len(report.summary.targets) > 1 else ""
+            names = by_cause.setdefault(" + ".join(explanation.causes) + target, [])
+            names.append(f"{failure.suite.suite.name}/{failure.line.case}")
         else:
             unexplained.append((fit(_name(report, failure), screen.width * 3 // 5), problems(failure.line)))
     for cause, names in by_cause.items():
@@ -70,6 +72,7 @@ def _name(report: RunReport, failure: FailingCase) -> str:
 def _in_full(report: RunReport, screen: Screen, failure: FailingCase) -> Iterator[str]:
     brief, paint = read_brief(report, failure.suite, failure.line), screen.paint
     body = screen._replace(width=screen.width - _LABEL)
+    cause = brief.explanation.summary if brief.explanation else None
     repeat = f"repeat {failure.line.repeat}" if report.run.plan.repeats > 1 else None
     details = ", ".join(
         filter(None, (failure.standing.label, brief.turn, repeat, "reused" if failure.line.reused else None))
@@ -86,7 +89,7 @@ def _in_full(report: RunReport, screen: Screen, failure: FailingCase) -> Iterato
 
     yield from field("Earlier", (paint("dim", fit(message, body.width)) for message in brief.earlier))
     yield from field("Question", prose(brief.question, 6))
-    yield from field("Cause", (paint("bold", line) for line in prose(brief.explanation and brief.explanation.summary)))
+    yield from field("Cause", (paint("bold", line) for line in prose(cause)))
     wrong = brief.problems[:_MOST_PROBLEMS] + _more(len(brief.problems) - _MOST_PROBLEMS, "")
     yield from field("Wrong", (line for problem in wrong for line in body.wrap(problem, hang=2, most=4)))
     yield from field("Answer", prose(brief.answer, 3))
