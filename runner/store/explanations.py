@@ -23,6 +23,7 @@ class ExplainedFailure(NamedTuple):
     target: str
     repeat: int
     explanation: Explanation
+    is_gap: bool = False  # its suite is a quality gap
 
 
 @dataclass(slots=True)
@@ -32,6 +33,7 @@ class CauseGroup:
     causes: tuple[FailureCause, ...]
     failures: int = 0
     proven: int = 0
+    gaps: int = 0  # those in quality-gap suites
     _counts: Counter[str] = field(default_factory=Counter)
     _examples: dict[str | None, ExplainedFailure] = field(default_factory=dict)
 
@@ -42,12 +44,13 @@ class CauseGroup:
 
     @property
     def example(self) -> ExplainedFailure:
-        """One with what most of them share. A proven one is preferred, and then a short one."""
+        """One with what most of them share. One that is no known gap is preferred, then a proven or a short one."""
         return self._examples[next((text for text, _ in self.shared), None)]
 
     def add(self, failure: ExplainedFailure) -> None:
         self.failures += 1
         self.proven += failure.explanation.proven
+        self.gaps += failure.is_gap
         self._counts.update(failure.explanation.shared)
         for key in (None, *failure.explanation.shared):
             self._examples[key] = min(self._examples.get(key, failure), failure, key=_rank_as_example)
@@ -79,7 +82,8 @@ def of(db: Database, run: Run, *, target: str | None = None) -> Iterator[Explain
         WHERE explanations.run = ? AND target = coalesce(?, target) ORDER BY case_id, target, repeat""",
         (run.key, target),
     )
-    return (ExplainedFailure._make((*row[:5], _decode(*row[5:]))) for row in found)
+    gaps = {suite.name for suite in run.plan.suites if suite.kind == "quality-gap"}
+    return (ExplainedFailure._make((*row[:5], _decode(*row[5:]), row[0] in gaps)) for row in found)
 
 
 def count_incomplete(db: Database, run: Run) -> int:
@@ -99,8 +103,8 @@ def ranked(failures: Iterable[ExplainedFailure]) -> list[CauseGroup]:
     return sorted(found.values(), key=lambda group: (-group.failures, len(group.causes), group.causes))
 
 
-def _rank_as_example(failure: ExplainedFailure) -> tuple[bool, int]:
-    return not failure.explanation.proven, len(failure.explanation.summary)
+def _rank_as_example(failure: ExplainedFailure) -> tuple[bool, bool, int]:
+    return failure.is_gap, not failure.explanation.proven, len(failure.explanation.summary)
 
 
 def _decode(causes: str, summary: str, shared: str, repaired: str | None, own: str | None, whole: int) -> Explanation:

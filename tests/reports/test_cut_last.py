@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from runner.core.explanation import Explanation
 from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply, Step
 from runner.core.rubric import Evidence, Judgement
@@ -13,6 +14,7 @@ from runner.core.suite import Case
 from runner.core.transcript import trace_steps
 from runner.judge.evidence import QuoteIndex
 from runner.reports.alignment import paired_steps
+from runner.reports.html.causes import repair_view
 from runner.reports.html.changes import trace_diff
 from runner.reports.html.excerpts import excerpt
 from runner.reports.html.marks import changed
@@ -123,6 +125,13 @@ def test_a_step_that_a_check_or_a_judge_names_is_kept_and_linked():
     for number in (15, 21):
         assert f'href="#step-{number}"' in page and f'id="step-{number}"' in page
     assert "5 steps before this left out" in page
+
+
+def test_a_repair_keeps_the_words_that_it_changes_in_a_long_line_of_a_long_query():
+    before, after = ("a,\n" * 99 + f"{FILLER}{word} {FILLER}" + "\nb," * 99 for word in ("AVG", "SUM"))
+    shown = repair_view(Explanation(causes=("columns",), summary="", agent_sql=before, repaired_sql=after), 8, 300)
+    marked = [(sign, span.text) for sign, spans in shown.lines for span in spans if span.role == "changed"]
+    assert (marked, shown.more) == ([("-", "AVG"), ("+", "SUM")], 0)
 
 
 def test_steps_are_paired_by_tool_and_content():

@@ -70,11 +70,12 @@ def test_a_comparison_shows_a_late_change_true_hints_and_causes_found_since(site
     page = site.get(path)
     assert re.findall(r'class="changed">(\w+)', page.text) == ["old", "new"]
     assert "a b " * 200 in words(site.get(link(page, "Show them whole")))
-    assert "has a price, but no token usage" in words(page) and "without a price" not in words(page)
+    assert "There is a price for t" in words(page) and "had no price" not in words(page)
     assert "To see which causes grew" in words(page)
     for failure in failures:
         explanations.put(db, run, failure, UNPAID, Secrets())
     assert re.search("Causes that grew filter 0 → 2 cases .* 2 of the new ones lack a filter", words(site.get(path)))
+    assert words(site.get(path)).count("filter Lacks the filter") == 2
     assert "<ins>+ WHERE status" in site.get(f"/runs/{run.id}/cases/0").text
 
 

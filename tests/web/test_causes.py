@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from runner.core.explanation import Explanation
 from runner.core.secrets import Secrets
+from runner.core.suite import Suite
 from runner.store import explanations
 from tests.support.dashboard import ended
 from tests.support.serving import serving
@@ -43,6 +44,15 @@ def test_the_page_and_the_report_lead_with_ranked_causes_and_the_page_filters_by
         assert sorted(order, key=text.index) == list(order)
         assert "<ins>+ WHERE status = &#39;&lt;paid&gt;&#39;</ins>" in text
         assert "1 failure has not been explained" in text
+
+
+def test_the_example_of_a_cause_is_no_known_gap(db):
+    results = attempts("F", suite="hard") + attempts("F", 1)
+    run = ended(db, results, suites=[Suite(name="hard", kind="quality-gap"), Suite(name="s")])
+    for result in results:
+        explanations.put(db, run, result, UNPAID, Secrets())
+    [group] = explanations.groups(db, run)
+    assert (group.example.suite, group.gaps) == ("s", 1)
 
 
 def test_an_explanation_starts_once_however_often_it_is_asked_for(cli, tmp_path):

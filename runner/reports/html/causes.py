@@ -1,11 +1,14 @@
 """Why a run's cases failed, ranked, and a repair as a diff of the agent's SQL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from runner.core.explanation import Explanation
 from runner.core.run import Run
 from runner.diagnosis.report import sql_diff
+from runner.reports.html.excerpts import TextSpan, excerpt
+from runner.reports.html.marks import changed
 from runner.store import explanations
 from runner.store.browsing import Cursor, ListedResult
 from runner.store.database import Database
@@ -31,7 +34,7 @@ class CauseRanking(NamedTuple):
 
 
 class RepairView(NamedTuple):
-    lines: list[str]  # each starts with "-", "+" or a space
+    lines: list[tuple[str, list[TextSpan]]]  # each with its sign: "-", "+" or a space
     more: int
 
 
@@ -43,11 +46,23 @@ def of_listed(db: Database, run: Run, listed: Iterable[ListedResult]) -> dict[Cu
     return {each.place: explanations.get(db, run, each.outcome) for each in listed if each.outcome.status == "FAIL"}
 
 
-def repair_view(explanation: Explanation, most_lines: int) -> RepairView:
+def repair_view(explanation: Explanation, most_lines: int, widest: int) -> RepairView:
     """The whole query if it fits, or else the lines that changed, with as much around them as fits."""
     if not explanation.proven:
         return RepairView([], 0)
     for context in (most_lines, 2, 1, 0):
         if len(lines := sql_diff(explanation, context)) <= most_lines:
             break
-    return RepairView(lines[:most_lines], len(lines[most_lines:]))
+    shown = [
+        (line[0], excerpt(line[1:], widest, list(changed(line[1:], other[1:]))))
+        for line, other in zip(lines[:most_lines], _counterparts(lines), strict=False)
+    ]
+    return RepairView(shown, len(lines) - len(shown))
+
+
+def _counterparts(lines: list[str]) -> Iterator[str]:
+    """For each line, the one that replaces it or that it replaces. A line with no such partner stands for itself."""
+    for _, alike in groupby(lines, lambda line: line[0] == " "):
+        block = list(alike)
+        removed, added = ([line for line in block if line[0] == sign] for sign in "-+")
+        yield from added + removed if 0 < len(removed) == len(added) else block

@@ -11,7 +11,6 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from runner.core.text import clip, count, printable
-from runner.core.transcript import shorten
 from runner.render import chart, numbers
 from runner.reports.html.causes import repair_view
 
@@ -49,7 +48,6 @@ def environment(*folders: Path) -> Environment:
         number="{:,}".format,
         counted=count,
         clip=clip,
-        shorten=shorten,
         repair=repair_view,
         moment=moment,
         svg=lambda drawn: Markup(drawn.svg('width="100%" height="100%"')),

@@ -13,6 +13,7 @@ from runner.compare import text as wording
 from runner.compare.comparison import Comparison, compare
 from runner.compare.sides import Side
 from runner.core import jsonio
+from runner.core.explanation import Explanation
 from runner.reports import run_summary, side_by_side
 from runner.reports.html.changes import trace_diff
 from runner.reports.html.overview import MetricsJson, cost_chart
@@ -46,6 +47,7 @@ def comparison(db: Database, request: Request) -> str:
             comparisons=_compared(db, pairs),
             cost=cost_chart([(name, each) for name, _, each in figures]),
             uncosted=[(name, _has_price(side)) for name, side, each in figures if _lacks_cost(each)],
+            explained={side.name: _explained(db, side) for pair in pairs for side in pair},
             wording=wording,
             setting=partial(_setting, limit=FULL_LIMITS.characters if whole else WIDEST_SETTING),
             most=LISTED,
@@ -72,6 +74,11 @@ def _compared(db: Database, pairs: Sequence[tuple[Side, Side]]) -> list[Comparis
 @lru_cache(maxsize=8)
 def _compare_cached(ended: _CacheKey) -> list[Comparison]:
     return compare(ended.pairs)
+
+
+def _explained(db: Database, side: Side) -> dict[tuple[str, str], Explanation]:
+    found = explanations.of(db, side.run, target=side.target) if side.run else ()
+    return {(each.suite, each.case): each.explanation for each in found}
 
 
 def _figures(db: Database, sides: Sequence[Side]) -> list[tuple[str, Side, MetricsJson]]:
