@@ -1,6 +1,5 @@
 """A run as one self-contained HTML file, whose size is bounded however large the run."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -17,10 +16,8 @@ from runner.reports.html.result_view import REPORT_LIMITS, ResultView
 from runner.reports.html.selection import worst_first
 from runner.reports.html.templating import environment, stylesheet
 from runner.reports.run_report import RunReport
-from runner.reports.triage import Triage
 from runner.store import cases, explanations, results
 from runner.store.browsing import ListedResult
-from runner.summary.report_data import ReportData
 
 MOST_TRACES = 100
 MOST_TRACE_BYTES = 3_000_000
@@ -30,8 +27,7 @@ MOST_LISTED = 1000
 
 def write(report: RunReport, stream: TextIO) -> None:
     templates = environment()
-    triage = None if report.run.mode == "load" else report.triage
-    listed = list(islice(worst_first(report, triage, MOST_LISTED), MOST_LISTED)) if triage else []
+    listed = [] if report.run.mode == "load" else list(islice(worst_first(report, MOST_LISTED), MOST_LISTED))
     page = templates.get_template("report.html").render(
         overview(run_summary.of(report)),
         run=report.run,
@@ -39,13 +35,14 @@ def write(report: RunReport, stream: TextIO) -> None:
         causes=causes.ranking(report.db, report.run, report.summary.totals.failed),
         listed=listed,
         explained=causes.of_listed(report.db, report.run, listed),
-        traces=list(_traces(report, triage, listed, templates.get_template("collapsed_result.html"))) if triage else [],
+        traces=list(_traces(report, listed, templates.get_template("collapsed_result.html"))),
+        command=report.command,
     )
     # As ASCII, it reads the same whatever encoding a console or a shell's redirection gives it.
     stream.write(page.encode("ascii", "xmlcharrefreplace").decode() + "\n")
 
 
-def _traces(report: ReportData, triage: Triage, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
+def _traces(report: RunReport, listed: list[ListedResult], template: Template) -> Iterator[Markup]:
     """Repeats with the same mismatches are shown once."""
     db, run = report.db, report.run
     distinct: dict[object, Outcome] = {}
@@ -56,10 +53,9 @@ def _traces(report: ReportData, triage: Triage, listed: list[ListedResult], temp
     for number, outcome in enumerate(islice(distinct.values(), MOST_TRACES), 1):
         case, result = cases.get(db, run, outcome.case_id), results.result(db, run, outcome)
         view = ResultView(case, result, REPORT_LIMITS, f"trace-{number}-step", explanations.get(db, run, outcome))
-        standing = (
-            outcome.status == "FAIL" and triage.standing(suites[outcome.suite, outcome.target], outcome.case).label
-        )
-        text = template.render(view=view, run=run, standing=standing, command=_show_command(report, outcome))
+        standing = report.triage.standing(suites[outcome.suite, outcome.target], outcome.case)
+        label = standing.label if outcome.status == "FAIL" else ""
+        text = template.render(view=view, run=run, standing=label, command=_show_command(report, outcome))
         if (size := len(text.encode("ascii", "xmlcharrefreplace"))) <= left:
             left -= size
             yield Markup(text)
@@ -67,6 +63,6 @@ def _traces(report: ReportData, triage: Triage, listed: list[ListedResult], temp
             return
 
 
-def _show_command(report: ReportData, outcome: Outcome) -> str:
-    name = [report.run.id, f"{outcome.suite}/{outcome.case}", "-t", outcome.target, "--repeat", str(outcome.repeat)]
-    return shlex.join(["evalrunner", "show", *name, "--full"])
+def _show_command(report: RunReport, outcome: Outcome) -> str:
+    attempt = ["-t", outcome.target, "--repeat", str(outcome.repeat)]
+    return report.command("show", report.run.id, f"{outcome.suite}/{outcome.case}", *attempt, "--full")
