@@ -91,14 +91,11 @@ def _scales(lighter: StageMetrics, heavier: StageMetrics) -> bool:
 
 def _only_waited_longer(lighter: StageMetrics, heavier: StageMetrics) -> bool:
     """In a closed loop, more users who get no more answers are waiting for each other."""
-    if not heavier.stage.concurrency or heavier.client_limited or heavier.stage.level < 1.5 * lighter.stage.level:
+    if not (heavier.stage.concurrency and heavier.service and lighter.service) or heavier.client_limited:
         return False
-    waited_ms = heavier.service.p50 - lighter.service.p50 if heavier.service and lighter.service else 0
-    return (
-        waited_ms > heavier.noise_ms
-        and _rate_interval(heavier)[0] <= _rate_interval(lighter)[1]
-        and (not _scales(lighter, heavier))
-    )
+    halfway = (1 + heavier.stage.level / lighter.stage.level) / 2
+    waited_ms = heavier.service.p50 - lighter.service.p50
+    return waited_ms > heavier.noise_ms and _rate_interval(heavier)[1] < halfway * _rate_interval(lighter)[0]
 
 
 def _is_slower(each: StageMetrics, baseline: StageMetrics) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil, sqrt
-from statistics import fmean, linear_regression, pstdev, stdev
+from statistics import fmean, linear_regression, median, pstdev, stdev
 from typing import NamedTuple
 
 _STANDARD_ERRORS = 3
@@ -59,7 +59,11 @@ def closed_loop(requests: Sequence[RequestTimes], length: float, users: int, thi
     if not later:
         return Throughput(max(length, last_reply), 0, margin)
     seconds = min(last_reply, len(times) * thinning * max(fmean(times), fmean(later)) / users)
-    queueing = fmean(later) - fmean(first)
+    if len(later) > _BATCHES and all(each.answered for each in requests) and any(later):
+        # Users who move in step make waves of replies. Each one's time spans a whole round, and so evens them out.
+        rounds = len(later) * thinning / users
+        margin = min(margin, _LEAST_MARGIN + _T_95 * stdev(later) / fmean(later) / sqrt(rounds))
+    queueing = min(fmean(later), median(later)) - fmean(first)
     chance = _STANDARD_ERRORS * pstdev(times) * sqrt(1 / len(first) + 1 / len(later))
     return Throughput(max(length, seconds), queueing if queueing > max(chance, fmean(first) / 4) else 0, margin)
 

@@ -32,6 +32,7 @@ def simulate(main):
     loop = asyncio.SelectorEventLoop(selector)
     loop.time = lambda: selector.now
     with (
+        patch("runner.net.caller.perf_counter", loop.time),
         patch("runner.net.client.perf_counter", loop.time),
         patch("runner.net.limiter.perf_counter", loop.time),
         patch("runner.net.retry.perf_counter", loop.time),
