@@ -64,7 +64,7 @@ class _WorkerProcess:
         with anyio.move_on_after(_EXIT_WAIT):
             await self.process.wait()
         self.kill()
-        await self.process.wait()
+        await self.process.aclose()
 
 
 class ProcessSender:
@@ -87,7 +87,7 @@ class ProcessSender:
 
     async def open(self, config: Config, plan: Plan) -> None:
         """Raise what a single process would if the target cannot be opened."""
-        await self._ask([Setup(config, plan)] * len(self._workers))
+        await self._ask([Setup.of(config, plan)] * len(self._workers))
         if self._failure:
             raise EvalError(self._failure)
 
@@ -95,7 +95,8 @@ class ProcessSender:
         self._session = session
         if self._failure:
             session.stop.request("interrupted", self._failure)
-        await self._ask([Join(session.store.path, session.run)] * len(self._workers), then_relay_stop=session)
+        await self._ask([Join(session.store.path, session.run)] * len(self._workers))
+        self._tasks.start_soon(self._relay_stop, session)
 
     async def prepare(self) -> None:
         await self._ask(["prepare"] * len(self._workers))
@@ -118,13 +119,11 @@ class ProcessSender:
         for worker in self._workers:
             self._tasks.start_soon(worker.tell, "stop sending")
 
-    async def _ask(self, commands: Sequence[Command], then_relay_stop: RunSession | None = None) -> None:
+    async def _ask(self, commands: Sequence[Command]) -> None:
         """Give each of the first workers its command, and wait until each has carried it out or ended."""
         for worker, command in zip(self._workers, commands, strict=False):
             worker.asked += 1
             await worker.tell(command)
-        if then_relay_stop:
-            self._tasks.start_soon(self._relay_stop, then_relay_stop)
         while any(not each.ended and each.report.done < each.asked for each in self._workers):  # noqa: ASYNC110
             await anyio.sleep(_POLL)
 
@@ -157,8 +156,8 @@ class ProcessSender:
             [progress] = session.progress.values()
             progress.counts.update(report.results - before.results)
             session.budget_tracker.spend(report.cost - before.cost, report.tokens - before.tokens)
-            if report.stop_reason and not session.stop.status:
-                session.stop.request("interrupted", report.stop_reason)
+            if report.stop and not session.stop.status:
+                session.stop.request(report.stop.status, report.stop.reason, grace=report.stop.grace)
 
     def _log_once(self, event: dict[str, Any]) -> None:
         if (key := repr(event)) not in self._logged:

@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
@@ -28,14 +28,30 @@ from runner.engine.resources import open_resources
 from runner.engine.session import RunSession, open_session
 from runner.engine.stop import StopSignal
 from runner.load.sender import LocalSender, RequestCounts, StageJob
+from runner.loading.target_types import find_type
 
 REPORT_INTERVAL = 0.02  # seconds, and so about how late the shared budget learns of a reply
 SIZE_BYTES = 8  # of the length that comes before each message
 
 
 class Setup(NamedTuple):
-    config: Config
+    """The target travels as its fields, because a plug-in's class is made at run time and cannot be pickled."""
+
+    others: Config
+    target: dict[str, Any]
+    fields_set: set[str]
     plan: Plan
+
+    @classmethod
+    def of(cls, config: Config, plan: Plan) -> "Setup":
+        [target] = config.targets.values()
+        return cls(replace(config, targets={}, judges={}), dict(target), target.model_fields_set, plan)
+
+    def config(self) -> Config:
+        target_type = find_type(self.target["type"])
+        assert target_type
+        target = target_type.model_construct(self.fields_set, **self.target)
+        return replace(self.others, targets={self.plan.targets[0]: target})
 
 
 class Join(NamedTuple):
@@ -63,7 +79,7 @@ class WorkerReport:
     results: Counter[str] = field(default_factory=Counter)
     cost: float = 0
     tokens: int = 0
-    stop_reason: str | None = None
+    stop: Stop | None = None  # why this worker has stopped, if it has
     error: str | None = None
     logs: list[dict[str, Any]] = field(default_factory=list)
 
@@ -95,14 +111,15 @@ class LoadWorker:
     async def _work(self) -> None:
         if not isinstance(setup := await self._receive(), Setup):
             return
-        with logs.masking(setup.config.secrets):
-            async with open_resources(setup.config, setup.plan, adaptive=False) as resources:
+        config = setup.config()
+        with logs.masking(config.secrets):
+            async with open_resources(config, setup.plan, adaptive=False) as resources:
                 self._report.done += 1
                 if not isinstance(join := await self._receive(), Join):
                     return
                 async with (
                     open_store(join.db) as store,
-                    open_session(store, join.run, setup.config.secrets, self._stop) as self._session,
+                    open_session(store, join.run, config.secrets, self._stop) as self._session,
                     anyio.create_task_group() as tasks,
                 ):
                     self._sender = LocalSender(self._session, resources)
@@ -146,7 +163,9 @@ class LoadWorker:
             [progress] = self._session.progress.values()
             report.results, report.counts = progress.counts, self._sender.counts
             report.cost, report.tokens = self._session.budget_tracker.spent
-            report.stop_reason = self._stop.reason and self._session.secrets.mask(self._stop.reason)
+            if status := self._stop.status:
+                reason = self._stop.reason and self._session.secrets.mask(self._stop.reason)
+                report.stop = Stop(status, reason, self._stop.deadline - anyio.current_time())
         message = encode(report)
         report.logs = []
         await to_thread.run_sync(self._write, message, limiter=anyio.CapacityLimiter(1))

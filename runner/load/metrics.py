@@ -103,7 +103,7 @@ class StageMetrics:
 
     @property
     def answer_rate(self) -> float:
-        return self._per_second(self.sent - self.target_errors)
+        return self.throughput.pace or self._per_second(self.sent - self.target_errors)
 
     @property
     def correct_per_second(self) -> float:

@@ -6,6 +6,8 @@ from math import ceil, sqrt
 from statistics import fmean, linear_regression, median, pstdev, stdev
 from typing import NamedTuple
 
+from runner.stats.intervals import Z
+
 _STANDARD_ERRORS = 3
 _LEAST_BACKLOG = 0.03  # as a share of the stage
 _BATCHES, _T_95 = 8, 2.365  # Student's t for that many batches
@@ -25,6 +27,7 @@ class Throughput(NamedTuple):
     seconds: float  # what the stage's counts are divided by
     queueing: float = 0  # the seconds by which a queue at the agent slowed its answers; 0 if chance can explain them
     margin: float = 1  # half the 95% interval of the rate of answers, as a share of that rate
+    pace: float | None = None  # answers a second while a queue grew, which timeouts at its end do not lower
 
 
 def open_loop(requests: Sequence[RequestTimes], length: float, thinning: float = 1) -> Throughput:
@@ -42,7 +45,12 @@ def open_loop(requests: Sequence[RequestTimes], length: float, thinning: float =
         queueing = 0
     if queueing or (seconds > length and _backlog(due, ended)):
         seconds = max(seconds, _time_taken(ended))
-    return Throughput(seconds, queueing, _margin(ended))
+    if not queueing:
+        return Throughput(seconds, 0, _margin(ended))
+    # A few waves of replies look irregular, but vary no more than random ones would, unless their times do.
+    times = [each.ended - each.sent for each in answered]
+    margin = min(_margin(ended), _LEAST_MARGIN + Z * max(1, pstdev(times) / fmean(times)) / sqrt(len(times)))
+    return Throughput(seconds, queueing, margin, len(ended) * thinning / _time_taken(ended))
 
 
 def closed_loop(requests: Sequence[RequestTimes], length: float, users: int, thinning: float = 1) -> Throughput:

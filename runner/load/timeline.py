@@ -25,7 +25,7 @@ class TimeStep(NamedTuple):
 
 def timeline(db: Database, run: Run, stage: Stage) -> list[TimeStep]:
     start, end = stored.span(db, run, stage)
-    widths = (digit * 10**power for power in count(2) for digit in (5, 10, 20))
+    widths = (digit * 10**power for power in count(3) for digit in (1, 2, 5))
     width = next(each for each in widths if each * _MOST_STEPS > end - start)
     steps: list[TimeStep] = []
     for index, ended in groupby(stored.endings(db, run, stage), lambda row: max(0, int((row[0] - start) // width))):

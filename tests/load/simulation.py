@@ -1,6 +1,7 @@
 """Agents of known capacity and service time, on virtual time."""
 
 import heapq
+from math import inf
 from random import Random
 
 from runner.load.arrivals import arrivals
@@ -17,7 +18,8 @@ SPREADS = {
 class QueueingAgent:
     """Each worker takes `service` seconds on average. Without `queues`, it refuses what exceeds its capacity."""
 
-    def __init__(self, capacity, service, spread="fixed", seed=0, *, queues=True):
+    def __init__(self, capacity, service, spread="fixed", seed=0, *, queues=True, timeout=inf):
+        self.timeout = timeout
         self.capacity, self.service, self.queues = capacity, service, queues
         self.spread, self.dice = SPREADS[spread], Random(seed)
 
@@ -44,4 +46,4 @@ class QueueingAgent:
             return RequestTimes(at, at, at + (takes if accepted else 0.001), accepted)
         ended = max(at, self._free_at[0]) + takes
         heapq.heapreplace(self._free_at, ended)
-        return RequestTimes(at, at, ended, True)
+        return RequestTimes(at, at, min(ended, at + self.timeout), ended <= at + self.timeout)

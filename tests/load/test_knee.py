@@ -88,6 +88,12 @@ def test_an_agent_that_keeps_up_has_no_knee(db, service, spread):
             assert "No knee" in text
 
 
+def test_a_queue_that_ends_in_timeouts_still_shows_the_capacity(db):
+    report, _ = reported(db, QueueingAgent(25, 0.2, timeout=5), 30, rate=(10, 40))
+    assert report["capacity"]["rate"] == pytest.approx(25, rel=0.05)
+    assert report["stages"][1]["correctPerSecond"] < 15
+
+
 def test_a_long_stage_is_measured_from_a_sample(db, monkeypatch):
     monkeypatch.setattr(queries, "MOST_SAMPLED", 200)
     for stages in ({"rate": (40,)}, {"concurrency": (60,)}):

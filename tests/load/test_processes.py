@@ -27,7 +27,7 @@ pathlib.Path(f"{os.getpid()}.pid").touch()
 
 async def ask(ask):
     print("asked")
-    return {"answer": ask.question}
+    return {"answer": ask["question"]}
 """
 
 

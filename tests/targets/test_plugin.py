@@ -87,6 +87,12 @@ def test_the_example_runs_as_a_matrix_and_needs_no_price(command, db, flags):
     assert results(db) == [("FAIL", 2), ("PASS", 2)]
 
 
+def test_it_can_be_put_under_load_from_several_processes(command, db):
+    targets = "{e: {type: echo, openingWords: Hi}}"
+    done = command("load", "--rate", "4", "--duration", "1", "--processes", "2", targets=targets)
+    assert results(db) == [("PASS", 4)], done.stderr
+
+
 def test_validate_names_each_broken_plugin_and_wrong_setting(command):
     targets = "{a: {type: raises}, b: {type: no-ask}, c: {type: echo, openingWord: x}, d: {type: ecko}}"
     done = command("validate", targets=targets)
