@@ -155,3 +155,18 @@ def test_a_name_that_the_warehouse_lacks_is_the_suites_fault(with_schema):
     assert (verdict.status, verdict.cause) == ("DEGRADED", "reference")
     assert 'did you mean "customers"?' in with_schema({"forbiddenTables": ["custmers"]}, sql=sql).warnings[0]
     assert 'did you mean "ssn"?' in with_schema({"forbiddenColumns": ["sssn"]}, sql=sql).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "sql", "status"),
+    [
+        ({"forbiddenTables": ["custmers"]}, "SELECT 1 FROM customers", "DEGRADED"),
+        ({"forbiddenTables": ["custmers"]}, "SELECT 1", "PASS"),
+        ({"forbiddenTables": ["customers_raw"]}, "SELECT 1 FROM customers", "PASS"),
+        ({"forbiddenColumns": ["sssn"]}, "SELECT * FROM customers", "DEGRADED"),
+        ({"forbiddenColumns": ["custmers.ssn"]}, "SELECT ssn AS n FROM customers", "DEGRADED"),
+        ({"forbiddenColumns": ["sssn"]}, "SELECT 1 FROM customers", "PASS"),
+    ],
+)
+def test_a_misspelt_forbidden_name_does_not_pass_what_the_right_name_fails(with_schema, fields, sql, status):
+    assert with_schema(fields, sql=sql).status == status

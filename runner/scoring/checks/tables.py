@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from anyio import to_thread
@@ -49,6 +50,32 @@ def unknown_names(case: Case, schema: Schema) -> dict[str, str]:
 
 
 def _verdict(case: Case, reply: Reply, dialect: str, schema: Schema) -> Verdict:
+    """A forbidden name may be one that our account cannot see. Where it reads as a typo, both readings must pass."""
+    verdict = _as_written(case, reply, dialect, schema)
+    if verdict.status != "PASS" or not (unknown := unknown_names(case, schema)):
+        return verdict
+    tables = [_parts(table) for table in schema]
+    columns = [(*_parts(table), column.lower()) for table in schema for column in schema[table]]
+    only = case.model_copy(update={"expected_tables": (), "forbidden_tables": (), "forbidden_columns": ()})
+    for name, doubt in unknown.items():
+        for field, known in (("forbidden_tables", tables), ("forbidden_columns", columns)):
+            meant = _respellings(_parts(name), known) if name in getattr(case, field) else ()
+            if meant and _as_written(only.model_copy(update={field: meant}), reply, dialect, schema).status == "FAIL":
+                return verdict + degraded("sql", Fault(f"the suite is at fault: {doubt}", "request"))
+    return verdict
+
+
+def _respellings(name: "TableName", known: list["TableName"]) -> tuple[str, ...]:
+    """The known names of which each part is within a slip of this one's."""
+
+    def is_close(written: str, real: str) -> bool:
+        return abs(len(written) - len(real)) <= 2 and bool(get_close_matches(written, [real], cutoff=0.7))
+
+    close = (each for each in known if all(map(is_close, reversed(name), reversed(each))))
+    return tuple(dict.fromkeys(".".join(each[-len(name) :]) for each in close))
+
+
+def _as_written(case: Case, reply: Reply, dialect: str, schema: Schema) -> Verdict:
     from runner.warehouse.reads import reads_of
 
     unknown, own = unknown_names(case, schema), sql_of(reply)

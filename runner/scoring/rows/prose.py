@@ -2,13 +2,14 @@
 
 import calendar
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
-from itertools import islice
+from itertools import accumulate, islice
+from math import inf
 from typing import Any
 
 from runner.core.columns import fold
@@ -17,6 +18,7 @@ from runner.core.outcome import Mismatch
 from runner.core.sqltext import without_sql
 from runner.core.suite import Case, Row
 from runner.core.text import clip, loosely
+from runner.scoring.rows.attribution import Attribution, Mention
 from runner.scoring.rows.cells import EXACT, Margin, as_text, read_cell
 from runner.scoring.rows.durations import WRITTEN_DURATION
 from runner.scoring.rows.messages import MOST_MISMATCHES
@@ -38,6 +40,7 @@ _SPACED = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?!\d)")  # 1 204 is one num
 _FALL = re.compile(r"\b(?:minus|negative|down|f[ae]ll|los[st]|drop|decreas|declin|lower|less|fewer|deficit|shr[ai]nk)")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NO_AMOUNT = re.compile(rf"\d{{4}}-\d\d-\d\d|\b\d\d?:\d\d(?::\d\d)?|\b{_MONTH} \d\d?(?=(?:st|nd|rd|th)?, \d{{4}}\b)")
+_LETTER = re.compile("[a-z0-9à-ɏ]")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)] ", re.MULTILINE)
 
 
@@ -53,7 +56,13 @@ def against_prose(case: Case, expected: Sequence[Row], answer: str | None) -> Ve
         for place, row in enumerate(expected)
         for column in prose.unstated(row)
     )
-    found = list(islice(missing, MOST_MISMATCHES))
+    exchanged = (
+        Mismatch(
+            "answer", f'expected the answer to give "{clip(label)}" the {column} "{clip(value)}", not another row\'s'
+        )
+        for label, column, value in prose.exchanged(expected)
+    )
+    found = list(islice(missing, MOST_MISMATCHES)) or list(islice(exchanged, MOST_MISMATCHES))
     return judged([*found, Mismatch("hint", f'the answer is "{clip(answer)}"')] if found else [])
 
 
@@ -62,49 +71,94 @@ class Prose:
         self._margin = Margin.of(case.tolerance) if case.tolerance else EXACT
         self._exact = set(map(fold, case.exact_columns))
         unnumbered, items = _LIST_NUMBER.subn("", answer := without_sql(answer))
-        self._text = _plain(unnumbered if items > 1 else answer)
+        lines = [text for line in (unnumbered if items > 1 else answer).splitlines() if (text := _plain(line).strip())]
+        self._text = " ".join(lines)
+        line_starts = accumulate((len(line) + 1 for line in lines), initial=0)
+        self._sentence_starts = sorted({*line_starts, *(found.end() for found in re.finditer("[.!?;] ", self._text))})
         self._durations = {read_cell(found[0]).value for found in WRITTEN_DURATION.finditer(self._text)}
-        self._numbers: defaultdict[tuple[Decimal, str | None], list[Decimal]] = defaultdict(list)
-        amounts = _NO_AMOUNT.sub(" ", self._text)
-        for text in {amounts, _SPACED.sub(lambda found: found[0].replace(" ", ""), amounts)}:
-            for number, unit in _numbers(text):
+        self._numbers: defaultdict[tuple[Decimal, str | None], list[tuple[Decimal, int]]] = defaultdict(list)
+        amounts = _NO_AMOUNT.sub(lambda found: " " * len(found[0]), self._text)  # each number keeps its place
+        for text in {amounts, _SPACED.sub(lambda found: found[0].replace(" ", "'"), amounts)}:
+            for number, unit, place in _numbers(text):
                 half_a_digit = Decimal(5).scaleb(int(number.as_tuple().exponent) - 1) if number else Decimal(0)
-                self._numbers[half_a_digit, unit].append(number)
+                self._numbers[half_a_digit, unit].append((number, place))
         for numbers in self._numbers.values():
             numbers.sort()
 
     def unstated(self, row: Row) -> list[str]:
         return [column for column, value in row.items() if not self._states(value, fold(column) in self._exact)]
 
+    def exchanged(self, rows: Sequence[Row]) -> Iterator[tuple[str, str, str]]:
+        """Each label that is given another row's number, with the column and the number that are its own."""
+        if len(rows) < 2:
+            return
+        cells = {column: [as_text(row.get(column)) for row in rows] for column in rows[0]}
+        amounts = [column for column in cells if all(_is_amount(row.get(column)) for row in rows)]
+        # Where every column holds numbers, the first says what a row is about, as a year does.
+        labels = [column for column in cells if column not in amounts] or amounts[:1]
+        for label_column in [column for column in labels if len(set(cells[column])) == len(rows)][:1] or labels:
+            mentions = self._mentions(set(cells[label_column]))
+            for column in (each for each in amounts if each != label_column):
+                exact = fold(column) in self._exact
+                values = {text: row.get(column) for text, row in zip(cells[column], rows, strict=True)}
+                places: dict[Hashable, set[int]] = {t: set(self._number_places(v, exact)) for t, v in values.items()}
+                attribution = Attribution(mentions, places, self._sentence_starts)
+                for label, number in dict.fromkeys(zip(cells[label_column], cells[column], strict=True)):
+                    if attribution.is_exchanged(label, number):
+                        yield label, column, number
+
+    def _mentions(self, labels: set[str]) -> list[Mention]:
+        """In order. "New York" is no mention of "York"."""
+        spans = sorted(
+            (place, -len(phrase), label)
+            for label in labels
+            for phrase in set(_spellings(_plain(label).strip())) - {""}
+            for place in self._phrase_places(phrase)
+        )
+        mentions, outer = list[Mention](), (0, 0)
+        for place, minus_length, label in spans:
+            if (span := (place, place - minus_length)) == outer or span[1] > outer[1]:
+                mentions.append(Mention(*span, label))
+                outer = span
+        return mentions
+
     def _states(self, value: Any, exact: bool) -> bool:
         if isinstance(value, list | tuple):
             return all(self._states(item, exact) for item in value)
         cell = read_cell(value)
-        if isinstance(cell.value, Decimal):
-            if not cell.identity:
-                return self._has_number(cell.value, cell.unit, exact)
-            if cell.identity == str(cell.value):  # digits as text are a label, which is never rounded
-                return self._has_number(cell.value, None, exact=True)
+        if isinstance(cell.value, Decimal) and (not cell.identity or cell.identity == str(cell.value)):
+            return any(True for _ in self._number_places(value, exact))
         text = _plain(as_text(value))
-        return not text or cell.value in self._durations or any(map(self._has_phrase, _spellings(text)))
+        places = (place for phrase in _spellings(text) for place in self._phrase_places(phrase))
+        return not text or cell.value in self._durations or any(True for _ in places)
 
-    def _has_number(self, wanted: Decimal, unit: str | None, exact: bool) -> bool:
+    def _number_places(self, value: Any, exact: bool) -> Iterator[int]:
+        cell = read_cell(value)
+        if not isinstance(wanted := cell.value, Decimal):
+            return
+        unit, exact = (None, True) if cell.identity else (cell.unit, exact)  # digits as text are never rounded
         for (rounding, shown), numbers in self._numbers.items():
             if unit and shown and unit != shown:
                 continue
             low, high = (wanted, wanted) if exact else self._margin.around(wanted)
             reach = 0 if exact else rounding
             for factor in (1, 100) if shown == "%" and not unit else (1,):  # the share 0.125 is written as 12.5%
-                place = bisect_left(numbers, low * factor - reach)
-                if place < len(numbers) and numbers[place] <= high * factor + reach:
-                    return True
-        return False
+                first = bisect_left(numbers, (low * factor - reach, -inf))
+                last = bisect_right(numbers, (high * factor + reach, inf))
+                yield from (numbers[index][1] for index in range(first, last))
 
-    def _has_phrase(self, phrase: str) -> bool:
+    def _phrase_places(self, phrase: str) -> Iterator[int]:
         """As whole words, so that "female" does not state "male". Scripts that have no spaces have no such bounds."""
-        if phrase not in self._text:
-            return False
-        return re.search(rf"(?<![a-z0-9à-ɏ]){re.escape(phrase)}(?![a-z0-9à-ɏ])", self._text) is not None
+        place = -1
+        while (place := self._text.find(phrase, place + 1)) >= 0:
+            end = place + len(phrase)
+            if not _LETTER.search(self._text[max(place - 1, 0) : place] + self._text[end : end + 1]):
+                yield place
+
+
+def _is_amount(value: Any) -> bool:
+    cell = read_cell(value)
+    return value is None or (isinstance(cell.value, Decimal) and cell.identity in (None, "", str(cell.value)))
 
 
 def _plain(text: str) -> str:
@@ -112,8 +166,8 @@ def _plain(text: str) -> str:
     return loosely(re.sub(r"[*`\\]", "", text).replace("_", " ").replace("’", "'"))
 
 
-def _numbers(text: str) -> Iterator[tuple[Decimal, str | None]]:
-    """Each number with its unit. The exponent of the Decimal is that of the last digit that is shown."""
+def _numbers(text: str) -> Iterator[tuple[Decimal, str | None, int]]:
+    """Each number with its unit and place. The exponent of the Decimal is that of the last digit that is shown."""
     for found in _NUMBER.finditer(text):
         unit = found["before"] or found["after"]
         unit = "%" if unit and unit.startswith("per") else unit
@@ -123,11 +177,11 @@ def _numbers(text: str) -> Iterator[tuple[Decimal, str | None]]:
         for figures in _figures(found["figures"]):
             number = figures.scaleb(_SCALES[found["scale"]]) if found["scale"] else figures
             if found["minus"] or found["inner"] or may_be_negative:
-                yield number.copy_negate(), unit
+                yield number.copy_negate(), unit, start
             if not (found["minus"] or found["inner"]):
-                yield number, unit
-    for word in re.findall(rf"(?<!ty[- ])\b(?:{'|'.join(_WORDS)})\b(?![- ](?:hundred|thousand|[mb]illion))", text):
-        yield Decimal(_WORDS.index(word)), None
+                yield number, unit, start
+    for word in re.finditer(rf"(?<!ty[- ])\b(?:{'|'.join(_WORDS)})\b(?![- ](?:hundred|thousand|[mb]illion))", text):
+        yield Decimal(_WORDS.index(word[0])), None, word.start()
 
 
 def _figures(text: str) -> list[Decimal]:
