@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 from runner.calibration.verdict_files import ParsedVerdict, VerdictPair
 from runner.core.errors import EvalError
-from runner.core.outcome import Result
 from runner.core.rubric import overall
 from runner.core.run import Run
 from runner.stats.intervals import Interval, wilson
-from runner.store import cases, labels, work
+from runner.store import labels, results
 from runner.store.database import Database
-from runner.store.labels import Label
 
 Matrix = Mapping[tuple[int, int], int]  # how many items got each pair of ratings: the person's, then the judge's
 
@@ -94,8 +92,8 @@ def kappa(matrix: Matrix) -> float | None:
 def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | None = None) -> Iterator[VerdictPair]:
     """Each label beside the judges' own verdict, which is not the status: that counts the other checks too."""
     rubrics, judges = set[str](), set[str]()
-    for result, label in _labels(db, run):
-        outcome, judgements = result.outcome, result.trace.judgements
+    for outcome, label in labels.of(db, run):
+        judgements = results.result(db, run, outcome).trace.judgements
         rubrics.update(each.rubric for each in judgements)
         judges.update(each.judge for each in judgements)
         votes = [each for each in judgements if rubric in (None, each.rubric) and judge in (None, each.judge)]
@@ -113,16 +111,3 @@ def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | Non
             raise EvalError(
                 f'the labelled results of run {run.id} have no {noun} "{name}", only {", ".join(sorted(known))}'
             )
-
-
-def _labels(db: Database, run: Run) -> Iterator[tuple[Result, Label]]:
-    """A rescore has the replies of its source, so the labels on those hold for it too, unless it has its own."""
-    seen = set()
-    for ancestor in labels.lineage(db, run):
-        for old, label in labels.of(db, ancestor):
-            key = (old.suite, old.case, old.target, old.repeat)
-            if key not in seen and cases.id_of(db, run, old.suite, old.case) is not None:
-                seen.add(key)
-                result, _ = work.earlier(db, run, *key)
-                if result and not result.awaits_judge:
-                    yield result, label

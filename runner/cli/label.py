@@ -59,7 +59,7 @@ def command(
             labels.remove(store, run, lookup.outcome(store, run, lookup.ResultName(case, target, repeat)))
             shown, said = [], f"That result of run {run.id} now has no label."
         else:
-            shown = list(labels.of(store, run))
+            shown = labels.of(store, run)
             said = f"Run {run.id} has {count(len(shown), 'labelled result')}."
     _print(run, shown, said, format)
 

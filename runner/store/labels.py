@@ -3,14 +3,15 @@
 A rescore has the replies of its source, so the labels on those hold for it too, unless it has its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from runner.core.clock import now_ms
 from runner.core.outcome import Outcome
 from runner.core.run import Run
-from runner.store import cases, rows, runs
+from runner.store import browsing, cases, runs
+from runner.store.browsing import Cursor
 from runner.store.database import Database
 
 _ONE = "run = ? AND target = ? AND case_id = ? AND repeat = ?"
@@ -27,7 +28,7 @@ class Label:
 def get(db: Database, run: Run, outcome: Outcome) -> Label | None:
     for holder, key in _places(db, run, outcome):
         if row := db.execute(f"SELECT verdict, note, labelled_at FROM labels WHERE {_ONE}", key).fetchone():
-            return replace(Label(*row), inherited_from=None if holder is run else holder.id)
+            return _label(row, holder, run)
     return None
 
 
@@ -42,18 +43,23 @@ def remove(db: Database, run: Run, outcome: Outcome) -> None:
     db.executemany(f"DELETE FROM labels WHERE {_ONE}", [key for _, key in _places(db, run, outcome)])
 
 
-def of(db: Database, run: Run) -> Iterator[tuple[Outcome, Label]]:
-    """Those given in this run itself. By case, target and repeat, read as they are taken."""
-    found = db.execute(
-        f"""SELECT verdict, note, labelled_at, {rows.OUTCOME_COLUMNS}
-        FROM labels JOIN outcomes USING (run, target, case_id, repeat)
-        WHERE run = ? ORDER BY case_id, target, repeat""",
-        (run.key,),
-    )
-    return ((rows.decode_outcome(row[3:]), Label(*row[:3])) for row in found)
+def of(db: Database, run: Run) -> list[tuple[Outcome, Label]]:
+    """By case, target and repeat."""
+    query = """SELECT suite, name, target, repeat, verdict, note, labelled_at
+        FROM labels JOIN cases ON (cases.run, id) = (labels.run, case_id) WHERE labels.run = ?"""
+    found: dict[Cursor, Label] = {}
+    for holder in _lineage(db, run):
+        for suite, case, target, repeat, *values in db.execute(query, (holder.key,)).fetchall():
+            if (case_id := cases.id_of(db, run, suite, case)) is not None:
+                found.setdefault(Cursor(case_id, target, repeat), _label(values, holder, run))
+    return [(outcome, found[place]) for place in sorted(found) if (outcome := browsing.outcome_at(db, run, place))]
 
 
-def lineage(db: Database, run: Run) -> Iterator[Run]:
+def _label(values: Sequence[Any], holder: Run, run: Run) -> Label:
+    return replace(Label(*values), inherited_from=None if holder is run else holder.id)
+
+
+def _lineage(db: Database, run: Run) -> Iterator[Run]:
     """The run, the one that it rescored, and so on."""
     yield run
     while run.plan.source and runs.exists(db, run.plan.source):
@@ -61,7 +67,7 @@ def lineage(db: Database, run: Run) -> Iterator[Run]:
 
 
 def _places(db: Database, run: Run, outcome: Outcome) -> Iterator[tuple[Run, tuple[Any, ...]]]:
-    for each in lineage(db, run):
+    for each in _lineage(db, run):
         case_id = outcome.case_id if each is run else cases.id_of(db, each, outcome.suite, outcome.case)
         yield each, (each.key, outcome.target, case_id, outcome.repeat)
 

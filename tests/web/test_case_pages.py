@@ -55,6 +55,7 @@ def test_a_rescore_shows_the_verdict_that_it_inherits_and_removes_it(site, db):
     rescore = ended(db, [result], mode="rescore", source=source.id)
     path = f"/runs/{rescore.id}/cases/0"
     assert re.search(f"Saved as . PASS .* run {source.id}.* the reference is wrong", words(site.get(path)))
+    assert [label.inherited_from for _, label in labels.of(db, rescore)] == [source.id]
     site.post(path, data={"remove": "1"})
     assert "Saved as" not in words(site.get(path))
     assert not list(labels.of(db, source))
