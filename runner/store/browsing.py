@@ -27,7 +27,7 @@ class ResultFilter:
     target: str | None = None
     failure_class: str | None = None
     causes: tuple[str, ...] | None = None  # all those of a failure's explanation, in their order
-    text: str | None = None  # in a case's name, question, notes or tags, whatever the letter case
+    text: str | None = None  # in a case's name, suite/name, question, notes or tags, whatever the letter case
 
 
 class Cursor(NamedTuple):
@@ -49,6 +49,40 @@ class ListedResult(NamedTuple):
 
 def page(db: Database, run: Run, narrowing: ResultFilter, after: Cursor, limit: int) -> list[ListedResult]:
     """By case, target and repeat. An index leads to each result, so those before `after` cost nothing."""
+    source, order, values = _selection(db, run, narrowing, after)
+    query = f"SELECT results.id, {QUESTION} FROM {source} ORDER BY {order}, target, repeat LIMIT :limit"
+    found = db.execute(query, values | {"limit": limit}).fetchall()
+    return [ListedResult(_outcome(db, result_id), question) for result_id, question in found]
+
+
+def count(db: Database, run: Run, narrowing: ResultFilter) -> int:
+    """Unlike a page, this reads every result that fits."""
+    source, _, values = _selection(db, run, narrowing, Cursor())
+    return int(db.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0])
+
+
+class CaseStanding(NamedTuple):
+    """How all the repeats of one case went on one target."""
+
+    status: Literal["passes", "open", "unsettled"]  # every repeat passed; one failed; neither
+    place: Cursor  # of the repeat that decides it
+    question: str
+
+
+def standings(db: Database, run: Run, suite: str, target: str) -> list[CaseStanding]:
+    source, order, values = _selection(db, run, ResultFilter(suite=suite, target=target), Cursor())
+    # SQLite takes the other columns from the row that has the minimum.
+    query = f"""SELECT min(CASE status WHEN 'FAIL' THEN 0 WHEN 'PASS' THEN 2 ELSE 1 END), case_id, repeat, {QUESTION}
+        FROM {source} GROUP BY {order}"""
+    words: tuple[Literal["open", "unsettled", "passes"], ...] = ("open", "unsettled", "passes")
+    return [
+        CaseStanding(words[worst], Cursor(case_id, target, repeat), question)
+        for worst, case_id, repeat, question in db.execute(query, values)
+    ]
+
+
+def _selection(db: Database, run: Run, narrowing: ResultFilter, after: Cursor) -> tuple[str, str, dict[str, object]]:
+    """The tables with their conditions, the column that orders cases, and the values to bind."""
     if narrowing.status in (None, "PASS"):
         source = """cases CROSS JOIN results ON results.run = cases.run AND case_id = +cases.id
             AND target IN (SELECT value FROM json_each(:targets))"""  # the plus keeps it a look-up, and no range
@@ -57,26 +91,31 @@ def page(db: Database, run: Run, narrowing: ResultFilter, after: Cursor, limit: 
         source = """results INDEXED BY results_not_passed CROSS JOIN cases
             ON cases.run = results.run AND cases.id = case_id AND status != 'PASS'"""
         order = "case_id"
-    query = f"""SELECT results.id, {QUESTION} FROM {source}
+    source += f"""
         WHERE cases.run = :run AND {order} BETWEEN max(:case_id, :first) AND :last AND NOT awaits_judge
         AND ({order} > :case_id OR (target, repeat) > (:after_target, :repeat))
         AND (:status IS NULL OR :status IN (status, 'NOT_PASSED')) AND (:target IS NULL OR target = :target)
         AND (:failure_class IS NULL OR coalesce(cases.failure_class, '{NO_CLASS}') = :failure_class)
         AND (:causes IS NULL OR :causes = (SELECT causes FROM explanations AS e
             WHERE (e.run, e.target, e.case_id, e.repeat) = (:run, results.target, results.case_id, results.repeat)))
-        AND (:text IS NULL OR mentions(:text, name, tags, {QUESTION}, {_NOTES}))
-        ORDER BY {order}, target, repeat LIMIT :limit"""
-    values = {"run": run.key, "targets": jsonio.dumps(run.plan.targets).decode(), "limit": limit}
+        AND (:text IS NULL OR mentions(:text, name, tags, {QUESTION}, {_NOTES},
+            iif(instr(:text, '/'), cases.suite || '/' || name, NULL)))"""
+    values = {"run": run.key, "targets": jsonio.dumps(run.plan.targets).decode()}
     place = {"case_id": after.case_id, "after_target": after.target, "repeat": after.repeat}
     chosen = vars(narrowing) | {"causes": narrowing.causes and jsonio.dumps(narrowing.causes).decode()}
     db.create_function("mentions", -1, _mentions, deterministic=True)
-    found = db.execute(query, values | place | chosen | _span(db, run, narrowing.suite)).fetchall()
-    return [ListedResult(_outcome(db, result_id), question) for result_id, question in found]
+    return source, order, values | place | chosen | _span(db, run, narrowing.suite)
 
 
 def _mentions(text: str, *fields: str | None) -> bool:
     """SQLite's own LIKE knows the letter case of ASCII alone."""
-    return any(text.casefold() in field.casefold() for field in fields if field)
+    wanted = _squeezed(text)
+    return any(wanted in _squeezed(field) for field in fields if field)
+
+
+def _squeezed(text: str) -> str:
+    """A search box drops a pasted line break or makes it a space, so no spacing is compared."""
+    return "".join(text.casefold().split())
 
 
 def _span(db: Database, run: Run, suite: str | None) -> dict[str, int | None]:

@@ -25,11 +25,22 @@ def application(state: AppState, access: Access) -> ASGIApp:
         exception_handlers=dict.fromkeys((EvalError, HTTPException, Exception), _explain),
     )
     app.state.evalrunner = state
-    return Guard(app, access)
+    return Guard(app, access, _refuse)
 
 
 async def _health(request: Request) -> Response:
     return JSONResponse({"status": "ok"})
+
+
+def _refuse(request: Request, error: HTTPError) -> Response:
+    if not _is_browser(request):
+        return JSONResponse({"error": str(error)}, error.status, error.headers)
+    return _explain(request, error)
+
+
+def _is_browser(request: Request) -> bool:
+    """Whether a person has opened this address. Some HTTP clients accept HTML too, but none of them asks for XHTML."""
+    return "application/xhtml+xml" in request.headers.get("accept", "")
 
 
 def _explain(request: Request, error: Exception) -> Response:
@@ -42,7 +53,7 @@ def _explain(request: Request, error: Exception) -> Response:
             status, message, headers = 400, str(error), {}
         case _:  # Starlette raises it again, for the log
             status, message, headers = 500, "the server failed; its log says why", {}
-    if request.scope["path"].startswith(_FOR_PROGRAMS):
+    if request.scope["path"].startswith(_FOR_PROGRAMS) and not _is_browser(request):
         return JSONResponse({"error": printable(message)}, status, headers)
     response = pages.error_page(request, status, printable(message))
     response.headers.update(headers)

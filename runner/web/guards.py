@@ -4,13 +4,14 @@ import binascii
 import hmac
 import re
 from base64 import b64decode
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import anyio
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runner.core.text import clip
@@ -23,12 +24,12 @@ BODY_TIMEOUT = 30  # seconds
 HEALTH_PATHS = ("/health", "/rest/saiku/info", "/saiku/api/info")
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d{1,5})?", re.ASCII)
-_POLICY = (
+POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; style-src-attr 'unsafe-inline'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -97,6 +98,7 @@ def _credentials(authorization: str) -> bytes:
 class Guard:
     app: ASGIApp
     access: Access
+    refuse: Callable[[Request, HTTPError], Response]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -114,8 +116,7 @@ class Guard:
             self.access.check(request)
             unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
         except HTTPError as error:
-            response = JSONResponse({"error": str(error)}, error.status, error.headers)
-            await response(scope, receive, send_with_headers)
+            await self.refuse(request, error)(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
         else:

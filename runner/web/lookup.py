@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from starlette.convertors import StringConvertor, register_url_convertor
+
 from runner.compare import sides
 from runner.compare.sides import Side
 from runner.core.errors import EvalError
@@ -12,6 +14,15 @@ from runner.store.database import Database
 from runner.web.errors import HTTPError
 
 MOST_CANDIDATES = 50
+
+
+class _RunName(StringConvertor):
+    """`{run:run}` in a route. A label may hold slashes, so the name goes on until a word that a route adds to it."""
+
+    regex = "[^/]+(?:/(?!(?:cases|results|cancel|explain)(?:/|$))[^/]+)*"
+
+
+register_url_convertor("run", _RunName())
 
 
 def run(db: Database, name: str) -> Run:

@@ -1,5 +1,7 @@
 """What a route works with: the store, the project's files, and the runs under way."""
 
+import asyncio
+import shlex
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -10,6 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import Request
 
+from runner.api.options import CONFIG, DB
 from runner.core.errors import EvalError
 from runner.store.database import Database, connect
 from runner.web.errors import HTTPError
@@ -20,6 +23,7 @@ from runner.web.project import Choices, Project
 P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 8
+_REMEMBERED_STARTS = 256
 
 
 class AppState:
@@ -30,6 +34,7 @@ class AppState:
         self._json_logs = json_logs
         self._launcher = Launcher(max_runs)
         self._explaining: dict[str, Launch | None] = {}  # by run; None while its process starts
+        self._starts: dict[object, asyncio.Task[str]] = {}  # by form, oldest first
         # Separate limits, so that a write waiting for another process's lock does not delay any page.
         self._readers = CapacityLimiter(READERS)
         self._writers = CapacityLimiter(1)
@@ -51,6 +56,22 @@ class AppState:
         launch = await self.launch(targets, suites, skip_broken=False)
         assert launch.started.run_id
         return launch.started.run_id
+
+    async def start_once(self, form_id: str | None, targets: Sequence[str], suites: Sequence[str]) -> str:
+        """As `start`, but a form that is sent again gets the run that it began. With no id, only while that begins."""
+        key = (form_id, tuple(targets), tuple(suites))
+        task = self._starts.get(key)
+        if not task or (task.done() and (not form_id or task.cancelled() or task.exception())):
+            task = self._starts[key] = asyncio.create_task(self.start(targets, suites))
+            if len(self._starts) > _REMEMBERED_STARTS:
+                del self._starts[next(iter(self._starts))]
+        return await asyncio.shield(task)
+
+    def command(self, *words: str, needs_config: bool = True) -> str:
+        """A command that works on this server's files, when pasted in the folder that it was started in."""
+        db = ("--db", str(self.db_path)) if self.db_path != DB else ()
+        config = ("-c", str(self.config_path)) if needs_config and self.config_path != CONFIG else ()
+        return shlex.join(["evalrunner", *words, *db, *config])
 
     async def launch(self, targets: Sequence[str], suites: Sequence[str], *, skip_broken: bool) -> Launch:
         chosen, files = await to_thread.run_sync(self._project.select, targets, suites)

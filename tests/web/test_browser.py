@@ -9,11 +9,14 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from runner.store import locks, runs
 from runner.store.database import connect
 from tests.support.dashboard import MARKUP, chromium, ended, judged_case, judged_result
 from tests.support.project import slow_echo, write_config, write_suite
 from tests.support.server import Server
 from tests.support.serving import serving
+from tests.support.stored import store_run
+from tests.support.verdicts import attempts
 
 expect.set_options(timeout=60_000)
 
@@ -156,7 +159,7 @@ def test_a_run_is_started_followed_cancelled_and_archived_behind_a_password(tmp_
             page = context.new_page()
             page.goto(site.url)
             page.get_by_role("link", name="Start a run").click()
-            page.get_by_role("button", name="Start").click()
+            page.get_by_role("button", name="Start").dblclick()
             bar = page.get_by_role("progressbar")
             first = bar.get_attribute("value")
             page.get_by_label("Search").fill("half typed")
@@ -167,9 +170,51 @@ def test_a_run_is_started_followed_cancelled_and_archived_behind_a_password(tmp_
             expect(page.locator(".verdict")).to_contain_text(re.compile("CANCELLED.*evalrunner resume", re.DOTALL))
             page.get_by_role("navigation").get_by_role("link", name="Runs").click()
             page.get_by_role("button", name="Archive").click()
-            expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
+            expect(page.get_by_role("button", name="Archived")).to_be_disabled()
+            page.get_by_role("link", name="Dismiss").click()
+            expect(page.get_by_role("heading", name="Every run is archived")).to_be_visible()
             page.get_by_role("link", name="Archived runs").click()
-            expect(page.get_by_role("button", name="Unarchive")).to_be_visible()
+            expect(page.get_by_role("button", name="Unarchive")).to_have_count(1)
+
+
+def test_a_ring_opens_its_run_and_the_controls_do_what_they_show(tmp_path, page):
+    with closing(connect(tmp_path / "results" / "evals.db", create=True)) as db, serving(tmp_path) as site:
+        nights = [
+            ended(db, attempts(each, target="a") + attempts("P P P P F F", target="b"))
+            for each in ("P " * 6, "P " * 6, "P " * 6, "P " * 6, "P F F F F F")
+        ]
+        page.goto(site.url)
+        page.locator(".flag").click(force=True)  # at its place on the screen, whatever lies there
+        expect(page).to_have_url(re.compile(f"{nights[-1].id}.*target=a"))
+
+        page.get_by_label("Status").select_option("PASS")
+        page.get_by_role("button", name="Filter").click()
+        expect(page.locator("#results tbody tr")).to_have_count(1)
+        page.go_back()
+        expect(page.locator("#results tbody tr")).to_have_count(5)
+        expect(page.get_by_label("Status")).to_have_value("NOT_PASSED")
+        page.get_by_label("Search").fill("s/case-0")
+        page.keyboard.press("Enter")
+        expect(page.locator("#results")).to_contain_text("1 result matches")
+
+        page.get_by_role("link", name="Runs").click()
+        page.get_by_role("button", name=f"Archive run {nights[3].id}").dblclick(delay=150)
+        expect(page.get_by_role("status")).to_have_text(f"Run {nights[3].id} was archived.")
+        assert [run.id for run in runs.recent(db, archived=True)] == [nights[3].id]
+        page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_role("button", name="Archive run")).to_have_count(5)
+        assert not page.complaints
+
+        watched = store_run(db, attempts("P F"), status="running")
+        with closing(locks.claim(db, watched.id)):
+            page.goto(f"{site.url}/runs/latest")
+            ended(db, attempts("P"))
+            for _ in range(2):  # the first has been shown once the second is asked for
+                page.wait_for_event("response")
+            expect(page.get_by_role("heading", level=1)).to_contain_text(watched.id)
+            site.process.terminate()
+            expect(page.get_by_role("alert")).to_contain_text("not answering")
+            expect(page.locator(".verdict")).not_to_contain_text("RUNNING")
 
 
 def test_markup_from_suites_agents_and_judges_stays_text(tmp_path, page):

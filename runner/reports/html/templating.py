@@ -62,7 +62,7 @@ def stylesheet() -> str:
     return "".join(sheet.read_text("utf-8") for sheet in sheets) + chart.STYLE
 
 
-def moment(epoch_ms: float, format: str = "%Y-%m-%d %H:%M") -> str:
+def moment(epoch_ms: float, format: str = "%Y-%m-%d %H:%M %Z") -> str:
     return datetime.fromtimestamp(epoch_ms / 1000).astimezone().strftime(format)
 
 

@@ -83,6 +83,6 @@ def _find(db: Database, request: Request) -> tuple[Run, Outcome]:
 
 
 routes = [
-    Route("/runs/{run}/cases/{case}", page(detail_page)),
-    Route("/runs/{run}/cases/{case}", label, methods=["POST"]),
+    Route("/runs/{run:run}/cases/{case}", page(detail_page)),
+    Route("/runs/{run:run}/cases/{case}", label, methods=["POST"]),
 ]

@@ -32,4 +32,4 @@ def _find(db: Database, name: str) -> tuple[Run, bool]:
     return run, bool(causes.unexplained or causes.cut_short)
 
 
-routes = [Route("/runs/{run}/explain", explain, methods=["POST"])]
+routes = [Route("/runs/{run:run}/explain", explain, methods=["POST"])]

@@ -1,6 +1,8 @@
 """What all pages share: templates, URLs, forms, error pages and static files."""
 
+from base64 import b64encode
 from collections.abc import Awaitable, Callable
+from hashlib import sha256
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,11 @@ from starlette.routing import Route
 from runner.core.outcome import Outcome
 from runner.core.text import clip
 from runner.reports.html.templating import environment, stylesheet
+from runner.store.browsing import Cursor
 from runner.store.database import Database
 from runner.store.explanations import ExplainedFailure
 from runner.web.errors import HTTPError
+from runner.web.guards import POLICY
 from runner.web.state import state_of
 
 
@@ -30,7 +34,7 @@ def cases_url(run_id: str, /, **query: object) -> str:
     return url(f"/runs/{run_id}", **query) + "#cases"
 
 
-def result_url(run_id: str, outcome: Outcome | ExplainedFailure, /, **query: object) -> str:
+def result_url(run_id: str, outcome: Outcome | ExplainedFailure | Cursor, /, **query: object) -> str:
     return url(f"/runs/{run_id}/cases/{outcome.case_id}", target=outcome.target, repeat=outcome.repeat, **query)
 
 
@@ -52,9 +56,20 @@ def page(view: Callable[[Database, Request], str]) -> Callable[[Request], Awaita
 
 
 def error_page(request: Request, status: int, message: str) -> Response:
+    """It holds its own styles, since a request that was refused would be refused those too."""
     title = HTTPStatus(status).phrase
     text = "There is no page at this address." if message == title and status == HTTPStatus.NOT_FOUND else message
-    return HTMLResponse(render("error.html", title=title.capitalize(), message=text), status)
+    body = render("error.html", title=title.capitalize(), message=text, back=_came_from(request), style=stylesheet())
+    digest = b64encode(sha256(stylesheet().encode()).digest()).decode()
+    policy = POLICY.replace("style-src 'self'", f"style-src 'sha256-{digest}'")
+    return HTMLResponse(body, status, {"Content-Security-Policy": policy})
+
+
+def _came_from(request: Request) -> str | None:
+    """The page of ours whose link or form led here."""
+    referrer = request.headers.get("referer", "")
+    ours = tuple(f"{scheme}://{request.headers.get('host')}/" for scheme in ("http", "https"))
+    return referrer if referrer.startswith(ours) else None
 
 
 def whole_number(text: str | None, default: int = 0) -> int:

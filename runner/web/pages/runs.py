@@ -1,14 +1,14 @@
-"""The list of runs, one run with its cases, and the forms that start, cancel and archive."""
+"""The list of runs, and one run with its cases."""
 
 from itertools import islice
 from typing import Any, get_args
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from runner.core.outcome import Status
+from runner.core.run import Run
 from runner.core.text import clip
 from runner.diagnosis.queries import QueryLimits
 from runner.reports import run_summary
@@ -19,7 +19,8 @@ from runner.store.browsing import Cursor, ResultFilter
 from runner.store.database import Database
 from runner.web import lookup
 from runner.web.errors import HTTPError
-from runner.web.pages.rendering import form, page, render, whole_number
+from runner.web.pages.actions import ActionLog
+from runner.web.pages.rendering import page, render, whole_number
 from runner.web.state import state_of
 
 RUNS = 25  # on one page
@@ -31,10 +32,21 @@ _FILTERS = ("status", "suite", "target", "class", "cause", "q")
 def listing(db: Database, request: Request) -> str:
     query = request.query_params
     archived, before = "archived" in query, whole_number(query.get("before")) or None
-    found = list(islice(runs.recent(db, archived=archived, before=before), RUNS + 1))
-    shown = [(run, results.totals(db, run)) for run in found[:RUNS]]
-    older = found[RUNS - 1].key if found[RUNS:] else None
-    return render("runs.html", runs=shown, archived=archived, before=before, older=older)
+    log = ActionLog.read(db, query, "/runs", archived=1 if archived else None, before=before)
+    # A run that was just moved to the other list keeps its row, so that no other run comes under the pointer.
+    moved = [each.run for each in log.done.values() if each.run.archived != archived]
+    found = [*islice(runs.recent(db, archived=archived, before=before), RUNS + 1), *moved]
+    found.sort(key=lambda run: run.key, reverse=True)
+    return render(
+        "runs.html",
+        runs=[(run, results.totals(db, run)) for run in found[:RUNS]],
+        archived=archived,
+        has_archived=any(runs.recent(db, archived=True)),
+        before=before,
+        older=found[RUNS - 1].key if found[RUNS:] else None,
+        log=log,
+        command=state_of(request).command,
+    )
 
 
 def detail_page(db: Database, request: Request) -> str:
@@ -43,7 +55,11 @@ def detail_page(db: Database, request: Request) -> str:
     is_explaining = state_of(request).is_explaining(run.id)  # asked first, so that its last results are not missed
     with db.snapshot():
         summary = run_summary.read(db, run)
-        filters["status"] = filters["status"] or _default_status(summary, filters)
+        # The form sends back the status that it opened with, which is no choice of the reader's to narrow a search by.
+        is_default = filters["status"] in ("", query.get("opened") if filters["q"] else "")
+        if is_default:
+            filters["status"] = "ALL" if run.status == "running" else _default_status(summary, filters)
+        matches = _matches(db, run, _result_filter(filters)) if filters["q"] else None
         listed = browsing.page(db, run, _result_filter(filters), _after(query), RESULTS + 1)
         previous = None if run.mode == "load" else trends.previous(db, run)
         ranking = causes.ranking(db, run, summary["totals"]["failed"])
@@ -58,11 +74,21 @@ def detail_page(db: Database, request: Request) -> str:
         is_explaining=is_explaining,
         query_limits=QueryLimits(),
         filters=filters,
+        is_default=is_default,
+        matches=matches,
+        log=ActionLog.read(db, query, f"/runs/{run.id}", **filters, after=query.get("after")),
+        resume=state_of(request).command("resume", run.id),
         classes=[each["failureClass"] or browsing.NO_CLASS for each in summary["targets"][0]["failureClasses"]],
         listed=listed[:RESULTS],
         is_first="after" not in query,
         after=":".join(map(str, listed[RESULTS - 1].place)) if listed[RESULTS:] else None,
     )
+
+
+def _matches(db: Database, run: Run, search: ResultFilter) -> tuple[int, int]:
+    """How many results a search finds, and how many more the other filters hide."""
+    found, alone = browsing.count(db, run, search), ResultFilter(text=search.text)
+    return found, 0 if search == alone else browsing.count(db, run, alone) - found
 
 
 def _default_status(summary: run_summary.RunSummary, filters: dict[str, str]) -> str:
@@ -97,39 +123,4 @@ def _after(query: QueryParams) -> Cursor:
     return Cursor(whole_number(case_id), target, whole_number(repeat))
 
 
-async def start(request: Request) -> Response:
-    state = state_of(request)
-    if request.method != "POST":
-        return HTMLResponse(render("start.html", choices=await state.choices()))
-    fields = await form(request)
-    if not (fields.getlist("target") and fields.getlist("suite")):
-        raise HTTPError(400, "choose at least one target and one suite")
-    # Naming no suite runs the folders as they stand, so that a file too broken to be listed is not passed over.
-    every = set(fields.getlist("suite")) == set((await state.choices()).suites)
-    run_id = await state.start(fields.getlist("target"), () if every else fields.getlist("suite"))
-    return RedirectResponse(f"/runs/{run_id}", 303)
-
-
-async def act(request: Request) -> Response:
-    fields = await form(request)
-    run_id = await state_of(request).write(_act, request.path_params["run"], fields.get("action"))
-    return RedirectResponse("/runs" if "listed" in fields else f"/runs/{run_id}", 303)
-
-
-def _act(db: Database, name: str, action: str | None) -> str:
-    run = lookup.run(db, name)
-    if action in ("archive", "unarchive"):
-        runs.set_archived(db, run, action == "archive")
-    elif action != "cancel":
-        raise HTTPError(400, "a run can be told to cancel, archive or unarchive")
-    elif run.status == "running":  # otherwise it ended while the page was open, which that page will now show
-        runs.request_cancel(db, run)
-    return run.id
-
-
-routes = [
-    Route("/start", start, methods=["GET", "POST"]),
-    Route("/runs", page(listing)),
-    Route("/runs/{run}", page(detail_page)),
-    Route("/runs/{run}", act, methods=["POST"]),
-]
+routes = [Route("/runs", page(listing)), Route("/runs/{run:run}", page(detail_page))]

@@ -9,6 +9,7 @@ from runner.store import runs, screenings
 from runner.store.database import Database
 from runner.web.errors import HTTPError
 from runner.web.pages.rendering import page, render, whole_number
+from runner.web.state import state_of
 
 MOST_ROUNDS = 50
 
@@ -21,7 +22,7 @@ def view(db: Database, request: Request) -> str:
     elif recent:
         shown = recent[0]
     else:
-        return render("screening.html", shown=None)
+        return render("screening.html", shown=None, command=state_of(request).command)
     found = ScreeningRound.model_validate_json(shown.result)
     kept = {run_id for run_id in found.evidence.run_ids if runs.exists(db, run_id)}
     return render("screening.html", shown=shown, found=found, report=report, rounds=report.rounds(recent), kept=kept)

@@ -1,50 +1,64 @@
 """The cards of all suites, one suite's history, and the quality gaps."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.routing import Route
 
-from runner.core.outcome import Outcome
-from runner.core.run import Run
 from runner.core.text import clip
 from runner.render.chart import COLOURS
 from runner.store import browsing, results, runs, trends
-from runner.store.browsing import Cursor, ListedResult, ResultFilter
+from runner.store.browsing import CaseStanding
 from runner.store.database import Database
 from runner.web.errors import HTTPError
 from runner.web.pages.rendering import page, render, whole_number
-from runner.web.pages.trend import Trend
+from runner.web.pages.trend import TargetTrend, Trend
+from runner.web.state import state_of
 
 CARDS = 48  # on one page
 RANGES = (30, 90, 365)  # runs in a chart
-_GAP_CASES = 8
+_GAP_CASES = 8  # of each status
+_GAP_CASES_ALONE = 1000  # on a page of that suite alone
 
 
 class Gap(NamedTuple):
     """The cases of a quality-gap suite on one target, as they last stood."""
 
-    run: Run
-    target: str
-    open: list[ListedResult]
-    passing: list[ListedResult]  # and in no repeat failing
+    line: TargetTrend
+    run_id: str
+    cases: dict[str, list[CaseStanding]]  # by status
 
 
 def overview(db: Database, request: Request) -> str:
     latest = next(runs.recent(db), None)
     with db.snapshot():
-        shown, more = _paged(db, request, list(trends.kinds(db)))
-        shown.sort(key=lambda trend: trend.urgency, reverse=True)
+        every = sorted(_trends(db, list(trends.kinds(db)), RANGES[0]), key=lambda trend: trend.urgency, reverse=True)
         totals = latest and results.totals(db, latest)
-    return render("suites.html", trends=shown, more=more, latest=latest, totals=totals)
+        has_archived = any(runs.recent(db, archived=True))
+    shown, more = _paged(request, every)
+    return render(
+        "suites.html",
+        trends=shown,
+        every=every,
+        more=more,
+        latest=latest,
+        totals=totals,
+        has_archived=has_archived,
+        command=state_of(request).command,
+    )
 
 
 def gaps(db: Database, request: Request) -> str:
+    only = request.query_params.get("suite")
     with db.snapshot():
-        shown, more = _paged(db, request, [name for name, kind in trends.kinds(db).items() if kind == "quality-gap"])
-        return render("gaps.html", trends=[(trend, list(_gaps(db, trend))) for trend in shown], more=more)
+        names = [name for name, kind in trends.kinds(db).items() if kind == "quality-gap" and only in (None, name)]
+        if only and not names:
+            raise HTTPError(404, f'there is no quality-gap suite "{clip(only)}"')
+        shown, more = _paged(request, list(_trends(db, names, RANGES[0])))
+        listed = [(trend, list(_gaps(db, trend))) for trend in shown]
+    most = _GAP_CASES_ALONE if only else _GAP_CASES
+    return render("gaps.html", trends=listed, more=more, only=only, most=most, command=state_of(request).command)
 
 
 def suite(db: Database, request: Request) -> str:
@@ -59,10 +73,11 @@ def suite(db: Database, request: Request) -> str:
     return render("suite.html", trend=trend, description=description, span=span, ranges=RANGES)
 
 
-def _paged(db: Database, request: Request, names: list[str]) -> tuple[list[Trend], str | None]:
+def _paged(request: Request, ordered: list[Trend]) -> tuple[list[Trend], str | None]:
     """One page of suites, and the name with which the next begins."""
-    rest = [name for name in names if name >= request.query_params.get("from", "")]
-    return list(_trends(db, rest[:CARDS], RANGES[0])), next(islice(rest, CARDS, None), None)
+    first = next((at for at, trend in enumerate(ordered) if trend.suite == request.query_params.get("from")), 0)
+    rest = ordered[first:]
+    return rest[:CARDS], rest[CARDS].suite if rest[CARDS:] else None
 
 
 def _trends(db: Database, names: list[str], span: int) -> Iterator[Trend]:
@@ -79,22 +94,10 @@ def _trends(db: Database, names: list[str], span: int) -> Iterator[Trend]:
 def _gaps(db: Database, trend: Trend) -> Iterator[Gap]:
     for line in trend.targets:
         run = runs.find(db, line.samples[-1].point.run_id)
-        failed, passed = (
-            _cases(db, run, ResultFilter(status=status, suite=trend.suite, target=line.target))
-            for status in ("FAIL", "PASS")
-        )
-        yield Gap(run, line.target, failed, [each for each in passed if not _ever_failed(db, run, each.outcome)])
-
-
-def _cases(db: Database, run: Run, result_filter: ResultFilter) -> list[ListedResult]:
-    """One repeat of each."""
-    listed = browsing.page(db, run, result_filter, Cursor(), _GAP_CASES * run.plan.repeats)
-    return list({each.outcome.case_id: each for each in listed}.values())[:_GAP_CASES]
-
-
-def _ever_failed(db: Database, run: Run, outcome: Outcome) -> bool:
-    repeats = browsing.attempts(db, run, outcome.case_id, outcome.target, run.plan.repeats)
-    return any(each.status == "FAIL" for each in repeats)
+        cases: dict[str, list[CaseStanding]] = {"passes": [], "open": [], "unsettled": []}
+        for each in browsing.standings(db, run, trend.suite, line.target):
+            cases[each.status].append(each)
+        yield Gap(line, run.id, cases)
 
 
 routes = [Route("/", page(overview)), Route("/gaps", page(gaps)), Route("/suite", page(suite))]

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from statistics import median_low
 from typing import Any, NamedTuple
 
-from runner.compare.drift import WINDOW, Drift, drifts
+from runner.compare.drift import WINDOW, Drift, Reading, drifts, levels
+from runner.core.clock import now_ms
 from runner.render.chart import SHARE, Axis, Chart, Point, Series
-from runner.render.numbers import duration, money, percent, percent_range, points
+from runner.render.numbers import duration, money, percent, percent_range
 from runner.reports.html.templating import moment
 from runner.store import trends
 from runner.store.database import Database
@@ -15,11 +18,14 @@ from runner.store.trends import TrendPoint
 from runner.web.pages.rendering import cases_url
 
 _TWO_DAYS_MS = 2 * 86_400_000
+_MOST_LOST = 0.1  # of a run's attempts; with more, its accuracy says little about the suite
 
 
 class TrendSample(NamedTuple):
     point: TrendPoint
-    drift: Drift | None
+    drift: Drift | None = None  # that began in this run
+    level: float | None = None  # its accuracy, less any change that lost attempts could account for
+    is_partial: bool = False  # too many attempts were lost for its accuracy to be shown
 
     @property
     def accuracy(self) -> float | None:
@@ -37,15 +43,36 @@ class TargetTrend(NamedTuple):
     samples: list[TrendSample]  # oldest first
 
     @property
-    def drifted(self) -> TrendSample | None:
-        """The run in which the current drift began. A drop stays flagged for as long as it lasts."""
-        began = None
+    def drifted(self) -> "StandingDrift | None":
+        """The drift that has not been undone. A later step takes over its date only if it is far larger."""
+        standing = None
         for sample in self.samples:
-            if sample.accuracy is not None and not (
-                began and began.drift and began.drift.lasts(sample.accuracy, sample.drift)
-            ):
-                began = sample if sample.drift else None
-        return began
+            if sample.level is None:
+                continue
+            drift = sample.drift
+            if standing and not Drift(standing.usual, standing.first_step).lasts(sample.level):
+                is_overshot = drift and Drift(standing.usual, -standing.first_step).lasts(sample.level)
+                standing, drift = None, drift if is_overshot else None  # a recovery is no drift of its own
+            if drift and (not standing or drift.change / standing.change > 3):
+                step = sample.level - drift.usual
+                standing = StandingDrift(sample, drift.usual, step if step * drift.change > 0 else drift.change, 0)
+            if standing:
+                standing = standing._replace(change=sample.level - standing.usual or standing.first_step)
+        return standing
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether it has been silent for two days, and for twice its longest recent pause."""
+        times = [sample.point.started_at for sample in self.samples[-WINDOW:]]
+        longest = max((later - earlier for earlier, later in pairwise(times)), default=0)
+        return now_ms() - times[-1] > max(_TWO_DAYS_MS, 2 * longest)
+
+
+class StandingDrift(NamedTuple):
+    began: TrendSample
+    usual: float
+    first_step: float
+    change: float  # as of the latest run
 
 
 @dataclass(frozen=True)
@@ -75,19 +102,35 @@ class Trend:
         return self.samples[0].point.kind == "quality-gap"
 
     @property
-    def urgency(self) -> tuple[bool, bool]:
-        """Whether accuracy has fallen, and whether a regression suite has a case that did not pass."""
-        fallen = any(line.drifted and line.drifted.drift and line.drifted.drift.change < 0 for line in self.targets)
-        return fallen, not self.is_gap and any(line.samples[-1].point.figures["passRate"] < 1 for line in self.targets)
+    def has_stopped(self) -> bool:
+        return all(line.has_stopped for line in self.targets)
+
+    @cached_property
+    def fall(self) -> float:
+        """The largest that stands, or 0. A target that the suite has gone on without is left out."""
+        return max([0, *(-drifted.change for line in self._current if (drifted := line.drifted))])
+
+    @cached_property
+    def shortfall(self) -> float:
+        """The share of a regression suite that did not pass last time, on its worst target."""
+        return 0 if self.is_gap else max(1 - line.samples[-1].point.figures["passRate"] for line in self._current)
+
+    @property
+    def urgency(self) -> tuple[float, float, bool]:
+        return self.fall, self.shortfall, self.has_stopped
+
+    @property
+    def _current(self) -> list[TargetTrend]:
+        return [line for line in self.targets if not line.has_stopped] or self.targets
 
     def accuracy(self) -> Chart:
         def to_point(x: int, sample: TrendSample) -> Point | None:
-            if sample.accuracy is None:
+            if sample.accuracy is None or sample.is_partial:
                 return None
             interval = sample.point.figures["accuracyInterval"]
             note = f"{_name(sample)}: {percent(sample.accuracy)} ({percent_range(interval)})"
             if sample.drift:
-                note += f", {points(sample.drift.change)} points from the usual {percent(sample.drift.usual)}"
+                note += f", where a drift from the usual {percent(sample.drift.usual)} began"
             return Point(x, sample.accuracy, interval, note, sample.drift is not None, sample.href)
 
         return Chart(f"Accuracy of {self.suite}", self._series(to_point), self._x(), SHARE)
@@ -121,14 +164,31 @@ class Trend:
         times = [started_at for started_at, _ in self.runs]
         last = len(times) - 1
         format = "%b %d %H:%M" if times[-1] - times[0] < _TWO_DAYS_MS else "%b %d"
-        return Axis(sorted({0, last, *([last // 2] if last > 8 else [])}), lambda x: moment(times[int(x)], format))
+
+        def show(x: float) -> str:
+            return moment(times[int(x)], f"{format} %Z" if x == last else format)
+
+        has_middle = last > 8 and format == "%b %d"
+        return Axis(sorted({0, last, *([last // 2] if has_middle else [])}), show)
 
 
 def _with_drift(stored: Sequence[TrendPoint]) -> list[TrendSample]:
-    scored = [each for each in stored if each.figures["accuracy"] is not None]
-    found = drifts([each.figures["accuracy"] for each in scored])
-    by_entry = {each.entry_id: drift for each, drift in zip(scored, found, strict=True)}
-    return [TrendSample(each, by_entry.get(each.entry_id)) for each in stored]
+    samples = {each.entry_id: TrendSample(each) for each in stored}
+    if scored := [each for each in stored if each.figures["accuracy"] is not None]:
+        always_skipped = median_low(each.figures["totals"]["skipped"] for each in scored)
+        readings = [_reading(each.figures, always_skipped) for each in scored]
+        accuracies = levels(readings)
+        found = drifts(accuracies, median_low(each.scored + each.lost for each in readings))
+        for point, reading, level, drift in zip(scored, readings, accuracies, found, strict=True):
+            is_partial = reading.lost > _MOST_LOST * (reading.scored + reading.lost)
+            samples[point.entry_id] = TrendSample(point, drift, level, is_partial and not drift)
+    return list(samples.values())
+
+
+def _reading(figures: dict[str, Any], always_skipped: int) -> Reading:
+    totals = figures["totals"]
+    lost = totals["degraded"] + figures["missing"] + max(0, totals["skipped"] - always_skipped)
+    return Reading(figures["accuracy"], totals["passed"] + totals["failed"], lost)
 
 
 def _when(sample: TrendSample) -> tuple[int, str]:

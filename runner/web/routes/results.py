@@ -100,6 +100,6 @@ def _decode_cursor(key: str) -> Cursor:
 
 
 routes = [
-    Route("/api/runs/{run}/results", list_results),
-    Route("/api/runs/{run}/results/{result}", get_result),
+    Route("/api/runs/{run:run}/results", list_results),
+    Route("/api/runs/{run:run}/results/{result}", get_result),
 ]

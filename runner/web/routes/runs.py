@@ -119,7 +119,7 @@ routes = [
     Route("/api/choices", get_choices),
     Route("/api/runs", list_runs),
     Route("/api/runs", start_run, methods=["POST"]),
-    Route("/api/runs/{run}", get_run),
-    Route("/api/runs/{run}/cancel", cancel_run, methods=["POST"]),
+    Route("/api/runs/{run:run}", get_run),
+    Route("/api/runs/{run:run}/cancel", cancel_run, methods=["POST"]),
     Route("/api/compare", compare_runs),
 ]
