@@ -52,6 +52,12 @@ def test_the_one_row_that_differs_is_kept_and_an_extra_row_shifts_no_other(write
     assert [pair.same for pair in diff.pairs] == [False, True]
 
 
+def test_a_cell_that_differs_is_not_buried_in_a_long_wide_table():
+    rows = [dict.fromkeys("abcdefgh", n) for n in range(500)]
+    table = show(rows, 4000, other=[*rows[:400], rows[400] | {"g": -1}, *rows[401:]])
+    assert (table.columns[:3], list(table.rows), table.more_rows) == (["a", "g", "b"], [0, 1, 2, 3, 4, 400], 494)
+
+
 def test_what_differs_and_does_not_fit_is_counted():
     assert re.search(r"(\d+) more rows left out, \1 of them different", drawn(show(ROWS, 2000, other=[])))
     many = [view(*(Step("t", f"{side} {n}") for n in range(100))) for side in "ab"]

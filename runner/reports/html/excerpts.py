@@ -50,7 +50,7 @@ def _kept(length: int, limit: int, marks: Sequence[Mark]) -> list[tuple[int, int
         parts = [(start, min(end, mark.start + widest)), (max(start, mark.end - widest // 4), end)]
         wanted += parts
         left = limit - sum(end - start for start, end in _merged(wanted))
-    left = max(left, limit // 8)
+    left = limit // 4 if marks else limit  # any more would bury the marks
     return _merged([*wanted, (0, left - left // 4), (length - left // 4, length)])
 
 

@@ -22,6 +22,8 @@ ABSENT = object()  # as a value or a counterpart: that side has no such cell, fi
 
 _CELL_MARKUP = 8  # characters that a cell's HTML counts against the limit
 _MOST_FIELDS = 30
+_LEADING_ROWS = 5  # of a table that is cut and has marked rows, which more would bury
+_IN_SIGHT = 3  # columns that half a page is sure to show
 _SQL = re.compile(r"\s*(select\s.*\b(from|on)\b|with\s.*\bas\s*\()", re.IGNORECASE | re.DOTALL)
 _EASILY_MISREAD = re.compile(r"\A(null|true|false|)\Z|\A | \Z")
 
@@ -46,6 +48,7 @@ class TableView(NamedTuple):
     rows: dict[int, list[CellView]]  # by position, from 0 as in a mismatch's path
     more_rows: int
     more_changed: int  # of the rows left out
+    reordered: bool
     kind: Literal["table"] = "table"
 
 
@@ -83,7 +86,7 @@ def cell(value: Any, limit: int = WIDEST_CELL, quotes: Sequence[str] = (), other
     text, other_text = _texts(value, other)
     if value is ABSENT:
         return CellView([TextSpan("(absent)", "" if other in (UNCOMPARED, ABSENT) else "changed")], "literal")
-    if text is value and _EASILY_MISREAD.search(text):
+    if text is value and len(text) <= WIDEST_CELL and _EASILY_MISREAD.search(text):
         text, other_text = _literal(value), _literal(other)
     spans = excerpt(text, limit, _marks(text, quotes, None if other is UNCOMPARED else other_text))
     if value is None or isinstance(value, bool):
@@ -181,6 +184,7 @@ def _table(
         return None
     written = written or rows
     quoted, changed = marks.quoted_members(written, quotes), _changed_rows(rows, other)
+    ordered = _changed_first(columns, rows, changed)
     shown: dict[int, list[CellView]] = {}
     left, widest = limit, max(WIDEST_CELL, limit // 20)
     for at in chain(quoted, changed, range(len(rows))):
@@ -188,13 +192,25 @@ def _table(
             continue
         row, counterpart = rows[at], changed.get(at, UNCOMPARED)
         pieces = {list(row)[n]: own for n, own in marks.quoted_members(written[at], quoted.get(at, ())).items()}
-        cells = [cell(member(row, name), widest, pieces.get(name, ()), member(counterpart, name)) for name in columns]
+        cells = [cell(member(row, name), widest, pieces.get(name, ()), member(counterpart, name)) for name in ordered]
         left -= sum(len(each.text) + _CELL_MARKUP for each in cells)
         if shown and left < 0:
             break
         shown[at] = cells
-    headings = list(map(heading, columns))
-    return TableView(headings, dict(sorted(shown.items())), len(rows) - len(shown), len(changed.keys() - shown))
+    if len(shown) < len(rows) and (quoted or changed):
+        shown = {at: cells for at, cells in shown.items() if at < _LEADING_ROWS or at in quoted or at in changed}
+    more = len(rows) - len(shown), len(changed.keys() - shown)
+    return TableView(list(map(heading, ordered)), dict(sorted(shown.items())), *more, ordered != columns)
+
+
+def _changed_first(columns: list[str], rows: Sequence[Any], changed: dict[int, Any]) -> list[str]:
+    """The first column keeps its place, since it tends to name the row."""
+
+    def is_unchanged(name: str) -> bool:
+        pairs = ((rows[at], other) for at, other in changed.items() if isinstance(other, dict))
+        return all(_same(member(row, name), member(other, name)) for row, other in pairs)
+
+    return columns if len(columns) <= _IN_SIGHT else [columns[0], *sorted(columns[1:], key=is_unchanged)]
 
 
 def _changed_rows(rows: Sequence[Any], other: Any) -> dict[int, Any]:
