@@ -13,7 +13,7 @@ from runner.api.demo import with_demo
 from runner.api.lifecycle import RunHooks, open_store
 from runner.core.config import Config
 from runner.core.conversation import deciding_turn
-from runner.core.errors import EvalError
+from runner.core.errors import EvalError, ungrouped
 from runner.core.explanation import Explanation
 from runner.core.outcome import Outcome
 from runner.core.run import Run
@@ -58,10 +58,12 @@ async def explain(
 async def explain_at_end(store: Store, run: Run, file: ConfigFile, hooks: RunHooks) -> None:
     """For a run whose plan asks for it. Nothing that goes wrong here may cost the run its verdict."""
     try:
-        failed = await store.call(_failed, run, BundleOptions())
-        await _explain_all(store, run, failed, file, QueryLimits(), hooks)
-    except EvalError as error:
-        log.warning(f"the failures were not explained: {error}")
+        with ungrouped():
+            failed = await store.call(_failed, run, BundleOptions())
+            await _explain_all(store, run, failed, file, QueryLimits(), hooks)
+    except Exception as error:  # only our own messages are known to hold no secret
+        why = error if isinstance(error, EvalError) else type(error).__name__
+        log.warning(f"the failures were not explained: {why}")
 
 
 def _failed(db: Database, run: Run, chosen: BundleOptions) -> list[Outcome]:

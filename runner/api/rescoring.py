@@ -10,7 +10,6 @@ from runner.api.lifecycle import (
     FinishedRun,
     RunHooks,
     clear_reports,
-    finish_run,
     new_run,
     open_local_resources,
     open_store,
@@ -18,7 +17,7 @@ from runner.api.lifecycle import (
 )
 from runner.api.options import Options
 from runner.api.planning import PlannedRun, config_for, valid_catalog
-from runner.api.running import explain_if_planned, in_thread
+from runner.api.running import finish_and_explain, in_thread
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Run
@@ -46,8 +45,7 @@ async def rescore(name: str, options: Options, hooks: RunHooks, *, degraded: boo
         ):
             async with start_session(store, started, resources, hooks) as session:
                 await run_attempts(session, resources)
-            await explain_if_planned(store, started, planned.file, hooks)
-            return await store.call(finish_run, started, hooks.stop, options.out)
+            return await finish_and_explain(store, started, planned.file, options, hooks)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from runner.api.lifecycle import (
     new_run,
     open_local_resources,
     open_store,
+    publish,
     start_session,
 )
 from runner.api.options import Options
@@ -46,8 +47,7 @@ async def run(
     ):
         async with start_session(store, started, resources, hooks) as session:
             await run_attempts(session, resources)
-        await explain_if_planned(store, started, planned.file, hooks)
-        return await store.call(finish_run, started, hooks.stop, options.out)
+        return await finish_and_explain(store, started, planned.file, options, hooks)
 
 
 async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool = False) -> FinishedRun:
@@ -67,15 +67,20 @@ async def resume(name: str, options: Options, hooks: RunHooks, *, degraded: bool
                     await store.call(work.prepare_retry, resumed)
                 async with start_session(store, resumed, resources, hooks, retry=degraded) as session:
                     await run_attempts(session, resources, retry=degraded)
-            await explain_if_planned(store, resumed, file, hooks)
-            return await store.call(finish_run, resumed, hooks.stop, options.out)
+            return await finish_and_explain(store, resumed, file, options, hooks)
 
 
-async def explain_if_planned(store: Store, run: Run, file: ConfigFile, hooks: RunHooks) -> None:
-    if run.plan.explain and not hooks.stop.status:
-        from runner.api.explaining import explain_at_end
+async def finish_and_explain(
+    store: Store, run: Run, file: ConfigFile, options: Options, hooks: RunHooks
+) -> FinishedRun:
+    """The verdict is stored and reported first, so that nothing which ends the explaining can change or lose it."""
+    finished = await store.call(finish_run, run, hooks.stop, options.out)
+    if not (run.plan.explain and finished.summary.totals.failed) or hooks.stop.status:
+        return finished
+    from runner.api.explaining import explain_at_end
 
-        await explain_at_end(store, run, file, hooks)
+    await explain_at_end(store, run, file, hooks)
+    return await store.call(publish, finished.run, options.out)
 
 
 @asynccontextmanager

@@ -1,10 +1,11 @@
 """The rules that compare a run with its baseline. They look only at regression suites."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from runner.compare import pinning, sides
-from runner.compare.comparison import Comparison, compare_paired
+from runner.compare.comparison import ALPHA, Comparison, compare_paired
 from runner.compare.pairing import CasePair, Pairing, walk
 from runner.compare.sides import CaseResult, Side
 from runner.core.errors import EvalError
@@ -17,6 +18,26 @@ from runner.stats.intervals import CaseScore
 from runner.store.database import Database
 
 GATE = "baseline"
+
+
+@dataclass
+class UnpairedCases:
+    """The candidate's cases that have a verdict and no pair, which `worse` and `margin` would otherwise never see."""
+
+    base_rates: Counter[float] = field(default_factory=Counter)
+    rates: list[tuple[float | None, float]] = field(default_factory=list)  # before, if there was a verdict, and now
+
+    def add(self, pair: CasePair) -> None:
+        before = pair.base.tally.rate if pair.base and pair.base.tally.scored else None
+        if before is not None:
+            self.base_rates[before] += 1
+        if pair.candidate and pair.candidate.tally.scored and (before is None or pair.kind == "edited"):
+            self.rates.append((before, pair.candidate.tally.rate))
+
+    def differences(self) -> Counter[float]:
+        """An edited case is set against its earlier form, and any other against the baseline's accuracy."""
+        accuracy = paired.mean(self.base_rates) if self.base_rates else 0
+        return Counter(now - (accuracy if before is None else before) for before, now in self.rates)
 
 
 def gate_run(db: Database, run: Run, bases: Sequence[Side] | None = None) -> tuple[list[FailedGate], list[str]]:
@@ -33,9 +54,9 @@ def apply_rule(
     pairs: Sequence[tuple[Side, Side]], rule: BaselineRule, margin: float
 ) -> tuple[list[FailedGate], list[str]]:
     failed: list[FailedGate] = []
-    family = []
+    family, left_out = [], []
     for base, candidate in pairs:
-        pairing, problems = _pair_regression_cases(base, candidate, rule)
+        pairing, unpaired, problems = _pair_regression_cases(base, candidate, rule)
         for (gate, status, reason), cases in problems.items():
             number, names = numbers.some(cases, shown=5)
             failed.append(
@@ -43,30 +64,34 @@ def apply_rule(
             )
         if pairing.counts and not _all_cases_excluded(candidate, pairing):
             family.append((base, candidate, pairing))
+            left_out.append(unpaired)
     if not family:
         nothing = "there is no regression case to compare with the baseline"
         return ([FailedGate(GATE, nothing, UNTRUSTED)], []) if rule == "margin" else (failed, [nothing])
     comparisons = _correct_losses(compare_paired(family, margin))
     # Missing results are not the agent's fault, and an unfinished run already fails its own gate.
-    failed += [gate for each in comparisons if each.candidate.finished for gate in _statistical(each, rule)]
+    for each, (*_, pairing), unpaired in zip(comparisons, family, left_out, strict=True):
+        if each.candidate.finished:
+            failed += list(_statistical(each, rule)) or _with_unpaired(each, pairing, unpaired, rule)
     return failed, [_note(each) for each in comparisons]
 
 
 def _pair_regression_cases(
     base: Side, candidate: Side, rule: BaselineRule
-) -> tuple[Pairing, dict[tuple[str, int, str], list[str]]]:
+) -> tuple[Pairing, UnpairedCases, dict[tuple[str, int, str], list[str]]]:
     """Also returns the names of the cases that fail a gate, grouped by gate, exit status and reason."""
-    pairing, problems = Pairing(), dict[tuple[str, int, str], list[str]]()
+    pairing, unpaired, problems = Pairing(), UnpairedCases(), dict[tuple[str, int, str], list[str]]()
     for pair in walk(base, candidate):
         before, after, name = pair.base, pair.candidate, f"{pair.suite}/{pair.case}"
         if (after and after.has_skip) or pair.suite in (candidate if after else base).gap_suites:
             continue
         pairing.add(pair)
+        unpaired.add(pair)
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
         elif rule == "broken" and (reason := regression(pair, candidate.confirm)):
             problems.setdefault((GATE, AGENT_FAILED, reason), []).append(name)
-    return pairing, problems
+    return pairing, unpaired, problems
 
 
 def regression(pair: CasePair, confirm: int) -> str | None:
@@ -123,6 +148,24 @@ def _statistical(comparison: Comparison, rule: BaselineRule) -> Iterator[FailedG
     elif rule == "margin" and worst_case and worst_case.cautious_interval[0] < -comparison.margin:
         faults = count(comparison.target_faults, "unanswered attempt")
         yield FailedGate(GATE, f"{within} only by leaving out {faults}", UNTRUSTED, target=target)
+
+
+def _with_unpaired(
+    comparison: Comparison, pairing: Pairing, unpaired: UnpairedCases, rule: BaselineRule
+) -> Iterator[FailedGate]:
+    """New cases may simply be harder, so they can put a pass in doubt, but cannot show that the agent got worse."""
+    extra = unpaired.differences()
+    if rule == "broken" or not extra or paired.mean(extra) >= 0:  # `broken` judges these cases one by one
+        return
+    every = pairing.differences + extra
+    if rule == "margin":
+        holds = paired.cautious_interval(every)[0] >= -comparison.margin
+    else:
+        holds = paired.mean(every) >= 0 or paired.p_value(every)[1] >= ALPHA
+    if not holds:
+        cases = count(extra.total(), "case")
+        message = f"`{rule}` holds only by leaving out {cases} that cannot be paired; run the baseline on them too"
+        yield FailedGate(GATE, message, UNTRUSTED, target=comparison.candidate.target)
 
 
 def _note(comparison: Comparison) -> str:

@@ -81,9 +81,9 @@ def combine(case: Case, turns: Sequence[Result]) -> Result:
         calls=sum(each.calls for each in outcomes),
         input_tokens=_sum(each.input_tokens for each in outcomes),
         output_tokens=_sum(each.output_tokens for each in outcomes),
-        cost=_sum(each.cost for each in outcomes),
+        cost=_cost([each.cost for each in outcomes if each.cost is not None or _was_answered(each)]),
         judge_tokens=_sum(each.judge_tokens for each in outcomes),
-        judge_cost=_sum(each.judge_cost for each in outcomes),
+        judge_cost=_cost([each.judge_cost for each in outcomes if each.judge_cost is not None or each.judge_tokens]),
         replayed=any(each.replayed for each in outcomes),
         reused=first.reused,
         lag_ms=first.lag_ms,
@@ -111,6 +111,15 @@ def _score(deciding: Outcome, outcomes: Sequence[Outcome]) -> int | None:
     if deciding.status != "PASS":
         return deciding.score
     return min((each.score for each in outcomes if each.score is not None), default=None)
+
+
+def _was_answered(outcome: Outcome) -> bool:
+    return outcome.duration_ms is not None and outcome.cause != "target"
+
+
+def _cost(costs: Sequence[float | None]) -> float | None:
+    """Unknown if that of any turn is, since a partial sum would be mistaken for the total."""
+    return None if None in costs else _sum(costs)
 
 
 def _sum(values: Iterable[N | None]) -> N | None:

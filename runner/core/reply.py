@@ -88,6 +88,11 @@ class Ask:
     job: Job | None = None
     call_stats: CallStats = field(default_factory=CallStats)
 
+    @property
+    def meter(self) -> CallStats:
+        """The released name of `call_stats`."""
+        return self.call_stats
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -97,12 +102,19 @@ class Step:
     error: str | None = None
 
 
+class UnstatedCount(int):
+    """The 0 of a count that was left out, which is unknown and must not be priced as free."""
+
+
+_UNSTATED = UnstatedCount()
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """`input_tokens` includes the cached ones, and `output_tokens` the reasoning, for every provider."""
 
-    input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: int = _UNSTATED
+    output_tokens: int = _UNSTATED
     cached_tokens: int = 0
     cache_write_tokens: int = 0
 

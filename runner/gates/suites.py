@@ -65,7 +65,25 @@ def _speed_and_cost(scope: SuiteScope) -> Iterator[Failure]:
         why = "every reply was reused, so this cannot be checked; run without --reuse"
         yield from ((gate, why, UNTRUSTED) for gate, most in limits.items() if most is not None)
     else:
-        yield from (failure for gate in (_latency, _slow_errors, cost) for failure in gate(scope))
+        failures = [failure for gate in (_latency, _slow_errors, cost) for failure in gate(scope)]
+        yield from failures or _held_without_reused(scope)
+
+
+def _held_without_reused(scope: SuiteScope) -> Iterator[Failure]:
+    """One quick, cheap new case must not clear a gate that the reused replies broke when they were given."""
+    latency, price, reused = scope.gates.max_latency_p95, scope.gates.max_cost_per_case, scope.results.figures.reused
+    if not reused or (latency is None and price is None):
+        return
+    whole = stored.with_reused(scope.db, scope.run, scope.results.entry, (latency or 0) * 1000)
+    why = f"it may hold only because it leaves out {count(reused, 'reused attempt')}; run without --reuse"
+    if latency is not None and _may_exceed_p95(whole.slow, whole.attempts):
+        yield "maxLatencyP95", why, UNTRUSTED
+    if price is not None and (whole.mean_cost is None or round(whole.mean_cost, 12) > price):
+        yield "maxCostPerCase", why, UNTRUSTED
+
+
+def _may_exceed_p95(slow: int, attempts: int) -> bool:
+    return attempts - slow <= ceil(0.95 * (attempts - 1))
 
 
 def _latency(scope: SuiteScope) -> Iterator[Failure]:
@@ -89,8 +107,7 @@ def _slow_errors(scope: SuiteScope) -> Iterator[Failure]:
     if most is None or not figures.totals.degraded or not figures.latency or figures.latency.p95 > most * 1000:
         return
     errors, slow_errors, slow = stored.slow_attempts(scope.db, scope.run, scope.results.entry, most * 1000)
-    timed = figures.timed + slow_errors
-    if errors and timed - slow <= ceil(0.95 * (timed - 1)):
+    if errors and _may_exceed_p95(slow, figures.timed + slow_errors):
         message = f"p95 may be within {most * 1000:,g}ms only because it leaves out {count(errors, 'error')}"
         yield "maxLatencyP95", message, UNTRUSTED
 

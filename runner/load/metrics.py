@@ -75,9 +75,10 @@ class StageMetrics:
 
     @property
     def cost_per_case(self) -> float | None:
-        """Unknown if any scored reply has no cost, as in the summary of an ordinary run."""
+        """Unknown if any reply has no cost, as in the summary of an ordinary run."""
         priced = sum(group.priced for group in self.groups)
-        unpriced = any(group.priced < group.attempts for group in self.groups if group.status in ("PASS", "FAIL"))
+        answered = (group for group in self.groups if group.cause != "target" and group.reason != CASE_SKIPPED)
+        unpriced = any(group.priced < group.attempts for group in answered)
         return sum(group.cost for group in self.groups) / priced if priced and not unpriced else None
 
     @property

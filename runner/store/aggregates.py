@@ -17,6 +17,7 @@ _MEASURED = f"stage IS NOT {WARM_UP}"
 COUNTED = f"outcomes.run = :run AND NOT confirming AND {_MEASURED}"  # the results that every figure rests on
 _ENTRY = f"outcomes.run = :run AND target = :target AND case_id BETWEEN :first AND :last AND {_MEASURED}"
 _SCORED = "status IN ('PASS', 'FAIL')"
+_ANSWERED = f"({_SCORED} OR duration_ms IS NOT NULL AND cause IS NOT 'target')"  # with or without a verdict
 # Timeouts stay in latency. Other faults say nothing of the agent's speed, and quick ones would flatter it.
 _TIMED = "duration_ms IS NOT NULL AND NOT replayed AND (cause IS NOT 'target' OR reason = 'timeout')"
 _WITH_CASES = "outcomes CROSS JOIN cases ON cases.run = outcomes.run AND cases.id = case_id"
@@ -75,7 +76,7 @@ def groups(db: Database, run: Run) -> list[CaseGroup]:
                 sum(input_tokens) FILTER (WHERE NOT replayed) AS input,
                 sum(output_tokens) FILTER (WHERE NOT replayed) AS output,
                 sum(cost) FILTER (WHERE NOT replayed) AS cost,
-                sum({_SCORED} AND cost IS NULL AND NOT replayed) AS unpriced,
+                sum({_ANSWERED} AND cost IS NULL AND NOT replayed) AS unpriced,
                 sum(status = 'PASS' AND NOT replayed) AS paid_passes,
                 count(cost) FILTER (WHERE NOT replayed) AS paid_replies,
                 sum(judge_tokens) AS judge_tokens, sum(judge_cost) AS judge_cost,
@@ -108,6 +109,21 @@ def slow_attempts(db: Database, run: Run, entry: SuiteRun, limit_ms: float) -> t
         FROM outcomes WHERE {_ENTRY} AND NOT confirming AND NOT replayed AND duration_ms IS NOT NULL"""
     errors, slow_errors, slow = db.execute(query, _span(run, entry) | {"limit": limit_ms}).fetchone()
     return errors, slow_errors, slow
+
+
+class FiguresWithReused(NamedTuple):
+    """What the timed and the reused replies would come to together, with each reused one as it first was."""
+
+    attempts: int
+    slow: int
+    mean_cost: float | None
+
+
+def with_reused(db: Database, run: Run, entry: SuiteRun, limit_ms: float) -> FiguresWithReused:
+    query = f"""SELECT count(*), count(*) FILTER (WHERE duration_ms > :limit),
+            iif(count(*) FILTER (WHERE reused AND cost IS NULL), NULL, avg(cost))
+        FROM outcomes WHERE {_ENTRY} AND NOT confirming AND (reused OR {_TIMED})"""
+    return FiguresWithReused._make(db.execute(query, _span(run, entry) | {"limit": limit_ms}).fetchone())
 
 
 def least_durations(db: Database, run: Run, entry: SuiteRun) -> Iterator[float]:

@@ -12,7 +12,7 @@ import anyio
 from runner.core.config import CallConfig
 from runner.core.errors import Fault, FaultKind
 from runner.core.offload import is_large, offload
-from runner.core.reply import Ask, CallStats, Reply, Step, Usage
+from runner.core.reply import Ask, CallStats, Reply, Step, UnstatedCount, Usage
 from runner.core.text import clip
 from runner.loading import usercode
 from runner.net.caller import Caller
@@ -81,7 +81,7 @@ def _checked(reply: Reply) -> Reply:
     if isinstance(reply.steps, list | tuple):
         fields["steps"] = [_as_dict(step) if isinstance(step, Step) else step for step in reply.steps]
     if isinstance(reply.usage, Usage):
-        fields["usage"] = _as_dict(reply.usage)
+        fields["usage"] = {name: n for name, n in _as_dict(reply.usage).items() if not isinstance(n, UnstatedCount)}
     if reply.failure:  # a failure can be scored even if the reply has nothing else
         fields["intent"] = reply.intent or reply.actual_intent
     return replace(
