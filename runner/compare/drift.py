@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
 from math import inf, sqrt
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
 WINDOW = 14  # the most runs on each side of a change
 LEAST_HISTORY = 2
 LEAST_CHANGE = 0.01
+_MOST_LOST = 0.1  # of a run's attempts; with more, its accuracy says little about the suite
 _QUANTILE = 0.9998  # strict, because many starts are tried
 
 
@@ -32,6 +33,10 @@ class Reading(NamedTuple):
     scored: int  # the attempts that got a verdict
     lost: int = 0  # those that should have got one, and did not
 
+    @property
+    def is_partial(self) -> bool:
+        return self.lost > _MOST_LOST * (self.scored + self.lost)
+
     def nearest(self, usual: float) -> float:
         """The accuracy nearest to `usual` that the lost attempts could have brought it to."""
         if not self.lost:
@@ -40,12 +45,17 @@ class Reading(NamedTuple):
         return min(max(usual, passed / total), (passed + self.lost) / total)
 
 
-def levels(readings: Sequence[Reading]) -> list[float]:
-    """The accuracy of each run, oldest first, less any change that its lost attempts could account for."""
-    whole = [each.accuracy for each in readings if not each.lost]
-    found: list[float] = []
+def levels(readings: Sequence[Reading]) -> list[float | None]:
+    """The accuracy of each run, oldest first, less any change that its lost attempts could account for.
+
+    None is a run that tells nothing: it lost many attempts, and they could account for all of its change.
+    """
+    last = min(readings, key=lambda each: each.lost).accuracy
+    found: list[float | None] = []
     for each in readings:
-        found.append(each.nearest(median(found[-3:] or whole[:1] or [each.accuracy])))
+        level = each.nearest(last)
+        found.append(None if each.is_partial and abs(level - last) < 1e-9 else level)
+        last = level
     return found
 
 

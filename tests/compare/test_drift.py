@@ -48,5 +48,6 @@ def test_under_one_steady_run_in_a_hundred_is_marked(attempts, accuracy):
 
 def test_lost_attempts_account_for_a_fall_only_as_far_as_they_can():
     steady = [Reading(0.8, 20)] * 3
-    assert levels([*steady, Reading(0.5, 8, lost=12)])[-1] == 0.8
+    assert levels([*steady, Reading(0.5, 8, lost=12)])[-1] is None
+    assert levels([*steady, Reading(0.2, 20), Reading(0.5, 8, lost=12)])[-2:] == [0.2, None]
     assert levels([*steady, Reading(0, 18, lost=2)])[-1] == 0.1

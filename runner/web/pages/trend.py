@@ -18,14 +18,17 @@ from runner.store.trends import TrendPoint
 from runner.web.pages.rendering import cases_url
 
 _TWO_DAYS_MS = 2 * 86_400_000
-_MOST_LOST = 0.1  # of a run's attempts; with more, its accuracy says little about the suite
 
 
 class TrendSample(NamedTuple):
     point: TrendPoint
     drift: Drift | None = None  # that began in this run
     level: float | None = None  # its accuracy, less any change that lost attempts could account for
-    is_partial: bool = False  # too many attempts were lost for its accuracy to be shown
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it lost so many attempts that its accuracy would mislead."""
+        return self.accuracy is not None and self.level is None
 
     @property
     def accuracy(self) -> float | None:
@@ -175,20 +178,23 @@ class Trend:
 def _with_drift(stored: Sequence[TrendPoint]) -> list[TrendSample]:
     samples = {each.entry_id: TrendSample(each) for each in stored}
     if scored := [each for each in stored if each.figures["accuracy"] is not None]:
-        always_skipped = median_low(each.figures["totals"]["skipped"] for each in scored)
-        readings = [_reading(each.figures, always_skipped) for each in scored]
-        accuracies = levels(readings)
-        found = drifts(accuracies, median_low(each.scored + each.lost for each in readings))
-        for point, reading, level, drift in zip(scored, readings, accuracies, found, strict=True):
-            is_partial = reading.lost > _MOST_LOST * (reading.scored + reading.lost)
-            samples[point.entry_id] = TrendSample(point, drift, level, is_partial and not drift)
+        readings = _readings([each.figures for each in scored])
+        known = [(point, level) for point, level in zip(scored, levels(readings), strict=True) if level is not None]
+        found = drifts([level for _, level in known], median_low(each.scored + each.lost for each in readings))
+        for (point, level), drift in zip(known, found, strict=True):
+            samples[point.entry_id] = TrendSample(point, drift, level)
     return list(samples.values())
 
 
-def _reading(figures: dict[str, Any], always_skipped: int) -> Reading:
-    totals = figures["totals"]
-    lost = totals["degraded"] + figures["missing"] + max(0, totals["skipped"] - always_skipped)
-    return Reading(figures["accuracy"], totals["passed"] + totals["failed"], lost)
+def _readings(runs: Sequence[dict[str, Any]]) -> list[Reading]:
+    """What a suite skips as a rule, or loses in every run, is no change and is not counted as lost."""
+    skipped = median_low(each["totals"]["skipped"] for each in runs)
+    lost = [each["totals"]["degraded"] + each["missing"] + max(0, each["totals"]["skipped"] - skipped) for each in runs]
+    always = min(lost)
+    return [
+        Reading(each["accuracy"], each["totals"]["passed"] + each["totals"]["failed"], number - always)
+        for each, number in zip(runs, lost, strict=True)
+    ]
 
 
 def _when(sample: TrendSample) -> tuple[int, str]:
