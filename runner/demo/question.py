@@ -1,4 +1,14 @@
-"""From a question's words to what it asks for. Words that no rule knows are passed over."""
+"""Parses a question for the demo agent. Unknown words are ignored.
+
+Measures   the names in `vocabulary.MEASURES`; a question with none continues the one before it, or is refused
+Grouping   by X, by X and Y, pivoted by X, for the names in `vocabulary.DIMENSIONS`
+Filters    the name of a region, country, city, category or channel
+Dates      this month, last fiscal quarter, last 7 days, 2024, Q4 FY2024
+Units      in seconds, in minutes, in hours, in days
+Formulas   two measures joined by minus, plus, per or as a percentage of, and then perhaps: called NAME
+Order      highest, lowest, top 3, and newest first for a pivot of dates
+Other      map, trend, sample of 5
+"""
 
 import re
 from dataclasses import dataclass, replace
