@@ -24,7 +24,7 @@ def read_output(text: str, extract: Extract | None, data: Any = None) -> Reply:
             return to_reply(Extractor(extract)(text if data is None else data))
         except Fault as fault:
             raise Fault(f"{fault}; the output starts: {clip(text)}") from None
-    if isinstance(data, dict) and not data.keys().isdisjoint(_SCORED):
+    if isinstance(data, dict) and (data.get("error") or not data.keys().isdisjoint(_SCORED)):
         return to_reply(data)
     if not text.strip():
         raise Fault("the reply has no text, and no answer, rows or sql")
