@@ -2,12 +2,14 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from runner.core.clock import now_ms
+from runner.core.load import LoadPlan, Stage
 from runner.core.suite import Case, Suite
-from runner.store import runs
+from runner.store import locks, runs
 from tests.support.dashboard import ended
 from tests.support.project import slow_echo, write_config, write_suite
 from tests.support.server import Server
@@ -100,6 +102,22 @@ def test_a_search_finds_and_counts(site, db):
         found = site.get(f"/runs/{run.id}", params={"q": q, "status": "NOT_PASSED", "opened": "NOT_PASSED"})
         assert "1 result matches" in words(found), q
     assert "2 results match. The other filters hide 1 more" in words(site.get(f"/runs/{run.id}?q=case&status=FAIL"))
+
+
+def test_a_watched_run_is_asked_for_again_with_the_filter_that_it_shows(site, db):
+    run = store_run(db, attempts("P F"), status="running")
+    with closing(locks.claim(db, run.id)):
+        reply = site.get("/runs/latest")
+    assert '<option value="ALL" selected>' in reply.text
+    assert f'<link rel="canonical" href="/runs/{run.id}?status=ALL">' in reply.text
+
+
+def test_the_cases_of_a_load_run_name_their_stage(site, db):
+    load = LoadPlan(rate=(5,), duration=1, stages=(Stage(number=1, rate=5, seconds=1),))
+    sent = attempts("P", stage=0, lag_ms=0) + attempts("P", 1, stage=1, lag_ms=0)
+    run = store_run(db, sent, mode="load", load=load)
+    assert re.search("case-0 s, warm-up .* case-1 s, stage 5/s", words(site.get(f"/runs/{run.id}")))
+    assert "Sent in stage 5/s" in words(site.get(f"/runs/{run.id}/cases/1"))
 
 
 def test_a_label_may_hold_a_slash(site, db):
