@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 
 def tonight(options: Options, label: str) -> Options:
-    """The options for a nightly run: every target, compared with the last completed run that has this tag."""
+    """The options for a nightly run: every target, compared with the last completed run that has this label."""
     file, last = read_config(Path(options.config)), None
     with closing(connect(Path(options.db), create=True)) as db, suppress(pinning.NoBaseline):
         last = runs.find(db, pinning.check(db, label, file.targets))

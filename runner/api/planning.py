@@ -231,7 +231,7 @@ def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
 
 
 def _pin_reuse(options: Options) -> str | None:
-    """The run's id, since `latest` and a tag will soon name the new run."""
+    """The run's id, since `latest` and a label will soon name the new run."""
     if options.reuse is None:
         return None
     with closing(connect(Path(options.db))) as db:

@@ -78,7 +78,7 @@ async def run_async(options: Options | None = None) -> Report:
 
 
 def read(run: str = "latest", db: Path | str = DB) -> Report:
-    """Read a stored run, named by its id, by a tag, or as "latest"."""
+    """Read a stored run, named by its id, by a label, or as "latest"."""
     with closing(connect(Path(db))) as database, database.snapshot():
         found = runs.find(database, run)
         summary = summarize(database, found)

@@ -109,5 +109,5 @@ def labelled(db: Database, run: Run, rubric: str | None = None, judge: str | Non
     for noun, name, known in (("rubric", rubric, rubrics), ("judge", judge, judges)):
         if name and known and name not in known:
             raise EvalError(
-                f'the labelled results of run {run.id} have no {noun} "{name}", only {", ".join(sorted(known))}'
+                f'the results that you reviewed in {run.id} have no {noun} "{name}", only {", ".join(sorted(known))}'
             )

@@ -110,7 +110,7 @@ def lines(results: Sequence[ControlResult]) -> Iterator[str]:
         if why := distrust(own):
             yield f"NOT TRUSTED: {why}."
         else:
-            yield "That is within the limit of a fifth. Only labels (`evalrunner label`) measure it on close calls."
+            yield "That is within the limit of a fifth. Only human verdicts (`evalrunner label`) test close calls."
 
 
 def _false_pass(result: ControlResult) -> Iterator[str]:

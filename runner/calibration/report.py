@@ -69,7 +69,7 @@ def lines(found: Calibration) -> Iterator[str]:
     if found.weighted_kappa is not None:
         yield f"Quadratically weighted kappa of the scores: {found.weighted_kappa:.4f}"
     if min(found.false_pass_rate.whole, found.false_fail_rate.whole) < FEW:
-        yield f"These are few labels. Go by the intervals, or label at least {FEW} passes and {FEW} failures."
+        yield f"These are few human verdicts. Go by the intervals, or record at least {FEW} passes and {FEW} failures."
     if found.disagreements:
         yield from ("", "Disagreements to read:")
     for pair in found.disagreements[:MOST_DISAGREEMENTS]:

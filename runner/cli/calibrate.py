@@ -27,7 +27,7 @@ _SHEETS = (".csv", ".tsv", ".txt")
 def command(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="RUN|CSV", help="Labelled runs, or files of two verdicts.", show_default="latest"),
+        Argument(metavar="RUN|CSV", help="Runs with human verdicts, or files of two verdicts.", show_default="latest"),
     ] = None,
     human: Annotated[str, Option(metavar="COLUMN", help="In a CSV, the column of people's verdicts.")] = "human",
     judge: Annotated[
@@ -39,7 +39,7 @@ def command(
         Option(metavar="N", min=1, max=3, help="In a CSV, read numbers as scores from 0 to 3 that pass from here."),
     ] = None,
     controls: Annotated[
-        bool, Option("--controls", help="Use no labels: have the judge grade pairs from the run that must fail.")
+        bool, Option("--controls", help="Have the judge grade pairs that must fail. Needs no human verdicts.")
     ] = False,
     config: shared.ConfigPath = shared.CONFIG,
     db: shared.DbPath = shared.DB,
@@ -69,7 +69,7 @@ def command(
         if found.left_out:
             raise EvalError(f"of {count(found.left_out, 'item')}, none has a verdict from both a person and the judge")
         raise EvalError(
-            "there are no labels to calibrate against; record some with `evalrunner label`, or use --controls"
+            "there are no human verdicts to calibrate against; record some with `evalrunner label`, or use --controls"
         )
     if format == "json":
         print_json(calibration.as_json(found))

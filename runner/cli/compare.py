@@ -23,7 +23,7 @@ _WRITERS = {"text": comparison.write_text, "markdown": comparison.write_markdown
 
 def command(
     base: Annotated[
-        str, Argument(metavar="BASE", help="RUN or RUN:TARGET. RUN is an id, a tag, latest or a report.json.")
+        str, Argument(metavar="BASE", help="RUN or RUN:TARGET. RUN is an id, a label, latest or a report.json.")
     ],
     candidates: Annotated[
         list[str] | None,

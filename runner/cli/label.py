@@ -32,11 +32,11 @@ def command(
     repeat: Annotated[
         int | None, Option(metavar="N", min=1, max=2**31, help="This repeat, if the run has several.")
     ] = None,
-    remove: Annotated[bool, Option("--remove", help="Take the label off CASE.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Remove your verdict on CASE.")] = False,
     csv: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="Read labels from columns case and verdict, and any of suite, target, repeat, note."
+            metavar="FILE", help="Read verdicts from columns case and verdict, and any of suite, target, repeat, note."
         ),
     ] = None,
     db: shared.DbPath = shared.DB,
@@ -50,17 +50,17 @@ def command(
         run = runs.find(store, name)
         if csv:
             shown = _record(store, run, _from_sheet(store, run, csv, target, repeat))
-            said = f"Labelled {count(len(shown), 'result')} of run {run.id}."
+            said = f"Recorded {count(len(shown), 'verdict')} on run {run.id}."
         elif case and verdict:
             outcome = lookup.outcome(store, run, lookup.ResultName(case, target, repeat))
             shown = _record(store, run, [(outcome, _label(_passed(verdict), note))])
-            said = f"Labelled 1 result of run {run.id}."
+            said = f"Recorded 1 verdict on run {run.id}."
         elif case:
             labels.remove(store, run, lookup.outcome(store, run, lookup.ResultName(case, target, repeat)))
-            shown, said = [], f"That result of run {run.id} now has no label."
+            shown, said = [], f"That result of run {run.id} now has no human verdict."
         else:
             shown = labels.of(store, run)
-            said = f"Run {run.id} has {count(len(shown), 'labelled result')}."
+            said = f"Run {run.id} has {count(len(shown), 'human verdict')}."
     _print(run, shown, said, format)
 
 

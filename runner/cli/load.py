@@ -18,13 +18,13 @@ stage = partial(Option, rich_help_panel="Stages")
 class LoadFlags(FlagGroup):
     """Each flag sets the field of `LoadPlan` that has its name."""
 
-    duration: Annotated[str, stage(metavar="TIME", help="The length of each stage, such as 30s.")]
+    duration: Annotated[str, stage(metavar="DURATION", help="The length of each stage, such as 30s.")]
     rate: Annotated[list[str] | None, stage(metavar="R,R...", help="Requests a second: one stage for each.")] = None
     concurrency: Annotated[list[str] | None, stage(metavar="N,N...", help="Instead of --rate, keep N in flight.")] = (
         None
     )
     search: Annotated[bool, stage("--search", help="Find the highest passing rate, from --rate START[,MAX].")] = False
-    warm_up: Annotated[str | None, stage(metavar="TIME", help="Begin with a stage that is not counted.")] = None
+    warm_up: Annotated[str | None, stage(metavar="DURATION", help="Begin with a stage that is not counted.")] = None
     arrivals: Annotated[Arrivals, stage(help="How requests are spread in time.")] = "poisson"
     seed: Annotated[int, stage(metavar="N", help="The seed of the arrival times and the order of cases.")] = 0
     max_in_flight: Annotated[

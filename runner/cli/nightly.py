@@ -20,7 +20,7 @@ def command(
     targets: Annotated[
         list[str] | None, shared.target(help="Ask this target. Repeatable.", show_default="all that are set up")
     ] = None,
-    label: Annotated[str, Option(metavar="TAG", help="The tag of this series of nightly runs.")] = "nightly",
+    label: Annotated[str, Option(metavar="LABEL", help="The label of this series of nightly runs.")] = "nightly",
     repeats: shared.Repeats = 1,
     dry_run: shared.DryRun = False,
     notify: shared.Notify = None,

@@ -22,7 +22,7 @@ gate = partial(Option, rich_help_panel="Gates")
 budget = partial(Option, rich_help_panel="Budget")
 elsewhere = partial(Option, rich_help_panel="Running elsewhere")
 
-RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, a tag given with --label, or latest.")]
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, its label, or latest.")]
 Paths = Annotated[list[Path] | None, Argument(metavar="PATH", help="Suite files or folders.", show_default="suites/")]
 ConfigPath = Annotated[Path, Option("--config", "-c", metavar="FILE", help="The config file.")]
 DbPath = Annotated[Path, Option("--db", metavar="FILE", dir_okay=False, help="The database of runs.")]
@@ -30,7 +30,7 @@ Format = Annotated[Literal["text", "json"], Option("--format", help="How to prin
 FORMAT_HELP = "How to print the result. auto is summary on a terminal, and text elsewhere."
 LogFormat = Annotated[Literal["text", "json"], Option(help="How to write logs to standard error.")]
 Labels = Annotated[
-    list[str] | None, Option("--label", metavar="TAG", help="Tag the run. The tag can be used as RUN. Repeatable.")
+    list[str] | None, Option("--label", metavar="LABEL", help="Give the run a label, to use as RUN. Repeatable.")
 ]
 Repeats = Annotated[int, Option(metavar="N", min=1, help="Ask each case this many times.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan, its time and its cost; send nothing.")]

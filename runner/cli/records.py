@@ -17,7 +17,7 @@ from runner.core.text import count
 from runner.store import pruning, results, runs
 from runner.store.database import connect
 
-KEPT = "Kept: all results, trends and labels, and the traces of labelled results, unfinished runs and baselines."
+KEPT = "Kept: all results and trends, and the traces of unfinished runs, baselines and results with a human verdict."
 
 
 def runs_command(
@@ -103,7 +103,7 @@ def prune_command(
     db: shared.DbPath = shared.DB,
     format: shared.Format = "text",
 ) -> None:
-    """Drop the traces of old runs and give the space back. Results, trends, labels and baselines stay."""
+    """Drop the traces of old runs and give the space back. Results, trends, human verdicts and baselines stay."""
     try:
         before = now_ms() - round(seconds(older_than) * 1000)
     except ValueError as error:

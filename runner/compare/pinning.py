@@ -36,7 +36,7 @@ def _pin_file(name: str) -> str:
 
 
 def _pin_run(db: Database, name: str, before: Run | None) -> str:
-    """A tag means its newest completed run: one that was cut short would make its missing cases look new."""
+    """A label means its newest completed run: one that was cut short would make its missing cases look new."""
     earlier = runs.recent(db, label=None if name == runs.LATEST else name, before=before.key if before else None)
     for run in earlier:
         if not run.plan.load and (name == runs.LATEST or run.status == "completed"):

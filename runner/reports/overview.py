@@ -127,7 +127,7 @@ def _calibration(report: ReportData) -> Iterator[Remark]:
     for name, settings in report.run.plan.config.get("judges", {}).items():
         if (controls := calibrations.controls_of(report.db, settings)) is None:
             command = f"evalrunner calibrate {report.run.id} --controls"
-            yield Remark(f'Judge "{name}" has never been calibrated. `{command}` checks it, and needs no labels.')
+            yield Remark(f'Judge "{name}" has never been calibrated. `{command}` checks it without human verdicts.')
         elif calibrations.passes_too_many(*controls):
             passed, total = controls
             text = f'Judge "{name}" passed {passed} of {total} controls that it should fail, so distrust its passes.'

@@ -79,7 +79,7 @@ class ResultDetail:
             ("Why it was skipped" if skipped else "Mismatches", "\n".join(mismatches)),
             ("Warnings", "\n".join(outcome.warnings)),
             *((_heading(each), "\n".join(_judgement_lines(each)) or "(no reasons given)") for each in found.judgements),
-            ("A person's label", self.label and f"{self.label.verdict} {self.label.note or ''}"),
+            ("Human verdict", self.label and f"{self.label.verdict} {self.label.note or ''}"),
         )
 
     def _work(self) -> Iterator[Section]:

@@ -61,7 +61,7 @@ def test_weighted_kappa_is_the_concordance_of_the_two_scores(seed):
 
 def test_kappa_is_unknown_where_every_verdict_is_the_same(cli, tmp_path):
     done = cli("calibrate", sheet(tmp_path, "human,judge\n1,1\n1,1\n"))
-    assert "every verdict is the same" in done.stdout and "few labels" in done.stdout
+    assert "every verdict is the same" in done.stdout and "few human verdicts" in done.stdout
 
 
 def test_scores_need_a_pass_score(tmp_path):
@@ -73,7 +73,7 @@ def test_scores_need_a_pass_score(tmp_path):
 
 def test_labels_are_recorded_replaced_listed_and_calibrated_against(cli, db):
     store_run(db, [judged(0, True), judged(1, True), judged(2, False), judged(3, None, status="DEGRADED")])
-    assert "no labels" in cli("calibrate").stderr
+    assert "no human verdicts" in cli("calibrate").stderr
     for words in ("case-0 fail", "case-0 PASS", "s/case-1 no --note Q2", "case-3 pass", "case-2 1", "case-2 --remove"):
         assert cli("label", "latest", *words.split()).returncode == 0
     listed = json.loads(cli("label", "latest", *JSON).stdout)["labels"]
@@ -110,7 +110,7 @@ def test_an_export_with_a_verdict_column_is_a_sheet_of_labels(cli, db, tmp_path)
     rows = csv.reader(io.StringIO(cli("export", "latest", "--format", "csv").stdout))
     with (tmp_path / "labels.csv").open("w", newline="") as file:
         csv.writer(file).writerows([*row, word] for row, word in zip(rows, ["Verdict", "", "Fail", "ok"], strict=True))
-    assert "Labelled 2 results" in cli("label", "latest", "--csv", "labels.csv").stdout
+    assert "Recorded 2 verdicts" in cli("label", "latest", "--csv", "labels.csv").stdout
     assert [(o.case, o.repeat, label.verdict) for o, label in labels.of(db, run)] == [
         ("case-0", 2, "FAIL"),
         ("case-1", 1, "PASS"),
