@@ -47,8 +47,8 @@ def to_reply(data: object) -> Reply:
     reply = Reply(**fields, steps_unknown="steps" not in fields)
     if reply.answer is None and reply.rows is None and not (reply.sql or reply.refusal or reply.intent or reply.steps):
         nothing = "the reply has no answer, rows, sql, refusal, intent or steps"
-        if error := _error(data.get("error")):
-            raise Fault(f"{nothing}, and its error is: {clip(error)}")
+        if stated := _error(data.get("error")):
+            raise Fault(f"{nothing}, and its error is: {clip(stated)}")
         if "sql" not in data:  # an empty `sql` is how a text-to-SQL agent says that it found no query
             raise Fault(nothing)
     return reply
