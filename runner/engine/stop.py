@@ -1,5 +1,6 @@
 """Stopping a run early, without throwing away answers that are already being paid for."""
 
+import asyncio
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +36,8 @@ class StopSignal:
         """
         if self.status is None or reason is None:
             self.status, self.reason = status, reason
-        self.deadline = min(self.deadline, anyio.current_time() + grace)
+        now = asyncio.get_running_loop().time()  # anyio.current_time needs a task, and a callback has none
+        self.deadline = min(self.deadline, now + grace)
         for worker in self._workers:
             if worker.call_stats and worker.call_stats.engaged:
                 worker.scope.deadline = min(worker.scope.deadline, self.deadline)
