@@ -24,7 +24,7 @@ SCHEMA_VERSION = 1
 
 _key = lru_cache(to_camel)
 # Where a spreadsheet may start a cell. In many countries it splits on semicolons, and then ignores our quotes.
-_FORMULA = re.compile(r"""(^|[;\t\n])(?=[^\S\t\n]*"*[=+\-@＝＋－＠])|^(?=[\t\n])""")
+_FORMULA = re.compile(r"""(^|[;\t\n])(?=(?:[^\S\t\n]|")*[=+\-@＝＋－＠])|^(?=[\t\n])""")
 _CSV_COLUMNS = (
     *("runId", "suiteName", "caseName", "target", "repeat", "question", "status", "cause", "reason", "score"),
     *("violatedRule", "failureClass", "mismatches", "warnings", "actualIntent", "actualModel", "answer"),

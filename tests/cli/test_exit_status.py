@@ -69,8 +69,9 @@ def test_the_judge_flag_stays_with_a_run(cli, tmp_path, agent):
         cli(*line.split()).returncode for line in ("run --judge", "rescore latest", "rescore latest --no-judge")
     ]
     assert statuses == [2, 2, 0]
+    assert cli("rescore", "latest").returncode == 0
     write_config(tmp_path, {"t": agent})
-    assert [cli("rescore", "latest", *flags).returncode for flags in ([], ["--judge"])] == [0, 2]
+    assert cli("rescore", "latest").returncode == 2  # --no-judge does not stay, so that a run can be judged later
 
 
 @pytest.mark.parametrize(

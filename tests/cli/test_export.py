@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from runner.reports.export import _cell
@@ -59,6 +59,7 @@ def test_csv_and_filters(report, cli, tmp_path):
 
 
 @given(st.lists(st.text('=+-@ \t\r\n;,"a＝'), min_size=1, max_size=3), st.sampled_from(",;\t"))
+@example([';" ='], ";")
 def test_no_cell_is_a_formula_whatever_the_spreadsheet_splits_on(texts, separator):
     stream = io.StringIO(newline="")
     csv.writer(stream).writerow(["id", *map(_cell, texts)])

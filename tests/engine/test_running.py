@@ -250,8 +250,9 @@ def test_a_reply_that_cannot_be_stored_costs_no_other_result(cli, tmp_path):
     write_config(tmp_path, {"a": {"type": "python", "function": "odd:ask"}})
     write_suite(tmp_path, 5)
     done = cli("run")
-    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
-    assert [verdict[4] for verdict in verdicts(report(cli))] == ["DEGRADED"] * 3 + ["PASS"] * 2
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    # Half of a surrogate pair in an answer is replaced, so that answer is stored and scored.
+    assert [verdict[4] for verdict in verdicts(report(cli))] == ["DEGRADED", "FAIL", "DEGRADED", "PASS", "PASS"]
 
 
 def test_a_filter_that_fits_no_case_is_named(cli, tmp_path):
