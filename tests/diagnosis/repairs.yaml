@@ -49,8 +49,8 @@ precedence:
   reference: SELECT COUNT(*) FROM orders WHERE (channel = 'web' OR channel = 'store') AND status = 'paid'
   sql: SELECT COUNT(*) FROM orders WHERE channel = 'web' OR channel = 'store' AND status = 'paid'
   causes: filter
-  summary: Filters on channel = 'web' OR channel = 'store' AND status = 'paid', where the reference has (channel
-    = 'web' OR channel = 'store') AND status = 'paid'.
+  summary: Lacks brackets around channel = 'web' OR channel = 'store', so status = 'paid' holds for only one side
+    of the OR.
 
 fan-out:
   reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
@@ -363,3 +363,100 @@ quoted names:
     -- top
   causes: filter
   summary: Lacks the filter status = 'paid'.
+
+COUNT of a CASE with ELSE:
+  reference: SELECT COUNT(*) FILTER (WHERE status = 'paid') FROM orders
+  sql: SELECT COUNT(CASE WHEN status = 'paid' THEN 1 ELSE 0 END) FROM orders
+  causes: columns
+  summary: Uses COUNT(CASE WHEN status = 'paid' THEN 1 ELSE 0 END), which counts every row, since ELSE 0 is
+    not NULL.
+
+NOT IN with NULL:
+  reference: SELECT COUNT(*) FROM orders o WHERE NOT EXISTS (SELECT 1 FROM refunds r WHERE r.order_id = o.id)
+  sql: SELECT COUNT(*) FROM orders WHERE id NOT IN (SELECT r.order_id FROM orders o LEFT JOIN refunds r ON
+    r.order_id = o.id)
+  causes: filter
+  summary: Uses NOT IN on a subquery in which order_id can be NULL, and one NULL makes it true for no row.
+
+anti-join on a column that can be NULL:
+  reference: SELECT COUNT(*) FROM orders WHERE id NOT IN (SELECT order_id FROM refunds)
+  sql: WITH r AS (SELECT order_id, MAX(CASE WHEN amount > 10 THEN amount END) AS large FROM refunds GROUP
+    BY 1) SELECT COUNT(*) FROM orders o LEFT JOIN r ON r.order_id = o.id WHERE r.large IS NULL
+  causes: filter
+  summary: Finds rows with no match by large IS NULL in place of order_id IS NULL, so some with a match count
+    too.
+
+NULL for a count of none:
+  reference: SELECT c.name, COUNT(o.id) AS n FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP
+    BY 1
+  sql: WITH t AS (SELECT customer_id, COUNT(*) AS n FROM orders GROUP BY 1) SELECT c.name, t.n FROM customers
+    c LEFT JOIN t ON t.customer_id = c.id
+  causes: columns
+  summary: Leaves n NULL for a row with no match in the left join, where 0 is expected.
+
+comparison in CASE against FILTER:
+  reference: SELECT channel, COUNT(*) FILTER (WHERE amount >= 500) AS large FROM orders GROUP BY 1
+  sql: SELECT channel, SUM(CASE WHEN amount >= 300 THEN 1 ELSE 0 END) AS large FROM orders GROUP BY 1
+  causes: columns
+  summary: Tests amount >= 300, where the reference has amount >= 500.
+
+aggregate against a window:
+  reference: SELECT DISTINCT channel, MAX(amount) OVER (PARTITION BY channel) AS top FROM orders
+  sql: SELECT channel, MIN(amount) AS top FROM orders GROUP BY 1
+  causes: columns
+  summary: Takes the minimum of amount, where the reference takes its maximum.
+
+NULL in arithmetic:
+  reference: SELECT SUM(o.amount) - SUM(COALESCE(r.amount, 0)) AS net FROM orders o LEFT JOIN refunds r ON
+    r.order_id = o.id
+  sql: WITH lines AS (SELECT o.amount - r.amount AS net FROM orders o LEFT JOIN refunds r ON r.order_id =
+    o.id) SELECT SUM(net) AS net FROM lines
+  causes: columns
+  summary: In the CTE lines, does not allow for NULL in orders.amount - refunds.amount, where the reference
+    has COALESCE(amount, 0).
+
+window against a correlated subquery:
+  reference: SELECT id FROM orders o WHERE id = (SELECT i.id FROM orders i WHERE i.channel = o.channel ORDER
+    BY i.amount DESC LIMIT 1)
+  sql: WITH ranked AS (SELECT id, ROW_NUMBER() OVER (PARTITION BY channel ORDER BY amount) AS place FROM orders)
+    SELECT id FROM ranked WHERE place = 1
+  causes: order
+  summary: In the CTE ranked, sorts the window of place by amount ascending, where the reference sorts descending.
+
+partition at another level:
+  reference: SELECT id, amount / SUM(amount) OVER (PARTITION BY channel) AS share FROM orders
+  sql: WITH t AS (SELECT id, amount, SUM(amount) OVER () AS total FROM orders) SELECT id, amount / total AS
+    share FROM t
+  causes: columns
+  summary: In the CTE t, computes total over all rows, where the reference computes it for each channel (PARTITION
+    BY).
+
+wrong column throughout:
+  reference: SELECT ordered_on AS day, COUNT(*) FROM orders WHERE ordered_on BETWEEN '2024-03-01' AND '2024-03-31'
+    GROUP BY 1
+  sql: WITH t AS (SELECT shipped_on AS day FROM orders WHERE shipped_on >= '2024-03-01' AND shipped_on < '2024-04-01')
+    SELECT day, COUNT(*) FROM t GROUP BY day
+  causes: columns filter
+  summary: In the CTE t, uses shipped_on throughout, where the reference uses ordered_on.
+
+base of a share:
+  reference: SELECT channel, SUM(amount) / SUM(SUM(amount)) OVER () AS share FROM orders WHERE status = 'paid'
+    GROUP BY 1
+  sql: SELECT channel, SUM(amount) / (SELECT SUM(amount) FROM orders) AS share FROM orders WHERE status =
+    'paid' GROUP BY 1
+  causes: filter
+  summary: In a subquery, lacks the filter status = 'paid'.
+
+average of rows for one of totals:
+  reference: WITH t AS (SELECT order_id, SUM(price) AS total FROM order_items GROUP BY order_id) SELECT AVG(total)
+    FROM t
+  sql: SELECT AVG(price) FROM order_items
+  causes: grouping
+  summary: Averages price over single rows, where the reference averages its total for each order_id.
+
+aggregated too early:
+  reference: SELECT AVG(i.price) FROM orders o JOIN order_items i ON i.order_id = o.id
+  sql: WITH t AS (SELECT order_id, AVG(price) AS price FROM order_items GROUP BY order_id) SELECT AVG(t.price)
+    FROM orders o JOIN t ON t.order_id = o.id
+  causes: joins
+  summary: First reduces order_items to one row for each order_id, where the reference reads every row.

@@ -111,3 +111,12 @@ async def test_a_table_from_another_schema_is_named_with_it(tmp_path):
         averaged = await explained(shop, reference, "SELECT AVG(o.amount) FROM orders o")
     assert stale.summary == "Reads old.orders, where the reference reads main.orders."
     assert averaged.summary == "Averages amount, where the reference sums it."
+
+
+async def test_dates_are_quoted_as_people_write_them_and_found_the_wrong_way_round(tmp_path):
+    days = "SELECT AVG(shipped_on - ordered_on) FROM orders"
+    async with open_shop(build_shop(f"duckdb:///{tmp_path}/shop.db")) as shop:
+        backwards = await explained(shop, days, "SELECT AVG(DATE_DIFF('day', shipped_on, ordered_on)) FROM orders")
+        unfiltered = await explained(shop, f"{days} WHERE ordered_on >= DATE '2025-01-01'", days)
+    assert backwards.summary == "Has the two dates of DATE_DIFF('DAY', shipped_on, ordered_on) the wrong way round."
+    assert unfiltered.summary == "Lacks the filter ordered_on >= DATE '2025-01-01'."

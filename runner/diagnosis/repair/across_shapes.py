@@ -29,7 +29,7 @@ def edits_across_shapes(own: exp.Query, reference: exp.Query, schema: SchemaInde
     in_both = _parts(own) & _parts(reference)
     by_gist: dict[tuple[str, ...], dict[int, Edit]] = {}
     for a, b in sorted(related, key=lambda each: -likeness(*each))[:MOST_PAIRS]:
-        pair = SelectPair(a, b, schema, _ByName(a, schema), lambda *_: [])
+        pair = SelectPair(a, b, schema, ByName(a, schema), lambda *_: [])
         for coarse in _edits(pair, tables_under(reference)):
             for edit in (coarse, *coarse.finer):
                 if edit.finding and not _is_only_moved(edit, in_both):
@@ -54,14 +54,14 @@ def _edits(pair: SelectPair, wanted_tables: set[str]) -> Iterator[Edit]:
     yield from (joins.drop_join(pair, each) for each in extra if not tables_under(each.node) <= wanted_tables)
 
 
-class _ByName:
+class ByName:
     """Writes parts of the reference for one SELECT of the agent's, by what their columns are called or made of."""
 
     def __init__(self, select: exp.Select, schema: SchemaIndex) -> None:
         self._schema = schema
         self._visible = [(source, schema.columns(source)) for source in sources(select)]
         self._computed = {
-            key(self._spelled_out(item), tables=False): exp.column(item.args["alias"], source.identifier)
+            key(spelled_out(item, schema), tables=False): exp.column(item.args["alias"], source.identifier)
             for source, columns in self._visible
             for item in columns.values()
             if isinstance(item, exp.Alias) and not item.this.is_number
@@ -97,13 +97,14 @@ class _ByName:
         copy.set("table", max(holders, key=lambda each: table in tables_under(each.node)).identifier)
         return copy
 
-    def _spelled_out(self, node: Node, depth: int = MOST_DEPTH) -> Node:
-        """In terms of the warehouse's own columns."""
-        holder = exp.Paren(this=node.copy())
-        for column, copy in list(zip(own_columns(node), own_columns(holder.this), strict=True)):
-            if depth and (definition := _definition(column, self._schema)):
-                copy.replace(self._spelled_out(definition, depth - 1))
-        return holder
+
+def spelled_out(node: Node, schema: SchemaIndex, depth: int = MOST_DEPTH) -> Node:
+    """In terms of the warehouse's own columns."""
+    holder = exp.Paren(this=node.copy())
+    for column, copy in list(zip(own_columns(node), own_columns(holder.this), strict=True)):
+        if depth and (definition := _definition(column, schema)):
+            copy.replace(spelled_out(definition, schema, depth - 1))
+    return holder
 
 
 def _definition(column: exp.Column, schema: SchemaIndex) -> Node | None:

@@ -10,7 +10,7 @@ from runner.diagnosis.repair.expressions import SelectPair
 from runner.diagnosis.repair.filters import Condition, conditions
 from runner.diagnosis.repair.nodes import Node, likeness, own_columns, pair_off
 from runner.diagnosis.repair.sources import Source, sources, tables_under
-from runner.diagnosis.repair.wording import Finding
+from runner.diagnosis.repair.wording import Finding, listed
 
 _JOINS = {"": "an inner join", "LEFT": "a left join", "RIGHT": "a right join", "FULL": "a full join"}
 
@@ -53,6 +53,15 @@ def replace_source(pair: SelectPair, own: Source, other: Source) -> Edit:
         does = "joins every row of {0}, which repeats rows" if len(sources(pair.own)) > 1 else "reads every row of {0}"
         template = f"{does}, where the reference first reduces it to one row for each key"
         finding = Finding(template, own.name, shared=f"do not aggregate {own.name.lower()} first")
+        return Edit(pair.own, "joins", finding, apply, explains_columns=True)
+    if other.table in tables_under(own.node) and own.query and (group := own.query.args.get("group")):
+        template = "first reduces {0} to one row for each {1}, where the reference reads every row"
+        finding = Finding(
+            template,
+            other.name,
+            listed(group.expressions) if group.expressions else "group",
+            shared=f"aggregate {other.table} too early",
+        )
         return Edit(pair.own, "joins", finding, apply, explains_columns=True)
     ours, theirs = (f"{each.node.text('db')}.{each.name}".lstrip(".") for each in (own, other))
     quoted = exp.Subquery(this=other.query.copy()) if other.query else theirs

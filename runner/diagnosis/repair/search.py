@@ -6,6 +6,7 @@ from itertools import combinations, islice
 from typing import TypeVar
 
 from anyio import to_thread
+from sqlglot import exp
 
 from runner.core.explanation import FailureCause, ordered_causes
 from runner.diagnosis.queries import OutOfQueries
@@ -14,9 +15,13 @@ from runner.diagnosis.repair.alignment import Alignment
 from runner.diagnosis.repair.candidates import Candidate, Candidates
 from runner.diagnosis.repair.common_mistakes import common_mistakes
 from runner.diagnosis.repair.edits import Edit, with_needs
+from runner.diagnosis.repair.in_place import edits_in_place
+from runner.diagnosis.repair.pitfalls import pitfalls
 from runner.diagnosis.row_check import RowCheck
 
 # How many candidates each step may try, so that no step uses up the queries of the later ones.
+MOST_PITFALLS = 5
+MOST_IN_PLACE = 12
 MOST_SINGLES = 20
 MOST_ACROSS_SHAPES = 30
 MOST_PAIRS = 25
@@ -53,6 +58,7 @@ class RepairSearch:
         self._candidates = candidates
         self._check = check
         self._best: Repair | None = None
+        self._details: list[Edit] = []  # small edits, each of which may do the work of a larger one around it
 
     async def run(self) -> Repair | None:
         """At the limit on queries, a repair that has passed is returned, although a smaller one may exist."""
@@ -66,6 +72,9 @@ class RepairSearch:
 
     async def _search(self) -> None:
         own, reference, schema = self._candidates.own, self._candidates.reference, self._candidates.schema
+        known = await to_thread.run_sync(pitfalls, own)
+        if await self._first(self._affordable(((edit,) for edit in known), MOST_PITFALLS)):
+            return
         if reference is None:
             guesses = await to_thread.run_sync(common_mistakes, own, len(self._check.expected))
             await self._first(self._affordable(((edit,) for edit in guesses), MOST_SINGLES))
@@ -74,6 +83,10 @@ class RepairSearch:
         edits = alignment.edits
         if not await self._first((edit,) for edit in sorted(edits, key=lambda edit: bool(edit.needs))[:MOST_SINGLES]):
             await self._shrink(tuple(edits))
+        details = await to_thread.run_sync(edits_in_place, own, reference, schema)
+        self._details = known + details
+        if await self._first(self._affordable(((edit,) for edit in details), MOST_IN_PLACE)):
+            return
         if self._best and self._best.cost <= (1, SMALL_CHANGE):
             return
         others = alignment.alternatives + await to_thread.run_sync(edits_across_shapes, own, reference, schema)
@@ -86,7 +99,7 @@ class RepairSearch:
             if not self._has_enough():
                 await self._shrink(tuple(edit for edit in edits if edit.cause in causes))
         if not self._has_enough():
-            await self._first(self._affordable(await self._promising_pairs(edits + others), MOST_PAIRS))
+            await self._first(self._affordable(await self._promising_pairs(self._details + edits + others), MOST_PAIRS))
 
     def _has_enough(self) -> bool:
         return self._best is not None and len(causes_of(self._best.edits)) <= 2
@@ -129,7 +142,9 @@ class RepairSearch:
         for edit in self._best.edits if self._best else ():
             assert self._best
             now = self._best.edits
-            choices = (*combinations(edit.finer, 1), *(combinations(edit.finer, 2) if edit.clause == "columns" else ()))
+            inside = {id(node) for node in edit.at.walk()} if not isinstance(edit.at, exp.Query) else ()
+            singles = (*(each for each in self._details if id(each.at) in inside and each is not edit), *edit.finer)
+            choices = (*combinations(singles, 1), *(combinations(edit.finer, 2) if edit.clause == "columns" else ()))
             for finer in choices[:MOST_FINER]:
                 trial = tuple(each for old in now for each in (finer if old is edit else (old,)))
                 if await self._first([trial]):

@@ -63,16 +63,20 @@ class Finding:
 
 
 def text(node: Node, dialect: str, *, tables: bool = False) -> str:
-    """SQL as a sentence quotes it: without aliases, and with tables only where it compares two columns."""
+    """SQL as a sentence quotes it: without aliases, and with tables only to tell two columns apart."""
     holder = exp.Paren(this=(node if isinstance(node, exp.Subquery) else unwrapped(node)).copy())
     for select in list(holder.find_all(exp.Select)):
         return_aliases(select)
     for column in holder.find_all(exp.Column):
-        sides = list(column.parent.iter_expressions()) if isinstance(column.parent, exp.EQ) else []
-        compared = sides and all(isinstance(side, exp.Column) for side in sides)
-        table = column.meta.get("table", NAMELESS) if tables or compared else NAMELESS
+        sides = list(column.parent.iter_expressions()) if isinstance(column.parent, exp.Binary) else []
+        of_columns = sides and all(isinstance(side, exp.Column) for side in sides)
+        unclear = of_columns and (isinstance(column.parent, exp.EQ) or sides[0].name == sides[1].name)
+        table = column.meta.get("table", NAMELESS) if tables or unclear else NAMELESS
         column.set("table", None if table == NAMELESS else exp.to_identifier(table, quoted=False))
         column.set("this", exp.to_identifier(column.name) if not column.is_star else column.this)
+    for cast in list(holder.find_all(exp.Cast)):  # people write DATE '2025-01-01', which sqlglot reads as a cast
+        if cast.this.is_string and cast.is_type("date"):
+            cast.replace(exp.var(f"DATE {cast.this.sql()}"))
     sql = generate(holder.this, dialect)
     return clip(sql[1:-1] if isinstance(node, exp.Tuple) else sql, LONGEST_QUOTE)
 

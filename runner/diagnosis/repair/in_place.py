@@ -1,0 +1,219 @@
+"""Edits that take one detail from the reference, such as a comparison or an aggregate, and keep the agent's structure.
+
+They find the mistake where the two queries say the same thing in different ways, as with CASE against FILTER.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from sqlglot import exp
+
+from runner.core.explanation import FailureCause
+from runner.diagnosis.repair.across_shapes import ByName, spelled_out
+from runner.diagnosis.repair.edits import Draft, Edit
+from runner.diagnosis.repair.filters import conditions
+from runner.diagnosis.repair.nodes import Node, conjuncts, key, own_columns, unwrapped
+from runner.diagnosis.repair.sentences import of_column, of_condition
+from runner.diagnosis.repair.sources import SchemaIndex, sources
+from runner.diagnosis.repair.wording import Finding, column_names, listed
+
+MOST_PARTS = 40  # of one kind in each query, since each is compared with each
+
+_TESTS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like, exp.ILike)
+_AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Median)
+_CLAUSES: dict[type[Node], FailureCause] = {
+    exp.Where: "filter",
+    exp.Qualify: "filter",
+    exp.Join: "filter",
+    exp.Having: "grouping",
+    exp.Group: "grouping",
+    exp.Select: "columns",
+}
+
+
+def edits_in_place(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> list[Edit]:
+    finders = _tests, _aggregates, _null_defaults, _windows, _columns, _subquery_filters, _averages
+    return [edit for find in finders for edit in find(own, reference, schema)]
+
+
+def _parts(query: Node, *kinds: type[Node]) -> list[Node]:
+    return list(query.find_all(*kinds))[:MOST_PARTS]
+
+
+def _clause(node: Node) -> FailureCause:
+    clause = node.find_ancestor(*_CLAUSES)
+    return _CLAUSES[type(clause)] if clause and not isinstance(clause.parent, exp.Filter) else "columns"
+
+
+def _column_name(node: Node) -> str:
+    alias = node.find_ancestor(exp.Alias, exp.Select)
+    return alias.alias if isinstance(alias, exp.Alias) else ""
+
+
+def _meaning(node: Node, schema: SchemaIndex) -> str:
+    """Equal for the same value at any level of either query. What a plain COUNT counts is left out."""
+    value = unwrapped(spelled_out(node, schema))
+    return "count" if isinstance(value, exp.Count) and not value.find(exp.Distinct) else key(value, tables=False)
+
+
+def _tests(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """A value that both compare with constants, in any clause or CASE, but not in the same way."""
+
+    def tests(query: Node) -> dict[tuple[str, str], Node]:
+        found = {}
+        for test in _parts(query, *_TESTS):
+            rest = test.copy()
+            rest.set("this", exp.null())
+            if not rest.find(exp.Column, exp.Query):
+                found[_meaning(test.this, schema), key(rest)] = test
+        return found
+
+    ours, theirs = tests(own), tests(reference)
+    for (mine, old), (wanted, other) in product(ours.items(), theirs.items()):
+        alone = sum(each[0] == wanted[0] and each not in ours for each in theirs) == 1  # and not one end of a range
+        if mine[0] == wanted[0] and mine not in theirs and wanted not in ours and alone:
+            new, copies = other.copy(), _copies(old)
+            new.set("this", old.this.copy())
+            cause = "grouping" if "grouping" in map(_clause, copies) else _clause(old)
+            verb = "filters on" if cause == "filter" else "keeps groups with" if _is_having(old) else "tests"
+            shared = f"{'filter' if cause == 'filter' else 'test'} {column_names([old])} differently"
+            yield Edit(old, cause, of_condition(old, new, verb, shared), partial(_replace_all, copies, new))
+
+
+def _is_having(test: Node) -> bool:
+    return isinstance(test.find_ancestor(exp.Having, exp.AggFunc, exp.Filter, exp.Select), exp.Having)
+
+
+def _aggregates(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """Another aggregate of the same value."""
+    ours, theirs = (
+        {(type(call), _meaning(call.this, schema)): call for call in _parts(query, *_AGGREGATES)}
+        for query in (own, reference)
+    )
+    for (mine, old), wanted in product(ours.items(), theirs):
+        if mine[1] == wanted[1] and mine not in theirs and wanted not in ours:
+            new = wanted[0](this=old.this.copy())
+            finding = of_column(old, new, _column_name(old), whole=False)
+            yield Edit(old, _clause(old), finding, partial(_replace_all, _copies(old), new))
+
+
+def _copies(node: Node) -> list[Node]:
+    """It and its repetitions in its SELECT, as in ORDER BY."""
+    return [each for each in (node.parent_select or node).find_all(type(node)) if key(each) == key(node)]
+
+
+def _replace_all(nodes: Sequence[Node], new: Node, draft: Draft) -> None:
+    for node in nodes:
+        draft.replace(node, new)
+
+
+def _null_defaults(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """A column to which only the reference gives a value in place of NULL."""
+    for call in _parts(reference, exp.Coalesce):
+        if not isinstance(call.this, exp.Column) or any(map(own_columns, call.expressions)):
+            continue
+        for column in _parts(own, exp.Column):
+            user = column.parent
+            if _origin(column) == _origin(call.this) and isinstance(user, exp.Binary) and not isinstance(user, exp.Is):
+                new = call.copy()
+                new.set("this", column.copy())
+                template = "does not allow for NULL in {0}, where the reference has {1}"
+                finding = Finding(template, user, call, shared=f"do not allow for NULL in {_origin(column)}")
+                yield Edit(column, _clause(column), finding, partial(_replace_all, _copies(column), new))
+
+
+def _origin(column: Node) -> str:
+    return column_names([column])
+
+
+def _windows(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """The partition of any of the reference's windows, or the direction in which it sorts the same value anywhere."""
+    for window in _parts(own, exp.Window):
+        if not window.parent_select:
+            continue
+        name, translate = _column_name(window), ByName(window.parent_select, schema)
+        for other in _parts(reference, exp.Window):
+            keys = [translate(each) for each in other.args.get("partition_by") or ()]
+            new = window.copy()
+            new.set("partition_by", [each.node for each in keys if each])
+            if all(keys) and key(new) != key(window):
+                finding = of_column(window, new, name, whole=False)
+                yield Edit(window, _clause(window), finding, partial(Draft.replace, node=window, new=new))
+        for old, other in product(_parts(window, exp.Ordered), _parts(reference, exp.Ordered)):
+            ways = ["descending" if each.args.get("desc") else "ascending" for each in (old, other)]
+            if ways[0] != ways[1] and _meaning(old.this, schema) == _meaning(other.this, schema):
+                new = other.copy()
+                new.set("this", old.this.copy())
+                template = f"sorts the window of {{0}} by {{1}} {ways[0]}, where the reference sorts {ways[1]}"
+                finding = Finding(template, name or window.this, old.this, shared="sort in the wrong direction")
+                yield Edit(old, "order", finding, partial(Draft.replace, node=old, new=new))
+
+
+def _columns(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """One column of a table for another throughout, as when a period is taken from the wrong date."""
+    ours, theirs = _table_columns(own), _table_columns(reference)
+    for (table, name), (other_table, wanted) in product(ours, theirs):
+        uses = ours[table, name]
+        is_new = (table, name) not in theirs and (other_table, wanted) not in ours
+        if table == other_table and is_new and len(set(map(_clause, uses))) > 1:
+            finding = Finding(
+                "uses {0} throughout, where the reference uses {1}",
+                name,
+                wanted,
+                shared=f"use {table}.{name} in place of {table}.{wanted}",
+            )
+            rename = partial(_rename_all, uses, theirs[table, wanted][0].this)
+            places = {_clause(each): each for each in uses}
+            if "grouping" in places:  # a key of GROUP BY is selected too, which is no second cause
+                places.pop("columns", None)
+            first, *others = (Edit(at, cause, finding, rename) for cause, at in places.items())
+            yield replace(first, needs=tuple(others))
+
+
+def _table_columns(query: Node) -> dict[tuple[str, str], list[Node]]:
+    found: dict[tuple[str, str], list[Node]] = {}
+    for column in query.find_all(exp.Column):
+        table, _, name = _origin(column).rpartition(".")
+        if table and name == column.name.lower():
+            found.setdefault((table, name), []).append(column)
+    return found
+
+
+def _rename_all(columns: Sequence[Node], name: Node, draft: Draft) -> None:
+    for column in columns:
+        draft.set(column, "this", name)
+
+
+def _subquery_filters(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """A filter that is missing from a total which the agent takes in a subquery, such as the base of a share."""
+    wanted = {key(each, tables=False): each for where in _parts(reference, exp.Where) for each in conjuncts(where)}
+    for select in own.find_all(exp.Select):
+        if select is own or select.args.get("group") or not select.find(exp.AggFunc):
+            continue
+        present = {key(each.node, tables=False) for each in conditions(select)}
+        tables = {each.table for each in sources(select)}
+        for node in (node for name, node in wanted.items() if name not in present):
+            reads = {_origin(column).rpartition(".")[0] for column in own_columns(node)}
+            if reads <= tables and (piece := ByName(select, schema)(node)):
+                finding = Finding("lacks the filter {0}", node, shared=f"lack a filter on {column_names([node])}")
+                add = partial(Draft.add_condition, owner=select, arg="where", condition=piece.node)
+                yield Edit(select, "filter", finding, add)
+
+
+def _averages(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """An average of rows, where the reference averages the totals of groups."""
+    for old, total in product(_parts(own, exp.Avg), _parts(reference, exp.Sum)):
+        group = total.parent_select and total.parent_select.args.get("group")
+        averaged = {_meaning(each.this, schema) for each in _parts(reference, exp.Avg)}
+        if not (group and old.parent_select and _meaning(total, schema) in averaged):
+            continue
+        if _meaning(old.this, schema) != _meaning(total.this, schema):
+            continue
+        for piece in filter(None, map(ByName(old.parent_select, schema), group.expressions)):
+            groups = exp.Count(this=exp.Distinct(expressions=[piece.node]))
+            new = exp.Div(this=exp.Sum(this=old.this.copy()) * exp.Literal.number("1.0"), expression=groups, typed=True)
+            template = "averages {0} over single rows, where the reference averages its total for each {1}"
+            finding = Finding(template, old.this, listed(group.expressions), shared="average rows in place of totals")
+            yield Edit(old, "grouping", finding, partial(_replace_all, _copies(old), new))

@@ -1,0 +1,101 @@
+"""Edits for SQL that reads as if it were right, but means something else. They need no reference."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sqlglot import exp
+
+from runner.diagnosis.repair.edits import Draft, Edit
+from runner.diagnosis.repair.filters import conditions
+from runner.diagnosis.repair.nodes import conjuncts, key, own_columns, unwrapped
+from runner.diagnosis.repair.sources import sources
+from runner.diagnosis.repair.wording import Finding
+
+
+def pitfalls(own: exp.Query) -> list[Edit]:
+    finders = _counted_else, _unbracketed_or, _null_in_not_in, _loose_anti_join, _null_for_zero, _reversed_dates
+    return [edit for find in finders for edit in find(own)]
+
+
+def _counted_else(own: exp.Query) -> Iterator[Edit]:
+    for call in own.find_all(exp.Count):
+        if isinstance(case := call.this, exp.Case) and isinstance(case.args.get("default"), exp.Literal):
+            template = "uses {0}, which counts every row, since ELSE {1} is not NULL"
+            finding = Finding(template, call, case.args["default"], shared="count the ELSE of a CASE")
+            yield Edit(call, "columns", finding, partial(Draft.set, node=case, arg="default", value=None))
+
+
+def _unbracketed_or(own: exp.Query) -> Iterator[Edit]:
+    """`a OR b AND c` for `(a OR b) AND c`, and the same with the AND first."""
+    for either in own.find_all(exp.Or):
+        if isinstance(either.parent, exp.Or):
+            continue
+        sides = list(either.flatten(unnest=False))
+        before = conjuncts(sides[0]) if isinstance(sides[0], exp.And) else sides[:1]
+        after = conjuncts(sides[-1]) if isinstance(sides[-1], exp.And) else sides[-1:]
+        if outside := [*before[:-1], *after[1:]]:
+            choice = exp.or_(before[-1], *sides[1:-1], after[0])
+            template = "lacks brackets around {0}, so {1} holds for only one side of the OR"
+            finding = Finding(template, choice, exp.and_(*outside), shared="lack brackets around OR")
+            meant = exp.and_(*before[:-1], choice, *after[1:])
+            yield Edit(either, "filter", finding, partial(Draft.replace, node=either, new=meant))
+
+
+def _null_in_not_in(own: exp.Query) -> Iterator[Edit]:
+    for test in own.find_all(exp.In):
+        select = unwrapped(test.args.get("query") or test)
+        if isinstance(test.parent, exp.Not) and isinstance(select, exp.Select):
+            value = select.expressions[0].unalias()
+            template = "uses NOT IN on a subquery in which {0} can be NULL, and one NULL makes it true for no row"
+            finding = Finding(template, value, shared="use NOT IN on a list that holds NULL")
+            known = value.is_(exp.null()).not_()
+            yield Edit(
+                test, "filter", finding, partial(Draft.add_condition, owner=select, arg="where", condition=known)
+            )
+
+
+def _loose_anti_join(own: exp.Query) -> Iterator[Edit]:
+    """A LEFT JOIN that looks for rows with no match, by a column that a match can leave NULL too."""
+    for select in own.find_all(exp.Select):
+        found = conditions(select)
+        keys = {
+            column.table.lower(): column
+            for each in found
+            if each.is_link and each.join and each.join.side == "LEFT"
+            for column in own_columns(each.node)
+            if column.table.lower() == each.join.this.alias_or_name.lower()
+        }
+        for test in (each.node for each in found if each.arg == "where"):
+            is_null = isinstance(test, exp.Is) and isinstance(test.expression, exp.Null)
+            joined_by = keys.get(test.this.text("table").lower()) if is_null else None
+            if joined_by and key(joined_by) != key(test.this):
+                template = "finds rows with no match by {0} in place of {1} IS NULL, so some with a match count too"
+                finding = Finding(template, test, joined_by, shared="test the wrong column of an outer join for NULL")
+                yield Edit(test, "filter", finding, partial(Draft.replace, node=test.this, new=joined_by))
+
+
+def _null_for_zero(own: exp.Query) -> Iterator[Edit]:
+    """A count or a total that is taken before a LEFT JOIN, so that a row with no match has none."""
+    totals = {
+        (source.alias, item.alias.lower())
+        for source in sources(own)
+        if source.query and source.join and source.join.side == "LEFT"
+        for item in source.query.selects
+        if isinstance(item.unalias(), exp.Count | exp.Sum)
+    }
+    for item in own.expressions:
+        if isinstance(column := item.unalias(), exp.Column) and (column.table.lower(), column.name.lower()) in totals:
+            new = exp.alias_(exp.Coalesce(this=column.copy(), expressions=[exp.Literal.number(0)]), item.output_name)
+            template = "leaves {0} NULL for a row with no match in the left join, where 0 is expected"
+            finding = Finding(template, item.output_name, shared="give NULL in place of 0")
+            yield Edit(item, "columns", finding, partial(Draft.replace, node=item, new=new))
+
+
+def _reversed_dates(own: exp.Query) -> Iterator[Edit]:
+    for call in own.find_all(exp.DateDiff, exp.TimestampDiff):
+        new = call.copy()
+        new.set("this", call.expression.copy())
+        new.set("expression", call.this.copy())
+        finding = Finding("has the two dates of {0} the wrong way round", call, shared="subtract dates backwards")
+        in_filter = isinstance(call.find_ancestor(exp.Where, exp.Select), exp.Where)
+        yield Edit(call, "filter" if in_filter else "columns", finding, partial(Draft.replace, node=call, new=new))
