@@ -7,7 +7,9 @@ from itertools import chain, pairwise
 
 from runner.core.columns import fold, near_miss, stray_names
 from runner.core.patterns import compile_pattern
+from runner.core.secrets import Secrets
 from runner.core.suite import Case, Trait, fields_with
+from runner.loading.masking import Masker
 from runner.loading.nodes import MappingNode, PlainScalar, SequenceNode
 
 Doubts = Iterator[tuple[str, str]]
@@ -67,6 +69,16 @@ def doubts(case: Case, node: MappingNode) -> Doubts:
         yield "expectedChart", f'is "{chart}"; did you mean "{near}"?'
     if case.expected_tools or case.forbidden_tools or case.checks_sql:
         yield from _in_names(case)
+    if case.vars:
+        yield from _in_vars(case)
+
+
+def _in_vars(case: Case) -> Doubts:
+    for name, value in case.vars.items():
+        (masker := Masker()).mask({name: value})
+        if Secrets(masker.found):
+            advice = "keep a secret in the config, which is masked"
+            yield "vars", f'has "{name}", which looks like a secret, but is stored and shown as written; {advice}'
 
 
 def _in_rows(case: Case, node: MappingNode) -> Doubts:

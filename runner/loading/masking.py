@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
@@ -70,11 +71,24 @@ class Masker:
         if key == "auth" and isinstance(value, dict) and value.keys() & {"tokenUrl", "command"}:
             # A command may hold a secret, but its words are too common to be masked wherever they occur.
             return self.mask(value) | ({"command": MASK} if value.get("command") else {})
+        if key == "command" and isinstance(value, list):
+            return [self._argument(str(before), each) for before, each in pairwise(["", *value])]
         if _FIELD.search(key):
             return self._hide(value)
         masked = self.mask(value)
         is_bare_url = key in ("url", "baseUrl") and isinstance(value, str) and not _URL.match(value)
         return self._url(masked) if is_bare_url else masked
+
+    def _argument(self, before: str, value: Any) -> Any:
+        """A command's secret follows a telling flag, as in `--api-key X`, `--token=X` and `-H "Cookie: X"`."""
+        if isinstance(value, str) and before in ("-H", "--header") and ":" in value:
+            name, _, text = value.partition(":")
+            return f"{name}: {self._header(name, text.strip())}"
+        if str(value).startswith("-"):
+            flag, equals, text = str(value).partition("=")
+            return f"{flag}={self._argument(flag, text)}" if equals else value
+        is_secret = before.startswith("-") and "=" not in before and _FIELD.search(before.lstrip("-"))
+        return self._hide(value) if is_secret and not is_placeholder(str(value)) else self.mask(value)
 
     def _header(self, name: str, value: Any) -> Any:
         if not isinstance(value, str) or is_placeholder(value) or not (_HEADER.search(name) or _SCHEME.match(value)):

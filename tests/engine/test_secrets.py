@@ -76,6 +76,23 @@ def test_secrets_in_params_and_in_a_matrix_are_not_stored(cli, tmp_path):
     assert [target for _, target, *_ in verdicts(report(cli))] == ["t-1-fast", "t-2-fast"]
 
 
+def test_secrets_among_the_arguments_of_a_command_are_not_stored(cli, tmp_path):
+    secret = ["--api-key", "hush-1-long", "--token=hush-2-long", "-H", "Authorization: Bearer hush-3-long"]
+    plain = ["--url=https://host/?key=hush-4-long", "--model", "the-big-model", "--secret", "{{case}}"]
+    write_config(tmp_path, {"a": {"type": "command", "command": ["echo", *secret, *plain]}})
+    write_suite(tmp_path, [case(0, expectedAnswerContains=["hush-1-long --token=hush-2-long", "--secret case-0"])])
+    done = cli("run")
+    seen = everything(tmp_path, done, cli("export", "latest"))
+    assert ("hush" in seen, "the-big-model" in seen, "--secret case-0" in seen) == (False, True, True)
+
+
+def test_a_secret_in_vars_gets_a_warning(cli, tmp_path):
+    write_config(tmp_path, {"a": {"type": "command", "command": ["echo", "hi"]}})
+    write_suite(tmp_path, [case(0, vars={"apiToken": "hush-1-long", "tenant": "acme-retail", "token": "x"})])
+    said = cli("validate").stdout
+    assert ('"apiToken", which looks like a secret' in said, "1 warning" in said, "hush" in said) == (True, True, False)
+
+
 def test_resume_and_compare_see_a_variable_change_unless_it_is_a_secret(cli, tmp_path):
     with Server(echo) as agent:
         write_config(tmp_path, {"a": (agent, {"params": {"mode": "${MODE}", "k": "${API_KEY_PROD}"}})})
