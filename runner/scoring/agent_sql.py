@@ -12,7 +12,8 @@ from runner.warehouse import SqlError, Table, Warehouse, Warehouses
 
 async def with_rows(warehouses: Warehouses, case: Case, reply: Reply, reference: Reference | None) -> Reply:
     """Return the reply with its SQL's rows, or with `sql_error` if the agent is to blame. Otherwise raise `Fault`."""
-    if reply.ran_sql and reference and reference.source:  # today's reference is compared with today's rows
+    # Today's reference is compared with today's rows.
+    if lacks_result(reply) or (reply.ran_sql and reference and reference.source):
         reply = replace(reply, rows=None, rows_truncated=False, sql_error=None, ran_sql=False)
     if reply.rows is not None or reply.ran_sql or reply.failure:
         return reply
@@ -32,6 +33,11 @@ async def with_rows(warehouses: Warehouses, case: Case, reply: Reply, reference:
         await _require_healthy(warehouse, reference)
         return replace(reply, ran_sql=True, sql_error=f"the query gives more rows than {limit}")
     return replace(reply, ran_sql=True, rows=table.rows, rows_truncated=table.truncated)
+
+
+def lacks_result(reply: Reply) -> bool:
+    """Whether its SQL was to be run, and a fault that is not the agent's left it with neither rows nor an error."""
+    return reply.ran_sql and reply.rows is None and reply.sql_error is None
 
 
 async def _run(warehouse: Warehouse, case: Case, sql: str, reference: Reference | None) -> Table:

@@ -1,6 +1,7 @@
 """Scoring without a model: every check that a case asks for, combined into one verdict."""
 
 from collections.abc import Awaitable
+from dataclasses import replace
 from pathlib import Path
 
 from runner.core.errors import Fault
@@ -9,7 +10,7 @@ from runner.core.reply import QueryRunner, Reply
 from runner.core.suite import Case, Cube
 from runner.core.text import clip
 from runner.loading.usercode import describe
-from runner.scoring.agent_sql import with_rows
+from runner.scoring.agent_sql import lacks_result, with_rows
 from runner.scoring.checks import CheckContext, checks_for
 from runner.scoring.checks.custom import CustomChecks
 from runner.scoring.intent import intent_of
@@ -46,10 +47,13 @@ class Scorer:
             reply = await with_rows(self._warehouses, case, reply, reference)
         except Exception as error:
             fault = _as_fault(error)
-            return reply, degraded("sql", Fault(f"the reply's SQL could not be checked: {fault}", fault.kind))
+            why = Fault(f"the reply's SQL could not be checked: {fault}", fault.kind)
+            return replace(reply, ran_sql=True, rows=None, sql_error=None), degraded("sql", why)
         return reply, await self.score(case, reply, duration_ms, reference)
 
     async def score(self, case: Case, reply: Reply, duration_ms: float | None, reference: Reference | None) -> Verdict:
+        if lacks_result(reply):
+            return degraded("sql", Fault("the recorded reply's SQL could not be run then; set runSql to run it now"))
         if decisive := _decisive(case, reply):
             return Verdict("FAIL", mismatches=tuple(decisive), reference_rows=reference.rows if reference else None)
         verdict, context = PASSED, CheckContext(duration_ms, reference, self._warehouses, self._custom)

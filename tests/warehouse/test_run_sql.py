@@ -131,6 +131,20 @@ def test_rescore_and_replay_agree_after_the_data_has_moved(tmp_path, cli, shop):
     assert statuses(cli("run", "--format", "json")) == ["PASS", "FAIL", "FAIL"]
 
 
+def test_sql_that_could_not_be_run_is_no_failure_on_replay_and_runs_at_a_rescore(tmp_path, cli, shop):
+    expected = {"expectedRows": [{"n": 1}, {"n": 2}]}
+    replies = {"c": {"sql": "SELECT 1 AS n UNION ALL SELECT 2"}}
+    assert run(tmp_path, "sqlite:///shop.db", replies, warehouse={"maxRows": 1}, **expected)["c"].status == "DEGRADED"
+    assert cli("export", "latest", "--out", "then.jsonl").returncode == 0
+    replay = {"type": "replay", "file": "then.jsonl"}
+    targets = {"plain": replay, "running": replay | {"runSql": True}}
+    write_config(tmp_path, targets, warehouses={"w": {"url": "sqlite:///shop.db"}})
+    assert statuses(cli("rescore", "latest", "--format", "json")) == ["PASS"]
+    assert cli("run", "--label", "replayed").returncode == 2
+    outcomes = runner.read("replayed", db=tmp_path / "results/evals.db").outcomes()
+    assert {each.target: each.status for each in outcomes} == {"plain": "DEGRADED", "running": "PASS"}
+
+
 @pytest.mark.parametrize("command", [["run", "--workers", "1"], ["load", "--rate", "10", "--duration", "0.5"]])
 def test_a_cluster_and_a_load_run_run_the_sql(tmp_path, cli, shop, command):
     write_suite(tmp_path, [{"name": "c", "question": "Which?", "expectedRows": [{"shop": "A"}]}])
