@@ -56,9 +56,10 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
     paths = [Path(path) for path in options.paths] or [file.folder / path for path in source.plan.paths]
     with valid_catalog(paths, file, ()) as catalog, closing(connect(Path(options.db))) as db:
         chosen = Selection(catalog).where(lambda case: cases.id_of(db, source, case.suite, case.name) is not None)
-        if gone := source.case_count - sum(1 for _ in chosen):
-            log.warning(f"left out {count(gone, 'case')} of run {source.id} that the suites no longer hold")
         chosen = chosen.where(lambda case: case.is_for(*source.plan.targets))
+        if gone := source.case_count - sum(1 for _ in chosen):
+            why = "that the suites no longer hold for its targets"
+            log.warning(f"left out {count(gone, 'case')} of run {source.id} {why}")
         judge = _judge_flag(source.plan) if options.judge is None else options.judge
         no_judge = file.no_judge if judge is None else not judge
         flags = source.plan.gates if source.plan.gate_flags is None else source.plan.gate_flags

@@ -55,7 +55,8 @@ def test_a_rescore_follows_todays_vars_targets_and_skip(cli, tmp_path, agents):
     write_suite(tmp_path, [case(0), case(1, vars={"n": 1}), case(2), case(3, skip="later"), case(4)])
     assert cli("run", "-t", "a", "--label", "first").returncode == 0
     write_suite(tmp_path, [case(0), case(1, vars={"n": 2}), case(2, skip="flaky"), case(3), case(4, targets=["b"])])
-    assert cli("rescore", "first").returncode == 2
+    done = cli("rescore", "first")
+    assert (done.returncode, "left out 1 case" in done.stderr) == (2, True)
     reasons = {each["caseName"]: each["reason"] for each in report(cli)["suites"][0]["outcomes"]}
     assert reasons == {"case-0": None, "case-1": "no-reply", "case-2": "skip", "case-3": "no-reply"}
 
