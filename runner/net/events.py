@@ -30,6 +30,11 @@ class EventParser:
                 events.append(event)
         return events
 
+    @property
+    def is_mid_line(self) -> bool:
+        """Whether the stream so far stops within a line, other than one that JSON or `[DONE]` shows to be whole."""
+        return bool(line := self._line.strip()) and not line.endswith((b"}", b"]"))
+
     def finish(self) -> list[Event]:
         """The last event, since some servers leave out the blank line that should end it."""
         return self.feed(b"\r\r")

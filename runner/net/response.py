@@ -117,6 +117,9 @@ class Response:
         async for chunk in self._chunks():
             for event in parser.feed(chunk):
                 yield event
+        # Where only a closed connection ends the body, nothing else shows that it was cut.
+        if parser.is_mid_line and self.headers.keys().isdisjoint(("content-length", "transfer-encoding")):
+            raise Fault("the connection closed in the middle of an event", "connection")
         for event in parser.finish():
             yield event
 

@@ -1,5 +1,6 @@
 """Reads what a command or an MCP tool gave as a reply."""
 
+import re
 from typing import Any
 
 from runner.core import jsonio
@@ -10,6 +11,8 @@ from runner.targets.http.rules import Extract, Extractor
 from runner.targets.protocol import to_reply
 
 _SCORED = ("answer", "rows", "sql", "refusal", "intent", "steps")
+_REPLY_LINE = re.compile(rf'^\{{\s*"(?:{"|".join(_SCORED)})"', re.M)
+_NOT_JSON = "the output was read as text, since it is not one JSON object; logs belong on the standard error"
 
 
 def read_output(text: str, extract: Extract | None, data: Any = None) -> Reply:
@@ -21,14 +24,14 @@ def read_output(text: str, extract: Extract | None, data: Any = None) -> Reply:
         data = _parsed(text)
     if extract:
         try:
-            return to_reply(Extractor(extract)(text if data is None else data))
+            return to_reply(Extractor(extract).whole_reply(text if data is None else data))
         except Fault as fault:
             raise Fault(f"{fault}; the output starts: {clip(text)}") from None
     if isinstance(data, dict) and (data.get("error") or not data.keys().isdisjoint(_SCORED)):
         return to_reply(data)
     if not text.strip():
         raise Fault("the reply has no text, and no answer, rows or sql")
-    return to_reply({"answer": text.strip()})
+    return Reply(answer=text.strip(), steps_unknown=True, warnings=(_NOT_JSON,) if _REPLY_LINE.search(text) else ())
 
 
 def _parsed(text: str) -> Any:

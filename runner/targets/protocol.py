@@ -45,11 +45,12 @@ def to_reply(data: object) -> Reply:
             except ValueError as error:
                 raise Fault(f'"{name}" should be {error}, not {clip(jsonio.dumps(value).decode(), 60)}') from None
     reply = Reply(**fields, steps_unknown="steps" not in fields)
-    if reply.answer is None and reply.rows is None and not (reply.sql or reply.refusal or reply.intent or reply.steps):
+    if not (reply.answer or reply.rows or reply.sql or reply.refusal or reply.intent or reply.steps):
         nothing = "the reply has no answer, rows, sql, refusal, intent or steps"
-        if stated := _error(data.get("error")):
+        if stated := _error(data.get("error")):  # a reply of a fixed shape has "" and [] beside its error
             raise Fault(f"{nothing}, and its error is: {clip(stated)}")
-        if "sql" not in data:  # an empty `sql` is how a text-to-SQL agent says that it found no query
+        # An empty `sql` is how a text-to-SQL agent says that it found no query.
+        if reply.answer is None and reply.rows is None and "sql" not in data:
             raise Fault(nothing)
     return reply
 

@@ -51,6 +51,7 @@ class Response:
     delay: float = 0
     cut: bool = False  # drop the connection halfway through the body, or before the end of the chunks
     close: bool = False  # close the connection afterwards, without having said so
+    framed: bool = True  # if not, the body has no length, and only a closed connection ends it
 
 
 RESET = Response()  # reset the connection and send nothing
@@ -176,6 +177,7 @@ async def _send(response, writer):
         return False
     body = _encode(response.body)
     framing = {"content-length": len(body)} if response.chunks is None else {"transfer-encoding": "chunked"}
+    framing = framing if response.framed else {}
     headers = {"content-type": "application/json", **{k.lower(): v for k, v in response.headers.items()}, **framing}
     head = f"HTTP/1.1 {response.status} Scripted\r\n" + "".join(f"{k}: {v}\r\n" for k, v in headers.items()) + "\r\n"
     writer.write(head.encode() + (body[: len(body) // 2] if response.cut else body))
@@ -187,7 +189,7 @@ async def _send(response, writer):
         if not response.cut:
             writer.write(b"0\r\n\r\n")
     await writer.drain()
-    return not (response.cut or response.close)
+    return response.framed and not (response.cut or response.close)
 
 
 async def _each(chunks):

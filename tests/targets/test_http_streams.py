@@ -104,3 +104,25 @@ async def test_any_other_error_is_the_servers(last):
 async def test_rules_can_claim_the_error_event():
     reply, _ = await exchange(events(("error", {"error": "Out of scope."})), events={"error": {"refusal": "error"}})
     assert reply.refusal == "Out of scope."
+
+
+def unended(last, *, framed):
+    body = f"event: token\ndata: Up\n\n{last}"
+    return Response(body, headers={"content-type": "text/event-stream"}, framed=framed)
+
+
+@pytest.mark.parametrize("last", ["event: token\ndata: wa", "event: tok", 'event: table\ndata: {"da'])
+async def test_a_connection_that_closes_within_a_line_is_a_fault_to_retry(last):
+    with pytest.raises(Fault, match="middle of an event") as caught:
+        await exchange(unended(last, framed=False), events=RULES)
+    assert caught.value.kind == "connection"
+
+
+@pytest.mark.parametrize(
+    ("last", "framed", "answer"),
+    [("event: token\ndata: ward", True, "Upward"), ("event: token\ndata: ward\n", False, "Upward")]
+    + [(last, False, "Up") for last in ("data: [DONE]", 'data: {"model": "m"}')],
+)
+async def test_a_last_event_that_is_whole_needs_no_blank_line(last, framed, answer):
+    reply, _ = await exchange(unended(last, framed=framed), events=RULES)
+    assert reply.answer == answer

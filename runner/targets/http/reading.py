@@ -35,7 +35,7 @@ class ReplyReader:
         return await run_sized(data, self.read_data, data, response)
 
     def read_data(self, data: Any, response: Response) -> Reply:
-        return _reply(self._extractor(data) if self._extractor else data, response)
+        return _reply(self._extractor.whole_reply(data) if self._extractor else data, response)
 
     def session(self, data: Any) -> str | None:
         found = search(self._rules.get("session", "session"), data, "extract.session")

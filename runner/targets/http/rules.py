@@ -95,3 +95,7 @@ class Extractor:
     def __call__(self, data: Any) -> dict[str, Any]:
         found = ((name, search(rule, data, f"{self._setting}.{name}")) for name, rule in self.rules.items())
         return {name: value for name, value in found if value is not None}
+
+    def whole_reply(self, data: Any) -> dict[str, Any]:
+        """The fields, with the reply's own `error`, which decides where the rules found nothing."""
+        return self(data) | {"error": data.get("error") if isinstance(data, dict) else None}
