@@ -15,6 +15,7 @@ from runner.store.browsing import Cursor
 from runner.store.database import Database
 
 _ONE = "run = ? AND target = ? AND case_id = ? AND repeat = ?"
+_REMOVED = ""  # as a verdict, it hides an inherited label, which stays in the run that it was given in
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,23 +40,29 @@ def put(db: Database, run: Run, outcome: Outcome, label: Label) -> None:
 
 
 def remove(db: Database, run: Run, outcome: Outcome) -> None:
-    """Wherever this reply has one, since an inherited label would otherwise take its place."""
-    db.executemany(f"DELETE FROM labels WHERE {_ONE}", [key for _, key in _places(db, run, outcome)])
+    """The run that this one rescored keeps its label."""
+    with db.transaction():
+        db.execute(f"DELETE FROM labels WHERE {_ONE}", _key(run, outcome))
+        if get(db, run, outcome):
+            db.execute("INSERT INTO labels VALUES (?,?,?,?,?,NULL,?)", (*_key(run, outcome), _REMOVED, now_ms()))
 
 
 def of(db: Database, run: Run) -> list[tuple[Outcome, Label]]:
     """By case, target and repeat."""
     query = """SELECT suite, name, target, repeat, verdict, note, labelled_at
         FROM labels JOIN cases ON (cases.run, id) = (labels.run, case_id) WHERE labels.run = ?"""
-    found: dict[Cursor, Label] = {}
+    found: dict[Cursor, Label | None] = {}
     for holder in _lineage(db, run):
         for suite, case, target, repeat, *values in db.execute(query, (holder.key,)).fetchall():
             if (case_id := cases.id_of(db, run, suite, case)) is not None:
                 found.setdefault(Cursor(case_id, target, repeat), _label(values, holder, run))
-    return [(outcome, found[place]) for place in sorted(found) if (outcome := browsing.outcome_at(db, run, place))]
+    held = ((place, label) for place in sorted(found) if (label := found[place]))
+    return [(outcome, label) for place, label in held if (outcome := browsing.outcome_at(db, run, place))]
 
 
-def _label(values: Sequence[Any], holder: Run, run: Run) -> Label:
+def _label(values: Sequence[Any], holder: Run, run: Run) -> Label | None:
+    if values[0] == _REMOVED:
+        return None
     return replace(Label(*values), inherited_from=None if holder is run else holder.id)
 
 

@@ -48,7 +48,7 @@ def test_a_flaky_case_is_compared_by_its_failing_repeat_or_any_other(site, db):
     assert site.get(third.replace("candidateRepeat=3", "candidateRepeat=9")).status_code == 400
 
 
-def test_a_rescore_shows_the_verdict_that_it_inherits_and_removes_it(site, db):
+def test_a_rescore_shows_the_verdict_that_it_inherits_and_removes_it_from_itself_alone(site, db):
     [result] = attempts("F")
     source = ended(db, [result])
     labels.put(db, source, result, Label("PASS", "the reference is wrong"))
@@ -58,7 +58,10 @@ def test_a_rescore_shows_the_verdict_that_it_inherits_and_removes_it(site, db):
     assert [label.inherited_from for _, label in labels.of(db, rescore)] == [source.id]
     site.post(path, data={"remove": "1"})
     assert "Saved as" not in words(site.get(path))
-    assert not list(labels.of(db, source))
+    assert not labels.of(db, rescore)
+    assert [label.note for _, label in labels.of(db, source)] == ["the reference is wrong"]
+    site.post(path, data={"verdict": "FAIL"})
+    assert [label.verdict for run in (source, rescore) for _, label in labels.of(db, run)] == ["PASS", "FAIL"]
 
 
 def test_a_comparison_shows_a_late_change_true_hints_and_causes_found_since(site, db):
