@@ -20,6 +20,20 @@ from tests.support.verdicts import attempts
 
 expect.set_options(timeout=60_000)
 
+# The page polls the real server, on a clock by which each poll takes the given milliseconds.
+PAUSES_AFTER_POLLS = """async (durations) => {
+  const pauses = [], realFetch = fetch;
+  let now = 0;
+  clearTimeout(timer);
+  performance.now = () => now;
+  window.setTimeout = (callback, pause) => void (callback === refresh && pauses.push(pause));
+  for (const duration of durations) {
+    window.fetch = (...request) => ((now += duration), realFetch(...request));
+    await refresh();
+  }
+  return pauses;
+}"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -215,6 +229,15 @@ def test_a_ring_opens_its_run_and_the_controls_do_what_they_show(tmp_path, page)
             site.process.terminate()
             expect(page.get_by_role("alert")).to_contain_text("not answering")
             expect(page.locator(".verdict")).not_to_contain_text("RUNNING")
+
+
+def test_one_slow_poll_does_not_slow_a_live_page_and_two_do(tmp_path, page):
+    with closing(connect(tmp_path / "results" / "evals.db", create=True)) as db, serving(tmp_path) as site:
+        watched = store_run(db, attempts("P F"), status="running")
+        with closing(locks.claim(db, watched.id)):
+            page.goto(f"{site.url}/runs/{watched.id}")
+            pauses = page.evaluate(PAUSES_AFTER_POLLS, [10, 3000, 10, 3000, 3000, 10])
+    assert pauses == [1500, 1500, 1500, 1500, 15000, 1500]
 
 
 def test_markup_from_suites_agents_and_judges_stays_text(tmp_path, page):
