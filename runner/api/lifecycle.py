@@ -15,11 +15,12 @@ from anyio import to_thread
 from runner import reports
 from runner.api import logs
 from runner.api.demo import with_demo
-from runner.api.options import RESULTS, Options
+from runner.api.options import Options
 from runner.api.planning import PlannedRun
 from runner.core.clock import now_ms
 from runner.core.config import Config
 from runner.core.errors import EvalError, ungrouped
+from runner.core.hints import RESULTS
 from runner.core.run import Mode, Plan, Run
 from runner.engine.loop import has_work_left
 from runner.engine.resources import RunResources, open_resources
@@ -28,6 +29,7 @@ from runner.engine.settings import share_of
 from runner.engine.stop import StopSignal
 from runner.gates import decide
 from runner.reports import run_summary
+from runner.reports.run_report import ReportContext
 from runner.store import locks, runs
 from runner.store.access import Store
 from runner.store.database import Database, connect
@@ -132,25 +134,25 @@ async def start_session(
         yield session
 
 
-def finish_run(db: Database, run: Run, stop: StopSignal, out: Path | str | None) -> FinishedRun:
+def finish_run(db: Database, run: Run, stop: StopSignal, options: Options) -> FinishedRun:
     """Decide the gates, record how the run ended, and write its reports."""
     ended_early = stop.status and (stop.reason is None or has_work_left(db, run))
     if stop.status and ended_early:
         run = replace(run, status=stop.status, stop_reason=stop.reason, finished_at=now_ms())
     else:
         run = replace(run, status="completed", finished_at=now_ms())
-    return publish(db, run, out)
+    return publish(db, run, options)
 
 
-def publish(db: Database, run: Run, out: Path | str | None) -> FinishedRun:
+def publish(db: Database, run: Run, options: Options) -> FinishedRun:
     summary = summarize(db, run)
     decision = decide(db, run, summary)
     run = replace(run, decision=decision)
     run_summary.keep(ReportData(db, run, summary, decision))
     runs.finish(db, run, figures(summary))
-    folder = Path(out) if out else RESULTS / run.id
+    folder = Path(options.out) if options.out else RESULTS / run.id
     try:
-        reports.write_all(db, run, summary, folder)
+        reports.write_all(db, run, summary, folder, ReportContext(config=Path(options.config)))
     except OSError as error:
         raise EvalError(f"run {run.id} is stored, but its reports cannot be written: {error}") from error
     return FinishedRun(run, summary, db.path, folder)

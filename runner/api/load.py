@@ -60,7 +60,7 @@ async def run(options: Options, load: LoadPlan, hooks: RunHooks) -> FinishedRun:
             # The reason may quote the target. Its advice is dropped, since a load run cannot be resumed.
             reason = stop.reason and resources.config.secrets.mask(stop.reason).partition("; resume ")[0]
             ended = replace(session.run, status=stop.status or "completed", stop_reason=reason, finished_at=now_ms())
-            return await store.call(publish, ended, options.out)
+            return await store.call(publish, ended, options)
 
 
 @asynccontextmanager

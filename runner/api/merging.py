@@ -15,6 +15,7 @@ from runner.api.lifecycle import FinishedRun, clear_reports, publish
 from runner.api.options import Options
 from runner.compare import pinning, sides
 from runner.compare.sides import Side
+from runner.core import hints
 from runner.core.errors import EvalError
 from runner.core.run import Run, Shard
 from runner.loading.fingerprint import stored_digests
@@ -49,7 +50,7 @@ def merge(paths: Sequence[Path], options: Options) -> FinishedRun:
         for part in parts:
             copy_results(db, run, part.db, part.run)
         started, finished = min(part.run.started_at for part in parts), max(part.run.finished_at or 0 for part in parts)
-        return publish(db, replace(run, status="completed", started_at=started, finished_at=finished), options.out)
+        return publish(db, replace(run, status="completed", started_at=started, finished_at=finished), options)
 
 
 def _shard_runs(path: Path, db: Database) -> list[ShardRun]:
@@ -106,7 +107,8 @@ def _require_complete(parts: list[ShardRun]) -> None:
         if part.shard.index in seen:
             raise EvalError(f"{part} overlaps {seen[part.shard.index]}")
         if part.run.status != "completed":
-            raise EvalError(f"{part} is {part.run.status}; finish it with `evalrunner resume`")
+            resume = hints.command("resume", part.run.id, db=part.path)
+            raise EvalError(f"{part} is {part.run.status}; finish it with `{resume}`")
         seen[part.shard.index] = part
     count = first.shard.count
     if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:

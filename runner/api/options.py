@@ -10,13 +10,10 @@ from pydantic import TypeAdapter
 
 from runner.core.errors import EvalError
 from runner.core.gates import BaselineRule, Gates
+from runner.core.hints import CONFIG, DB
 from runner.core.run import Budget
 from runner.core.spec import checking_option
 from runner.engine.selection import Filters
-
-CONFIG = Path("evals.yaml")
-RESULTS = Path("results")
-DB = RESULTS / "evals.db"
 
 
 @dataclass(frozen=True, kw_only=True)

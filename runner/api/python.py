@@ -14,10 +14,11 @@ from runner import reports
 from runner.api import running
 from runner.api.host import restoring_host
 from runner.api.lifecycle import RunHooks
-from runner.api.options import DB, Options
+from runner.api.options import Options
 from runner.core import jsonio
 from runner.core.errors import EvalError, ungrouped
 from runner.core.gates import FailedGate
+from runner.core.hints import DB
 from runner.core.outcome import Mismatch, Outcome, Status, Totals, Trace
 from runner.core.run import RunStatus
 from runner.core.spec import checking_option

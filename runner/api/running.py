@@ -74,13 +74,13 @@ async def finish_and_explain(
     store: Store, run: Run, file: ConfigFile, options: Options, hooks: RunHooks
 ) -> FinishedRun:
     """The verdict is stored and reported first, so that nothing which ends the explaining can change or lose it."""
-    finished = await store.call(finish_run, run, hooks.stop, options.out)
+    finished = await store.call(finish_run, run, hooks.stop, options)
     if not (run.plan.explain and finished.summary.totals.failed) or hooks.stop.status:
         return finished
     from runner.api.explaining import explain_at_end
 
     await explain_at_end(store, run, file, hooks)
-    return await store.call(publish, finished.run, options.out)
+    return await store.call(publish, finished.run, options)
 
 
 @asynccontextmanager

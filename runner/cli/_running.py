@@ -16,7 +16,7 @@ from runner import reports
 from runner.api import process
 from runner.api.lifecycle import FinishedRun, RunHooks
 from runner.cli import _notify
-from runner.cli.options import CONFIG, DB, OutputFlags, chosen_format, unless_default
+from runner.cli.options import CONFIG, OutputFlags, chosen_format
 from runner.engine.session import GRACE, RunSession
 from runner.engine.stop import StopSignal
 from runner.reports.run_report import ReportContext
@@ -64,7 +64,7 @@ def report_and_exit(finished: FinishedRun, format: str, config: Path = CONFIG, n
     run, format, out = finished.run, chosen_format(format), Path(os.path.relpath(finished.out))
     if format != "summary" or run.plan.load:  # the summary says it itself
         log.info("reports written", out=str(out))
-    context = ReportContext(out=out, db=unless_default(finished.db, DB), config=unless_default(config, CONFIG))
+    context = ReportContext(out=out, config=config)
     with closing(connect(finished.db)) as db:
         reports.render(db, run, finished.summary, format, sys.stdout, context)
         if notify:

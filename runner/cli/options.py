@@ -12,9 +12,8 @@ from typer import Argument, Option
 
 from runner.cli._groups import FlagGroup, from_flags
 from runner.core.gates import BaselineRule, Gates
-
-CONFIG = Path("evals.yaml")
-DB = Path("results/evals.db")
+from runner.core.hints import CONFIG as CONFIG
+from runner.core.hints import DB as DB
 
 # Each of these declares an option in one panel of `--help`.
 selection = partial(Option, rich_help_panel="Selecting cases")
@@ -54,12 +53,6 @@ rule_option = partial(
 
 def chosen_format(format: str) -> str:
     return format if format != "auto" else "summary" if sys.stdout.isatty() else "text"
-
-
-def unless_default(path: Path, default: Path) -> Path | None:
-    """The path as a suggested command should give it, or None where its flag can be left out."""
-    whole, here = path.resolve(), Path().resolve()
-    return None if whole == default.resolve() else whole.relative_to(here) if whole.is_relative_to(here) else whole
 
 
 class InputFlags(FlagGroup):

@@ -9,6 +9,7 @@ from typer import Option
 
 from runner.cli import options as shared
 from runner.cli._output import print_json
+from runner.core import hints
 from runner.core.clock import now_ms
 from runner.core.errors import EvalError
 from runner.core.run import Run, RunStatus
@@ -132,7 +133,8 @@ def _print_done(done: str, run: Run, format: str) -> None:
 
 def _set_archived(name: str, path: Path, format: str, *, archived: bool) -> None:
     if name == runs.LATEST and not archived:
-        raise EvalError("latest is never an archived run; give an id from `evalrunner runs --archived`")
+        listing = hints.command("runs", "--archived", db=path)
+        raise EvalError(f"latest is never an archived run; give an id from `{listing}`")
     with closing(connect(path)) as db:
         run = runs.find(db, name)
         runs.set_archived(db, run, archived)

@@ -64,7 +64,7 @@ def command(
         if gated := gate or afresh:
             decision = replace(decision, exit_code=exit_status(run, summary, decision.breaches, report_only=False))
         run = replace(run, decision=decision)
-        context = ReportContext(bases=bases, out=out, db=shared.unless_default(db, shared.DB))
+        context = ReportContext(bases=bases, out=out)
         if out:
             reports.write_all(store, run, summary, out, context)
         reports.render(store, run, summary, shared.chosen_format(format), sys.stdout, context)

@@ -1,6 +1,5 @@
 """evalrunner screen"""
 
-import shlex
 import sys
 from contextlib import closing
 from functools import partial
@@ -13,6 +12,7 @@ from runner.cli import options as shared
 from runner.cli._groups import from_flags, to_options
 from runner.cli._output import print_json
 from runner.compare import sides
+from runner.core import hints
 from runner.core.errors import EvalError, condensed
 from runner.core.run import Budget
 from runner.core.text import one_line
@@ -98,11 +98,8 @@ def _run_shortlist(tracker: Path, found: Screening, options: "Options", output: 
     log = structlog.get_logger()
     log.info("shortlist", models=", ".join(found.shortlist), weights=str(found.basis))
     finished = run_with_progress(partial(running.run, options), output)
-    elsewhere = [] if options.db == shared.DB else ["--db", str(options.db)]
-    log.info(
-        "next", command=shlex.join(["evalrunner", "screen", str(tracker), "--against", finished.run.id, *elsewhere])
-    )
-    report_and_exit(finished, output.format)
+    log.info("next", command=hints.command("screen", str(tracker), "--against", finished.run.id, db=Path(options.db)))
+    report_and_exit(finished, output.format, Path(options.config))
 
 
 def _record_round(file: TrackerFile, found: Screening, runs: list[str], db: Path, format: str, *, write: bool) -> None:

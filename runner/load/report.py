@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
-from runner.core import jsonio
+from runner.core import hints, jsonio
 from runner.core.gates import AGENT_FAILED
 from runner.core.load import UNJUDGED, LoadPlan, Stage
 from runner.core.run import Run
@@ -95,7 +95,7 @@ def findings(db: Database, run: Run, stages: Sequence[StageMetrics]) -> Iterator
     if any(each.totals.degraded for each in stages) and (error := first_error(db, run)):
         yield f"The first error was: {clip(error, 300)}"
     if wrong := _most_often_wrong(stages):
-        yield f"Most often wrong: {some(wrong)[1]}. To see why: evalrunner bundle {run.id}"
+        yield f"Most often wrong: {some(wrong)[1]}. To see why: {hints.command('bundle', run.id, db=db.path)}"
     yield from _limits(stages)
     if load.search and (highest := highest_passing_stage(run.plan, stages)):
         yield f"The highest rate that held is {highest}{_search_caveat(highest, stages)}."

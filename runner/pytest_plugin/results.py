@@ -1,10 +1,10 @@
 """A finished run's results, worded for pytest's report."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.api.lifecycle import FinishedRun
+from runner.core import hints
 from runner.core.explanation import Explanation
 from runner.core.outcome import Status
 from runner.core.text import clip, one_line
@@ -36,7 +36,7 @@ def read_results(db: Database, finished: FinishedRun) -> dict[tuple[str, str, st
     for each in finished.summary.entries:
         for line in aggregates.lines(db, run, each.entry):
             key = each.suite.name, line.case, each.target
-            show = shlex.join(["evalrunner", "show", run.id, f"{each.suite.name}/{line.case}", "-t", each.target])
+            show = hints.command("show", run.id, f"{each.suite.name}/{line.case}", "-t", each.target, db=db.path)
             message = "" if line.status == "PASS" else "\n".join(_describe(line, causes.get(key), show))
             seconds = (line.duration_ms or 0) / 1000
             results[key] = CaseResult(line.status, message, seconds, each.suite.kind == "quality-gap")
@@ -52,7 +52,7 @@ def _describe(line: AttemptLine, explanation: Explanation | None, show: str) -> 
         yield f"Cause: {_short(explanation.summary)}"
     if line.sql:
         yield f"SQL:\n{indented(plain(line.sql), 2)}"
-    yield f"The whole trace: {one_line(show)}"
+    yield f"The whole trace: {show}"
 
 
 def _short(text: str) -> str:

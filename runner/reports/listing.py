@@ -40,7 +40,7 @@ def _row(run: Run, totals: Totals) -> tuple[str, ...]:
     remarks += [f"shard {shard.index}/{shard.count}"] if shard else []
     return (
         run.id,
-        f"{datetime.fromtimestamp(run.started_at / 1000):%Y-%m-%d %H:%M}",
+        f"{datetime.fromtimestamp(run.started_at / 1000).astimezone():%Y-%m-%d %H:%M %Z}",
         ", ".join([run.status, *remarks]),
         ", ".join(run.plan.targets),
         ", ".join(run.labels),

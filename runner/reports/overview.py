@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from runner.core import hints
 from runner.core.gates import AGENT_FAILED, FailedGate
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.text import count
@@ -126,7 +127,7 @@ def _judging(summary: Summary) -> Iterator[Remark]:
 def _calibration(report: ReportData) -> Iterator[Remark]:
     for name, settings in report.run.plan.config.get("judges", {}).items():
         if (controls := calibrations.controls_of(report.db, settings)) is None:
-            command = f"evalrunner calibrate {report.run.id} --controls"
+            command = hints.command("calibrate", report.run.id, "--controls", db=report.db.path)
             yield Remark(f'Judge "{name}" has never been calibrated. `{command}` checks it without human verdicts.')
         elif calibrations.passes_too_many(*controls):
             passed, total = controls

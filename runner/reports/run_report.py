@@ -1,6 +1,5 @@
 """A run's report data, with what the reports for people work out once and share."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from runner.core import hints
 from runner.core.explanation import Explanation
-from runner.core.text import one_line
 from runner.reports.triage import FailingCase, Triage
 from runner.store import explanations
 from runner.store.aggregates import AttemptLine
@@ -27,8 +26,7 @@ class ReportContext:
 
     bases: "Sequence[Side] | None" = None  # in place of the baseline that is stored with the run
     out: Path | None = None  # where the report files are
-    db: Path | None = None  # this and `config` are set where a suggested command must name them
-    config: Path | None = None
+    config: Path = hints.CONFIG
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,5 @@ class RunReport(ReportData):
         return f"{suite}/{case}" + (f" on {target}" if len(self.summary.targets) > 1 else "")
 
     def command(self, *words: str, needs_config: bool = False) -> str:
-        """A command that can be pasted into a shell."""
-        flags = {"--db": self.context.db, "-c": self.context.config if needs_config else None}
-        given = (word for flag, path in flags.items() if path for word in (flag, str(path)))
-        return one_line(shlex.join(["evalrunner", *words, *given]))
+        config = self.context.config if needs_config else hints.CONFIG
+        return hints.command(*words, db=self.db.path, config=config)

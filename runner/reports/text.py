@@ -8,6 +8,7 @@ from runner.core.gates import AGENT_FAILED
 from runner.core.text import clip, one_line
 from runner.render.layout import Paint, Table, aligned, painter, write_lines
 from runner.reports import overview
+from runner.reports.run_report import RunReport
 from runner.store.aggregates import AttemptLine
 from runner.summary.report_data import ReportData, explain, mismatches, tally
 from runner.summary.run import SuiteSummary
@@ -18,7 +19,7 @@ _LONGEST_MESSAGE = 500
 _COLOURS = {"PASS": "green", "FAIL": "red", "DEGRADED": "yellow", "SKIPPED": "yellow"}
 
 
-def write(report: ReportData, stream: TextIO) -> None:
+def write(report: RunReport, stream: TextIO) -> None:
     paint = painter(stream)
     for each in report.summary.entries:
         write_lines(stream, _heading(report, each, paint))
@@ -81,11 +82,11 @@ def _remark(remark: overview.Remark, paint: Paint) -> str:
     return f"{text}: {one_line(clip(remark.quote, _LONGEST_MESSAGE))}" if remark.quote else text
 
 
-def verdict(report: ReportData, paint: Paint) -> Iterator[str]:
+def verdict(report: RunReport, paint: Paint) -> Iterator[str]:
     run, decision = report.run, report.decision
     yield f"Run {run.id}: {tally(report.summary.totals, report.summary.missing)}"
     if run.status in ("interrupted", "cancelled"):
-        yield f"To finish it: evalrunner resume {run.id}"
+        yield f"To finish it: {report.command('resume', run.id, needs_config=True)}"
     colour = "red" if decision.exit_code == AGENT_FAILED else "yellow" if decision.breaches else "green"
     yield f"{paint(colour, paint('bold', report.verdict))} (exit {decision.exit_code}): {report.outcome}"
     shown = decision.breaches[:MOST_FAILED_GATES]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from secrets import token_hex
 from typing import Any
 
-from runner.core import jsonio
+from runner.core import hints, jsonio
 from runner.core.clock import now_ms
 from runner.core.errors import EvalError
 from runner.core.gates import FailedGate, GateResult
@@ -58,7 +58,7 @@ def find(db: Database, name: str) -> Run:
         wanted = "mode != 'load'" if name == LATEST else _HAS_LABEL
         row = db.execute(f"{_SELECT} WHERE NOT archived AND {wanted} ORDER BY key DESC", {"label": name}).fetchone()
     if row is None:
-        raise EvalError(f'there is no run "{name}" in {db.path}; `evalrunner runs` lists them')
+        raise EvalError(f'there is no run "{name}" in {db.path}; `{hints.command("runs", db=db.path)}` lists them')
     return _run(db, row)
 
 

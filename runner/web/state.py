@@ -1,7 +1,6 @@
 """What a route works with: the store, the project's files, and the runs under way."""
 
 import asyncio
-import shlex
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -12,7 +11,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import Request
 
-from runner.api.options import CONFIG, DB
+from runner.api.planning import SUITES
+from runner.core import hints
 from runner.core.errors import EvalError
 from runner.store.database import Database, connect
 from runner.web.errors import HTTPError
@@ -30,11 +30,12 @@ class AppState:
     def __init__(self, db_path: Path, project: Project, *, max_runs: int, json_logs: bool = False) -> None:
         self.db_path = db_path
         self.config_path = project.config
+        self.suite_paths = () if project.paths == (SUITES,) else tuple(map(str, project.paths))  # as commands need them
         self._project = project
         self._json_logs = json_logs
         self._launcher = Launcher(max_runs)
         self._explaining: dict[str, Launch | None] = {}  # by run; None while its process starts
-        self._starts: dict[object, asyncio.Task[str]] = {}  # by form, oldest first
+        self._starts: dict[object, asyncio.Task[str]] = {}  # by request, oldest first
         # Separate limits, so that a write waiting for another process's lock does not delay any page.
         self._readers = CapacityLimiter(READERS)
         self._writers = CapacityLimiter(1)
@@ -57,11 +58,11 @@ class AppState:
         assert launch.started.run_id
         return launch.started.run_id
 
-    async def start_once(self, form_id: str | None, targets: Sequence[str], suites: Sequence[str]) -> str:
-        """As `start`, but a form that is sent again gets the run that it began. With no id, only while that begins."""
-        key = (form_id, tuple(targets), tuple(suites))
+    async def start_once(self, token: str | None, targets: Sequence[str], suites: Sequence[str]) -> str:
+        """As `start`, but a repeated request gets the run that it began. With no token, only while that begins."""
+        key = (token, tuple(targets), tuple(suites))
         task = self._starts.get(key)
-        if not task or (task.done() and (not form_id or task.cancelled() or task.exception())):
+        if not task or (task.done() and (not token or task.cancelled() or task.exception())):
             task = self._starts[key] = asyncio.create_task(self.start(targets, suites))
             if len(self._starts) > _REMEMBERED_STARTS:
                 del self._starts[next(iter(self._starts))]
@@ -69,9 +70,9 @@ class AppState:
 
     def command(self, *words: str, needs_config: bool = True) -> str:
         """A command that works on this server's files, when pasted in the folder that it was started in."""
-        db = ("--db", str(self.db_path)) if self.db_path != DB else ()
-        config = ("-c", str(self.config_path)) if needs_config and self.config_path != CONFIG else ()
-        return shlex.join(["evalrunner", *words, *db, *config])
+        paths = self.suite_paths if words == ("run",) else ()
+        config = self.config_path if needs_config else hints.CONFIG
+        return hints.command(*words, *paths, db=self.db_path, config=config)
 
     async def launch(self, targets: Sequence[str], suites: Sequence[str], *, skip_broken: bool) -> Launch:
         chosen, files = await to_thread.run_sync(self._project.select, targets, suites)

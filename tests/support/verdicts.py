@@ -1,6 +1,7 @@
 """Stored runs written as short patterns, for tests of summaries, gates, comparisons and reports."""
 
 import io
+from contextlib import chdir
 
 from runner import reports
 from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF, Mismatch
@@ -33,5 +34,6 @@ def attempts(pattern, first=0, **fields):
 
 def rendered(db, run, format):
     stream = io.StringIO()
-    reports.render(db, run, summarize(db, run), format, stream)
+    with chdir(db.path.parents[1]):  # the project's folder, where a suggested command needs no --db
+        reports.render(db, run, summarize(db, run), format, stream)
     return stream.getvalue()

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,14 @@ def test_a_run_is_followed_from_its_start_to_its_reports(tmp_path, agent, gate):
         run = ended(site, run_id)
     assert (run["status"], run["totals"]["passed"], run["exitCode"]) == ("completed", 6, 0)
     assert (tmp_path / "results" / run_id / "junit.xml").exists()
+
+
+def test_a_request_that_is_sent_again_with_its_key_starts_nothing_more(tmp_path, agent, gate):
+    gate.set()
+    with serving(tmp_path) as site:
+        ids = [site.post("/api/runs", headers={"Idempotency-Key": key}).json()["runId"] for key in "aab"]
+        assert ids[0] == ids[1] != ids[2]
+        assert len(site.get("/api/runs").json()["runs"]) == 2
 
 
 def test_named_suites_and_targets_alone_are_run(tmp_path, cli, agent):
@@ -136,7 +145,7 @@ def test_stopping_the_server_leaves_its_run_resumable(tmp_path, cli, agent, gate
 
 @pytest.mark.parametrize("status", ["cancelled", "interrupted"])
 def test_a_sweep_that_does_not_finish_is_no_success(tmp_path, agent, status):
-    with serving(tmp_path) as site, ThreadPoolExecutor(1) as pool:
+    with serving(tmp_path, "--db", "my runs.db") as site, ThreadPoolExecutor(1) as pool:
         sweep = pool.submit(httpx.post, f"{site.url}/saiku/admin/ai-evals/run", timeout=120, trust_env=False)
         agent.wait_for(4)
         if status == "cancelled":
@@ -144,7 +153,7 @@ def test_a_sweep_that_does_not_finish_is_no_success(tmp_path, agent, status):
         else:
             site.process.terminate()
         assert sweep.result().status_code == 503
-        assert f"was {status}" in sweep.result().json()["error"]
+        assert re.search(f"was {status}.*resume .* --db 'my runs.db'", sweep.result().json()["error"])
 
 
 def test_a_run_outlives_the_request_for_it(tmp_path, cli, agent, gate):

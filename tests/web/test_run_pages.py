@@ -129,7 +129,8 @@ def test_a_label_may_hold_a_slash(site, db):
 
 def test_a_cancelled_run_shows_what_is_missing_and_a_command_that_finishes_it(tmp_path, db):
     run = store_run(db, attempts("P " * 11), status="cancelled", repeats=2)
-    with serving(tmp_path, "--db", db.path) as site:
+    (tmp_path / "elsewhere").mkdir()
+    with serving(tmp_path / "elsewhere", "--db", db.path) as site:
         assert "11/22 passed 11 missing" in words(site.get("/runs"))
         text = words(site.get(f"/runs/{run.id}"))
         assert f"evalrunner resume {run.id} --db {db.path}" in text

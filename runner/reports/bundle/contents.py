@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from runner.core.errors import EvalError
@@ -45,6 +46,7 @@ class FailureGroup(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class BundleContents:
     run: Run
+    db: Path
     totals: Totals
     groups: Mapping[FailureGroup, int]  # how many failures each has
     shown: Mapping[FailureGroup, int]
@@ -91,6 +93,7 @@ def count_failures(db: Database, run: Run, options: BundleOptions) -> BundleCont
             chosen.append(found)
     return BundleContents(
         run=run,
+        db=db.path,
         totals=results.totals(db, run),
         groups=groups,
         shown=groups,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from runner.core import jsonio
+from runner.core import hints, jsonio
 from runner.core.text import count
 from runner.render import trace
 from runner.render.layout import code, markdown_table
@@ -68,7 +68,8 @@ def _left_out(contents: BundleContents) -> Iterator[str]:
     if contents.prompts_left_out:
         yield "the system prompts and tool descriptions, to keep within --max-size"
     if contents.groups and contents.limit:
-        yield f"part of any long value, where marked; `evalrunner show {contents.run.id} CASE --full` has it all"
+        show = hints.command("show", contents.run.id, "CASE", "--full", db=contents.db)
+        yield f"part of any long value, where marked; `{show}` has it all"
 
 
 def _prompts(contents: BundleContents) -> Iterator[str]:

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from runner.core import hints
 from runner.core.run import Run
 from runner.store import runs
 from runner.store.database import Database
@@ -79,8 +80,15 @@ async def start(request: Request) -> Response:
             return RedirectResponse(f"/runs/{await state.start_once(fields.get('form'), targets, named)}", 303)
         except HTTPError as error:
             refusal = error
-    problem = refusal and str(refusal)
-    body = render("start.html", choices=choices, targets=targets, suites=suites, problem=problem, form_id=token_hex(8))
+    body = render(
+        "start.html",
+        choices=choices,
+        targets=targets,
+        suites=suites,
+        problem=refusal and str(refusal),
+        form_id=token_hex(8),
+        validate=hints.command("validate", *state.suite_paths, config=state.config_path),
+    )
     return HTMLResponse(body, refusal.status, refusal.headers) if refusal else HTMLResponse(body)
 
 

@@ -47,6 +47,7 @@ def detail_page(db: Database, request: Request) -> str:
         following=following[0].outcome if following else None,
         label=label,
         most_note=MOST_NOTE,
+        calibrate=state_of(request).command("calibrate", run.id),
     )
 
 

@@ -24,6 +24,7 @@ from runner.store.database import Database
 from runner.web import lookup
 from runner.web.errors import HTTPError
 from runner.web.pages.rendering import page, render, url, whole_number
+from runner.web.state import state_of
 
 OFFERED = 25  # runs in the form
 LISTED = 50  # cases of each kind
@@ -51,6 +52,7 @@ def comparison(db: Database, request: Request) -> str:
             wording=wording,
             setting=partial(_setting, limit=FULL_LIMITS.characters if whole else WIDEST_SETTING),
             most=LISTED,
+            command=state_of(request).command,
         )
 
 

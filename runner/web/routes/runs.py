@@ -1,5 +1,6 @@
 """Runs: listing, reading, starting, cancelling and comparing them."""
 
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
@@ -80,7 +81,9 @@ def _describe(db: Database, name: str) -> dict[str, Any]:
 async def start_run(request: Request) -> Response:
     wire.query(request, Spec)  # rejects `?target=`, since ignoring it would run the default targets
     wanted = await wire.body(request, NewRun)
-    run_id = await state_of(request).start(wanted.targets, wanted.suites)
+    state, key = state_of(request), request.headers.get("idempotency-key")
+    start = partial(state.start_once, key) if key else state.start
+    run_id = await start(wanted.targets, wanted.suites)
     return Json({"runId": run_id}, 202, {"Location": f"/api/runs/{run_id}"})
 
 

@@ -102,7 +102,9 @@ async def run_suites(request: Request) -> Response:
     launch = await state.launch(wire.query(request, RunSuitesQuery).target, (), skip_broken=True)
     await launch.ended()
     run_id = launch.started.run_id
-    results, status, report_only = await state.read(_results, run_id) if run_id else ([], UNTRUSTED, UNTRUSTED)
+    results, status, report_only = (
+        await state.read(_results, run_id, state.command("resume", run_id)) if run_id else ([], UNTRUSTED, UNTRUSTED)
+    )
     skipped = [_skip(path, problem) for path, problem in launch.started.skipped.items()]
     if skipped:
         status, report_only = status or UNTRUSTED, UNTRUSTED
@@ -121,7 +123,7 @@ async def run_suites(request: Request) -> Response:
     return Json(reply, headers=headers | ({"X-Run-Id": run_id} if run_id else {}))
 
 
-def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], int, int]:
+def _results(db: Database, run_id: str, resume: str) -> tuple[list[dict[str, Any]], int, int]:
     """Each suite's result, and the exit status without and with --no-fail-on-regression.
 
     An unfinished run is an error, because its counts could mislead.
@@ -129,7 +131,7 @@ def _results(db: Database, run_id: str) -> tuple[list[dict[str, Any]], int, int]
     run = runs.find(db, run_id)
     if run.status != "completed" or not run.decision:
         why = f" ({run.stop_reason})" if run.stop_reason else ""
-        raise HTTPError(503, f"run {run.id} was {run.status}{why}; `evalrunner resume {run.id}` finishes it")
+        raise HTTPError(503, f"run {run.id} was {run.status}{why}; `{resume}` finishes it")
     several = len(run.plan.targets) > 1
     report_only = exit_status(run, summarize(db, run), run.decision.breaches, report_only=True)
     return [_result(entry, several) for entry in suite_runs.of(db, run)], run.decision.exit_code, report_only
