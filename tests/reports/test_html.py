@@ -83,6 +83,7 @@ def test_a_wrong_row_is_shown_however_far_down_and_a_missing_column_is_marked():
     expected = [{"n": n} for n in range(500)]
     pairs = row_diff_view(CASE, expected, expected[:-1], 5)
     assert [(line.number, line.actual is None) for line in pairs.lines][-2:] == [(3, False), (499, True)]
+    assert [line.number for line in row_diff_view(CASE, expected, expected[:-1], 50).lines] == [0, 1, 2, 3, 4, 499]
     [line] = row_diff_view(CASE, [{"n": 1}], [{"m": 1}], 5).lines
     assert marks(line.actual) == [("(absent)", "wrong"), ("1", "")]
 

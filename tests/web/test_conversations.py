@@ -16,4 +16,4 @@ def test_the_pages_show_every_turn(cli, tmp_path):
     for text in ("Show me the sales", "By what?", "By region", "EMEA leads.", "Thanks"):
         assert text in one and text in both
     assert "not asked" in one and "turns[1].rows" in one
-    assert "You are welcome." in both
+    assert "You are welcome." in both and "The conversation ended before this turn." in both

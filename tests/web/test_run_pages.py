@@ -138,6 +138,14 @@ def test_a_cancelled_run_shows_what_is_missing_and_a_command_that_finishes_it(tm
         assert "evalrunner init --tracker" in words(site.get("/screening"))
 
 
+def test_a_verdict_on_reused_replies_says_so_and_links_to_its_baseline(site, db):
+    base = ended(db, attempts("P P"))
+    run = ended(db, attempts("P P", reused=True), baseline=f"{base.id}:t")
+    page = site.get(f"/runs/{run.id}")
+    assert re.search("PASSED Every gate held 2 of 2 replies were reused", words(page))
+    assert "The candidate reused 2 of its replies" in words(site.get(link(page, "Compare with its baseline")))
+
+
 def test_a_browser_gets_a_page_for_every_error_and_a_program_gets_json(site):
     for path, headers in (("/api/runs/absent", {}), ("/", {"host": "elsewhere.example"})):
         assert site.get(path, headers=headers).json()["error"]

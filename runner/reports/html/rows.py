@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from runner.core.errors import Fault
 from runner.core.suite import Case, Row
-from runner.reports.html.values import ABSENT, MOST_COLUMNS, WIDEST_CELL, CellView, cell, heading
+from runner.reports.html.values import ABSENT, LEADING_ROWS, MOST_COLUMNS, WIDEST_CELL, CellView, cell, heading
 from runner.scoring.rows.comparison import RowDiff, RowPair, diff_rows
 
 MOST_CELLS = 50_000  # more would take seconds to pair
@@ -81,7 +81,10 @@ def _differs(pair: RowPair) -> bool:
 
 def _chosen(diff: RowDiff, most: int) -> list[RowPair]:
     places = sorted(range(len(diff.pairs)), key=lambda place: not _differs(diff.pairs[place]))
-    return [diff.pairs[place] for place in sorted(places[:most])]
+    kept = sorted(places[:most])
+    if len(places) > most and _differs(diff.pairs[places[0]]):
+        kept = [place for place in kept if place < LEADING_ROWS or _differs(diff.pairs[place])]
+    return [diff.pairs[place] for place in kept]
 
 
 def _line(

@@ -17,12 +17,12 @@ from runner.reports.html.excerpts import TextSpan, excerpt
 
 MOST_COLUMNS = 40
 WIDEST_CELL = 200
+LEADING_ROWS = 5  # of a table that is cut and has marked rows, which more would bury
 UNCOMPARED = object()  # as a counterpart: the value is shown by itself
 ABSENT = object()  # as a value or a counterpart: that side has no such cell, field or part
 
 _CELL_MARKUP = 8  # characters that a cell's HTML counts against the limit
 _MOST_FIELDS = 30
-_LEADING_ROWS = 5  # of a table that is cut and has marked rows, which more would bury
 _IN_SIGHT = 3  # columns that half a page is sure to show
 _SQL = re.compile(r"\s*(select\s.*\b(from|on)\b|with\s.*\bas\s*\()", re.IGNORECASE | re.DOTALL)
 _EASILY_MISREAD = re.compile(r"\A(null|true|false|)\Z|\A | \Z")
@@ -198,7 +198,7 @@ def _table(
             break
         shown[at] = cells
     if len(shown) < len(rows) and (quoted or changed):
-        shown = {at: cells for at, cells in shown.items() if at < _LEADING_ROWS or at in quoted or at in changed}
+        shown = {at: cells for at, cells in shown.items() if at < LEADING_ROWS or at in quoted or at in changed}
     more = len(rows) - len(shown), len(changed.keys() - shown)
     return TableView(list(map(heading, ordered)), dict(sorted(shown.items())), *more, ordered != columns)
 

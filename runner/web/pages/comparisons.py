@@ -48,6 +48,8 @@ def comparison(db: Database, request: Request) -> str:
             comparisons=_compared(db, pairs),
             cost=cost_chart([(name, each) for name, _, each in figures]),
             uncosted=[(name, _has_price(side)) for name, side, each in figures if _lacks_cost(each)],
+            reused={side.name: each.get("reused") for _, side, each in figures},
+            failing={side.name for _, side, each in figures if each["totals"]["failed"]},
             explained={side.name: _explained(db, side) for pair in pairs for side in pair},
             wording=wording,
             setting=partial(_setting, limit=FULL_LIMITS.characters if whole else WIDEST_SETTING),

@@ -7,6 +7,7 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.routing import Route
 
+from runner.compare.sides import split
 from runner.core.outcome import Status
 from runner.core.run import Run
 from runner.core.text import clip
@@ -69,6 +70,7 @@ def detail_page(db: Database, request: Request) -> str:
         **overview(summary),
         run=run,
         previous=previous,
+        baseline=run.plan.baseline if runs.exists(db, split(run.plan.baseline or "")[0]) else None,
         causes=ranking,
         explained=explained,
         is_explaining=is_explaining,
