@@ -1,10 +1,11 @@
 """The command line: each command's module is imported only when that command is called."""
 
+import gc
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 
 import typer
@@ -28,6 +29,7 @@ _COMPLETE = "_EVALRUNNER_COMPLETE"  # the shell sets it when Tab is pressed
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     streams.prepare()
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     # httpx imports its own command line, and with it click, rich and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
@@ -101,8 +103,20 @@ def _empty_application(*, add_completion: bool) -> typer.Typer:
 
 def _command(name: str) -> Callable[..., None]:
     module, function = ("records", f"{name}_command") if name in _IN_RECORDS else (name, "command")
-    command: Callable[..., None] = getattr(import_module(f"runner.cli.{module}"), function)
+    with _without_rich():
+        command: Callable[..., None] = getattr(import_module(f"runner.cli.{module}"), function)
     return command
+
+
+@contextmanager
+def _without_rich() -> Iterator[None]:
+    """structlog imports rich if it can, for tracebacks that we never print."""
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules["rich"] is None:
+            del sys.modules["rich"]
 
 
 def _version(asked: bool) -> None:

@@ -9,7 +9,6 @@ import structlog
 from runner.core import jsonio
 from runner.core.errors import EvalError, Fault
 from runner.core.secrets import Secrets
-from runner.net import transport
 
 TIMEOUT = 10  # seconds
 
@@ -37,6 +36,8 @@ def notifying_of_errors(url: str | None) -> Iterator[None]:
 
 async def _deliver(url: str, text: str) -> str | None:
     """Returns what went wrong. It quotes neither the server nor the system, as either may repeat the URL."""
+    from runner.net import transport
+
     try:
         address = transport.parse_url(url)
         headers = transport.request_headers(address, {})

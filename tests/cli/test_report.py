@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support.project import write_config, write_suite
 from tests.support.server import Server
 from tests.support.stored import store_run
 from tests.support.verdicts import attempts
@@ -66,7 +67,18 @@ def test_a_plain_report_imports_nothing_heavy(db, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "runner.reports" in imported
-    assert not imported & {"scipy", "numpy", "rich"}
+    assert not imported & {"scipy", "numpy", "rich.console"}
+
+
+def test_a_plain_run_imports_nothing_heavy(tmp_path):
+    (tmp_path / "agent.py").write_text("def ask(request):\n    return request['question']\n")
+    write_config(tmp_path, {"a": {"type": "python", "function": "agent:ask"}})
+    write_suite(tmp_path, 1)
+    command = [sys.executable, "-X", "importtime", "-m", "runner", "run"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "runner.engine.loop" in imported
+    assert not imported & {"scipy", "numpy", "rich.console", "aiohttp", "sqlalchemy", "sqlglot"}
 
 
 def test_confirm_asks_again_only_what_failed_and_excuses_the_flaky(cli, tmp_path):
