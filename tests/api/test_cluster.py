@@ -3,7 +3,9 @@ import os
 import signal
 
 import pytest
+from structlog.testing import capture_logs
 
+from runner.api.cluster.coordinator import _warn_if_idle
 from tests.support.cluster import cluster
 from tests.support.project import (
     asked,
@@ -65,6 +67,14 @@ def test_local_workers_share_the_work(cli, tmp_path):
         assert finish(process) == 0
     processes = {int(outcome["answer"].split()[-1]) for outcome in report(cli)["suites"][0]["outcomes"]}
     assert len(processes - {process.pid}) == 2
+
+
+@pytest.mark.parametrize(("after", "warns"), [({"a": 4, "b": 5}, True), ({"a": 9, "b": 9}, False), ({"a": 4}, False)])
+def test_workers_that_used_less_than_one_core_get_a_warning(after, warns):
+    with capture_logs() as logged:
+        _warn_if_idle({"a": 1, "b": 1}, after, 10)
+    expected = ["--workers saved no time, since they had only 7.0 s of CPU work in 10.0 s"]
+    assert [each["event"] for each in logged] == (expected if warns else [])
 
 
 def test_secrets_come_from_the_workers_and_are_not_stored(cli, tmp_path, two_workers):

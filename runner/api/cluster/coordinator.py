@@ -1,6 +1,7 @@
 """The coordinator's side of a cluster: it starts the workers, sends them batches and notices when one is lost."""
 
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -74,6 +75,7 @@ class Cluster:
 
 @asynccontextmanager
 async def open_cluster(options: Options, job: worker.JobSpec, stop: StopSignal) -> AsyncIterator[Cluster]:
+    started = anyio.current_time()
     async with AsyncExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # what matters is reported in our own words
         scheduler = options.cluster or await stack.enter_async_context(_local_cluster(options.workers or 1))
@@ -94,10 +96,25 @@ async def open_cluster(options: Options, job: worker.JobSpec, stop: StopSignal) 
                     await cluster.send(address, [])
         except Exception as error:
             raise EvalError(f"a worker of the cluster cannot run this: {str(error) or repr(error)}") from error
+        before = await _cpu_seconds(client)
         async with anyio.create_task_group() as watchers:
             watchers.start_soon(cluster.watch_workers)
             yield cluster
             watchers.cancel_scope.cancel()
+        if not (options.cluster or stop.status):
+            _warn_if_idle(before, await _cpu_seconds(client), anyio.current_time() - started)
+
+
+async def _cpu_seconds(client: Client) -> dict[str, float]:
+    with anyio.move_on_after(5), suppress(OSError):
+        return dict(await client.run(time.process_time, on_error="ignore"))
+    return {}
+
+
+def _warn_if_idle(before: dict[str, float], after: dict[str, float], seconds: float) -> None:
+    """Workers that used less than one core between them did what one process could have done in that time."""
+    if before and before.keys() == after.keys() and (cpu := sum(after.values()) - sum(before.values())) < seconds:
+        log.warning(f"--workers saved no time, since they had only {cpu:.1f} s of CPU work in {seconds:.1f} s")
 
 
 def _local_cluster(workers: int) -> LocalCluster:

@@ -14,6 +14,7 @@ from distributed.metrics import context_meter
 
 from runner.api import logs
 from runner.api.demo import with_demo
+from runner.api.process import tune_interpreter
 from runner.core.config import Limits
 from runner.core.outcome import Result
 from runner.core.reply import CallStats
@@ -125,5 +126,6 @@ def execute(job_id: str, attempts: list[Attempt]) -> list[Result]:
 
 
 def dask_setup(worker: Worker) -> None:
-    """Make local workers ignore Ctrl-C. The terminal sends it to them too, but the coordinator stops the run."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Set up a local worker, whose process is ours."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too, but the coordinator stops the run
+    tune_interpreter()
