@@ -63,7 +63,7 @@ async def _against_values(case: Case, expected: Sequence[Row], reply: Reply) -> 
         return _truncated(case, expected, actual)
     if _cells(expected) + _cells(actual) > MOST_CELLS_INLINE:
         return await offload(_compare, case, expected, actual)
-    if uses_sql(case):
+    if uses_sql(case) and not _identical(expected, actual):  # the comparison parses the reference, which is slow
         return await to_thread.run_sync(_compare, case, expected, actual, abandon_on_cancel=True)
     return _compare(case, expected, actual)
 
