@@ -23,7 +23,8 @@ REFUSAL = b"HTTP/1.1 429 Too Many Requests\r\nretry-after: 1\r\ncontent-length: 
 
 def steps():
     draw = random.Random(0)
-    rows = [{"order": n, "region": draw.choice("NESW"), "amount": draw.randrange(10**6) / 100} for n in range(10**5)]
+    orders = range(max(10**5, TRACE_BYTES // 40))
+    rows = [{"order": n, "region": draw.choice("NESW"), "amount": draw.randrange(10**6) / 100} for n in orders]
     size = len(orjson.dumps(rows)) / len(rows)
     return [{"tool": "run_sql", "input": {"sql": "SELECT * FROM orders"}, "output": rows[: int(TRACE_BYTES / size)]}]
 
