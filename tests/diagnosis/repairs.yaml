@@ -97,8 +97,7 @@ outer join filtered in WHERE:
   sql: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id WHERE o.status = 'paid'
     GROUP BY 1
   causes: joins
-  summary: Has status = 'paid' in WHERE, which drops the rows with no match, where the reference has it in the outer
-    join.
+  summary: Has status = 'paid' in WHERE and not in the left join, which drops the rows with no match.
 
 join key:
   reference: SELECT c.region, SUM(o.amount) AS revenue FROM orders o JOIN customers c ON c.id = o.customer_id GROUP
@@ -249,8 +248,7 @@ partition:
   sql: WITH ranked AS (SELECT id, ROW_NUMBER() OVER (ORDER BY amount DESC) AS rn FROM orders) SELECT id FROM ranked
     WHERE rn = 1
   causes: columns
-  summary: In the CTE ranked, computes rn over all rows, where the reference computes it for each channel (PARTITION
-    BY).
+  summary: In the CTE ranked, computes rn with no partition, where the reference computes it for each channel.
 
 window order:
   reference: SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY channel ORDER BY amount DESC) AS n FROM
@@ -428,8 +426,7 @@ partition at another level:
   sql: WITH t AS (SELECT id, amount, SUM(amount) OVER () AS total FROM orders) SELECT id, amount / total AS
     share FROM t
   causes: columns
-  summary: In the CTE t, computes total over all rows, where the reference computes it for each channel (PARTITION
-    BY).
+  summary: In the CTE t, computes total with no partition, where the reference computes it for each channel.
 
 wrong column throughout:
   reference: SELECT ordered_on AS day, COUNT(*) FROM orders WHERE ordered_on BETWEEN '2024-03-01' AND '2024-03-31'
@@ -460,3 +457,19 @@ aggregated too early:
     FROM orders o JOIN t ON t.order_id = o.id
   causes: joins
   summary: First reduces order_items to one row for each order_id, where the reference reads every row.
+
+LEAD for LAG:
+  reference: SELECT id, n - LAG(n) OVER (ORDER BY id) FROM (SELECT customer_id AS id, COUNT(*) AS n FROM orders
+    GROUP BY 1) t
+  sql: WITH t AS (SELECT customer_id AS id, COUNT(*) AS n FROM orders GROUP BY 1), w AS (SELECT id, n, LEAD(n)
+    OVER (ORDER BY id) AS earlier FROM t) SELECT id, n - earlier AS growth FROM w
+  causes: columns
+  summary: In the CTE w, uses LEAD, where the reference uses LAG.
+
+filter that undoes a left join:
+  reference: SELECT c.name, (SELECT COUNT(*) FROM orders o WHERE o.customer_id = c.id AND status = 'paid')
+    FROM customers c
+  sql: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id WHERE o.status
+    = 'paid' GROUP BY 1
+  causes: joins
+  summary: Has status = 'paid' in WHERE and not in the left join, which drops the rows with no match.

@@ -23,6 +23,7 @@ MOST_PARTS = 40  # of one kind in each query, since each is compared with each
 
 _TESTS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like, exp.ILike)
 _AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Median)
+_WINDOW_FUNCTIONS = ({exp.Lag, exp.Lead}, {exp.RowNumber, exp.Rank, exp.DenseRank}, {exp.FirstValue, exp.LastValue})
 _CLAUSES: dict[type[Node], FailureCause] = {
     exp.Where: "filter",
     exp.Qualify: "filter",
@@ -34,7 +35,7 @@ _CLAUSES: dict[type[Node], FailureCause] = {
 
 
 def edits_in_place(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> list[Edit]:
-    finders = _tests, _aggregates, _null_defaults, _windows, _columns, _subquery_filters, _averages
+    finders = _tests, _aggregates, _null_defaults, _window_functions, _windows, _columns, _subquery_filters, _averages
     return [edit for find in finders for edit in find(own, reference, schema)]
 
 
@@ -126,6 +127,17 @@ def _null_defaults(own: exp.Query, reference: exp.Query, schema: SchemaIndex) ->
 
 def _origin(column: Node) -> str:
     return column_names([column])
+
+
+def _window_functions(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """A function that is easily taken for another, such as LEAD for LAG."""
+    for alike in _WINDOW_FUNCTIONS:
+        for old, wanted in product(_parts(own, *alike), dict.fromkeys(map(type, _parts(reference, *alike)))):
+            if wanted is not type(old):
+                new = wanted(**old.copy().args)
+                names = [each.sql_name() for each in (old, new) if isinstance(each, exp.Func)]
+                finding = Finding("uses {0}, where the reference uses {1}", *names, shared=f"do not use {names[1]}")
+                yield Edit(old, _clause(old), finding, partial(Draft.replace, node=old, new=new))
 
 
 def _windows(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:

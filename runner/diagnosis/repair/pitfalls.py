@@ -7,13 +7,21 @@ from sqlglot import exp
 
 from runner.diagnosis.repair.edits import Draft, Edit
 from runner.diagnosis.repair.filters import conditions
-from runner.diagnosis.repair.nodes import conjuncts, key, own_columns, unwrapped
+from runner.diagnosis.repair.nodes import Node, conjuncts, key, own_columns, unwrapped
 from runner.diagnosis.repair.sources import sources
 from runner.diagnosis.repair.wording import Finding
 
 
 def pitfalls(own: exp.Query) -> list[Edit]:
-    finders = _counted_else, _unbracketed_or, _null_in_not_in, _loose_anti_join, _null_for_zero, _reversed_dates
+    finders = (
+        _counted_else,
+        _unbracketed_or,
+        _null_in_not_in,
+        _loose_anti_join,
+        _filtered_left_join,
+        _null_for_zero,
+        _reversed_dates,
+    )
     return [edit for find in finders for edit in find(own)]
 
 
@@ -72,6 +80,24 @@ def _loose_anti_join(own: exp.Query) -> Iterator[Edit]:
                 template = "finds rows with no match by {0} in place of {1} IS NULL, so some with a match count too"
                 finding = Finding(template, test, joined_by, shared="test the wrong column of an outer join for NULL")
                 yield Edit(test, "filter", finding, partial(Draft.replace, node=test.this, new=joined_by))
+
+
+def _filtered_left_join(own: exp.Query) -> Iterator[Edit]:
+    """Conditions in WHERE on the table of a LEFT JOIN, which make it an inner join."""
+    for select in own.find_all(exp.Select):
+        where = [each for each in conditions(select) if each.arg == "where" and not each.node.find(exp.Is)]
+        for source in sources(select):
+            tests = [each.node for each in where if each.aliases == {source.alias}]
+            if tests and source.join and source.join.side == "LEFT":
+                template = "has {0} in WHERE and not in the left join, which drops the rows with no match"
+                finding = Finding(template, exp.and_(*tests), shared="filter an outer join in the wrong place")
+                yield Edit(tests[0], "joins", finding, partial(_move_into_join, tests, source.join))
+
+
+def _move_into_join(tests: list[Node], join: exp.Join, draft: Draft) -> None:
+    for test in tests:
+        draft.remove(test)
+        draft.add_condition(join, "on", test)
 
 
 def _null_for_zero(own: exp.Query) -> Iterator[Edit]:

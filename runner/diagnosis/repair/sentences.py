@@ -31,7 +31,10 @@ def of_column(old: Node, new: Node, name: str, *, whole: bool) -> Finding:
         shared = f"select {column_names([old])} in place of {column_names([new])}"
         return Finding("selects {0}, where the reference selects {1}", old, new, shared=shared)
     shared = f"compute {name.lower() or _subject(new)} differently"
-    if whole:
+    if whole and isinstance(new, exp.Column) and "." not in column_names([new]):
+        # This is the agent's name for a column of its own subquery, which the reference need not have.
+        template = "computes {2} as {0}, and passes with {1}" if name else "selects {0}, and passes with {1}"
+    elif whole:
         template = (
             "computes {2} as {0}, where the reference has {1}"
             if name
@@ -134,8 +137,8 @@ def _of_window(old: Node, new: Node, name: str) -> Finding | None:
     subject = name or one.this
     ours, theirs = (each.args.get("partition_by") or [] for each in (one, other))
     if sorted(map(key, ours)) != sorted(map(key, theirs)):
-        does, should = (f"for each {{{n}}}" if keys else "over all rows" for n, keys in ((1, ours), (2, theirs)))
-        template = f"computes {{0}} {does}, where the reference computes it {should} (PARTITION BY)"
+        does, should = (f"for each {{{n}}}" if keys else "with no partition" for n, keys in ((1, ours), (2, theirs)))
+        template = f"computes {{0}} {does}, where the reference computes it {should}"
         return Finding(template, subject, listed(ours), listed(theirs), shared="partition a window differently")
     ours, theirs = (each.args["order"].expressions if each.args.get("order") else [] for each in (one, other))
     if ours and theirs and list(map(key, ours)) != list(map(key, theirs)):
