@@ -43,7 +43,7 @@ def test_each_kind_of_result_is_reported_and_failures_can_be_run_again(agent, ru
     tests = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
     found = {f"{test.get('classname')}::{test.get('name')}": test for test in tests}
     failure = found["s::case-1[a]"].find("failure").text
-    assert all(part in failure for part in ("answer: ", "Question: item 1.", SQL, "s/case-1 -t a"))
+    assert all(part in failure for part in ("answer: ", "Question  item 1.", SQL, "s/case-1 -t a"))
     assert "DEGRADED (target)" in found["s::case-2[a]"].find("error").text
     assert "no data yet" in found["s::case-3[a]"].find("skipped").get("message")
     assert found["gaps::case-1[a]"].find("skipped").get("type") == "pytest.xfail"

@@ -116,7 +116,7 @@ def _sections(document: dict[str, Any], takes_rules: bool, limit: int | None) ->
     if document["error"]:
         yield Section("A run would count this as DEGRADED", document["error"])
     if suggested := document["suggested"]:
-        advice = "add to the target" if takes_rules else "this type of target must return them under these names"
+        advice = "set this in the target" if takes_rules else "this type of target must return them under these names"
         yield Section(f"These paths look like the parts of the reply; {advice}", "\n".join(_yaml_lines(suggested)))
 
 

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from runner import reports
 from runner.api.lifecycle import FinishedRun
-from runner.core import hints
-from runner.core.explanation import Explanation
 from runner.core.outcome import Status
 from runner.core.text import clip, one_line
-from runner.render.layout import indented, plain
-from runner.store import aggregates, explanations
+from runner.reports.failure_brief import problems, read_brief
+from runner.reports.run_report import RunReport
+from runner.reports.summary.failures import particulars
+from runner.reports.summary.screen import Screen
 from runner.store.aggregates import AttemptLine
 from runner.store.database import Database
-from runner.summary.report_data import mismatches
+from runner.summary.run import SuiteSummary
 
+_SCREEN = Screen(width=100, paint=lambda _, text: text)  # the text also goes into JUnit, so it has no colour
 _LONGEST_TEXT = 2000
 
 
@@ -31,29 +33,21 @@ class CaseResult:
 
 def read_results(db: Database, finished: FinishedRun) -> dict[tuple[str, str, str], CaseResult]:
     """By suite, case and target."""
-    run, results = finished.run, {}
-    causes = {(each.suite, each.case, each.target): each.explanation for each in explanations.of(db, run)}
+    report, results = reports.of(db, finished.run, finished.summary), {}
     for each in finished.summary.entries:
-        for line in aggregates.lines(db, run, each.entry):
-            key = each.suite.name, line.case, each.target
-            show = hints.command("show", run.id, f"{each.suite.name}/{line.case}", "-t", each.target, db=db.path)
-            message = "" if line.status == "PASS" else "\n".join(_describe(line, causes.get(key), show))
-            seconds = (line.duration_ms or 0) / 1000
-            results[key] = CaseResult(line.status, message, seconds, each.suite.kind == "quality-gap")
+        for line in report.lines(each):
+            message = "" if line.status == "PASS" else "\n".join(_describe(report, each, line))
+            seconds, is_gap = (line.duration_ms or 0) / 1000, each.suite.kind == "quality-gap"
+            results[each.suite.name, line.case, each.target] = CaseResult(line.status, message, seconds, is_gap)
     return results
 
 
-def _describe(line: AttemptLine, explanation: Explanation | None, show: str) -> Iterator[str]:
-    first, *others = [_short(text) for text in mismatches(line)] or [line.status]
+def _describe(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Iterator[str]:
+    """pytest repeats the first line in its short summary."""
+    explanation = report.explanation(each, line)
+    first = explanation.summary if explanation else next(iter(problems(line)), line.status)
+    first = one_line(clip(first, _LONGEST_TEXT))
     yield f"DEGRADED ({line.cause}): {first}" if line.status == "DEGRADED" else first
-    yield from others
-    yield f"\nQuestion: {_short(line.question)}"
-    if explanation:
-        yield f"Cause: {_short(explanation.summary)}"
-    if line.sql:
-        yield f"SQL:\n{indented(plain(line.sql), 2)}"
+    yield from particulars(read_brief(report, each, line), _SCREEN)
+    show = report.command("show", report.run.id, f"{each.suite.name}/{line.case}", "-t", each.target)
     yield f"The whole trace: {show}"
-
-
-def _short(text: str) -> str:
-    return one_line(clip(text, _LONGEST_TEXT))

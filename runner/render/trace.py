@@ -64,7 +64,7 @@ def _table(rows: list[Any] | tuple[Any, ...], limit: int | None) -> str | None:
     shown = rows[: _most_rows(limit, len(rows))]
     if not shown or not all(isinstance(row, dict) and row and row.keys() == shown[0].keys() for row in shown):
         return None
-    table = [list(map(str, shown[0])), *([as_text(row[column]) for column in shown[0]] for row in shown)]
+    table = [list(map(str, shown[0])), *([_cell(row[column]) for column in shown[0]] for row in shown)]
     if any(len(cell) > _WIDEST_CELL for row in table for cell in row):
         return None
     text = "\n".join(aligned(table, names=len(table[0])))
@@ -72,6 +72,10 @@ def _table(rows: list[Any] | tuple[Any, ...], limit: int | None) -> str | None:
         return None
     more = len(rows) - len(shown)
     return f"{text}\n[… {count(more, 'more row')} left out by evalrunner …]" if more else text
+
+
+def _cell(value: Any) -> str:
+    return "NULL" if value is None else as_text(value)
 
 
 def lines(sections: Iterable[Section], paint: Paint = lambda _, text: text) -> Iterator[str]:

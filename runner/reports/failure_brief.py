@@ -22,6 +22,8 @@ _LARGEST_TRACE = 200_000  # bytes as stored. Every run reads dozens of traces, s
 _NOISE = 1e-8  # a relative tolerance this small is ours, for floating point, and not one that the user set
 _NUMBER = r"-?\d+\.\d+(?:E-?\d+)?"
 _CELL = re.compile(rf"expected ({_NUMBER}) ± tol\(({_NUMBER}),({_NUMBER})\), got ({_NUMBER})")
+_LONE_KEYWORD = re.compile(r"^([-+]) (WHERE|HAVING|QUALIFY|GROUP BY|ORDER BY)\n\1", re.MULTILINE)
+_OF_ROWS = re.compile(r"(turns\[\d+\]\.)?rows")
 _NOT_A_NUMBER = re.compile(rf"expected numeric ({_NUMBER}) but actual is not a number: ")
 
 
@@ -41,9 +43,10 @@ class FailureBrief:
 
     @property
     def repair(self) -> list[str]:
-        """The lines that the proven repair removes and adds."""
+        """The lines that the proven repair removes and adds. A clause's keyword shares a line with what follows it."""
         lines = sql_diff(self.explanation, context=0) if self.explanation else []
-        return [f"{line[0]} {line[1:].strip()}" for line in lines if line[0] in "-+"]
+        changed = "\n".join(f"{line[0]} {line[1:].strip()}" for line in lines if line[0] in "-+")
+        return _LONE_KEYWORD.sub(r"\1 \2", changed).split("\n") if changed else []
 
 
 def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> FailureBrief:
@@ -78,7 +81,6 @@ def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Fail
 
 
 def problems(line: AttemptLine) -> list[str]:
-    """An attempt's mismatches, without Saiku's notation for numbers and nulls."""
     return _worded(_without_turn(line))
 
 
@@ -92,7 +94,12 @@ def _is_in_table(path: str, message: str) -> bool:
 
 
 def _worded(mismatches: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"{path}: {_plainly(message) if path.startswith('rows') else message}" for path, message in mismatches]
+    return [worded(path, message) for path, message in mismatches]
+
+
+def worded(path: str, message: str) -> str:
+    """One mismatch, without Saiku's notation for numbers and nulls."""
+    return f"{path}: {_plainly(message) if _OF_ROWS.match(path) else message}"
 
 
 def _plainly(message: str) -> str:

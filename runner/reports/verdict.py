@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from runner.core import hints
 from runner.core.text import count
 from runner.reports.failure_brief import problems
 from runner.reports.overview import names_regressions
 from runner.reports.run_report import RunReport
 from runner.summary.report_data import explain
+
+_LONGEST_QUESTION = 200  # characters, in a suggested command
 
 
 def counts(report: RunReport) -> str:
@@ -69,6 +72,17 @@ def next_command(report: RunReport) -> str:
             return report.command("explain", run.id, needs_config=True)
         target = ("-t", first.suite.target) if len(report.summary.targets) > 1 else ()
         return report.command("show", run.id, f"{first.suite.suite.name}/{first.line.case}", *target)
+    if totals.degraded == totals.total and (ask := _ask_one_question(report)):
+        return ask
     if totals.degraded and report.decision.breaches:
         return report.command("resume", run.id, "--degraded", needs_config=True)
     return report.command("serve", needs_config=True)
+
+
+def _ask_one_question(report: RunReport) -> str | None:
+    """A target that gave no usable reply is often set up wrongly, and a run cannot resume once that is corrected."""
+    for each in report.summary.entries:
+        line = next(iter(report.lines(each)), None)
+        if line and line.cause == "target" and len(line.question) <= _LONGEST_QUESTION:
+            return hints.command("ask", line.question, "-t", each.target, config=report.context.config)
+    return None

@@ -73,7 +73,7 @@ def test_a_fault_shows_what_came_back_and_exits_2(tmp_path, cli):
 def test_the_suggested_rules_can_be_pasted(tmp_path, cli, reply):
     with Server(script(reply)) as server:
         write_config(tmp_path, {"a": (server, {"extract": {"answer": "wrong"}})})
-        suggested = yaml.safe_load(cli("ask", "Who led?").stdout.partition("add to the target\n")[2])
+        suggested = yaml.safe_load(cli("ask", "Who led?").stdout.partition("set this in the target\n")[2])
         write_config(tmp_path, {"a": (server, suggested)})
         document = asked(cli, "Who led?")
     assert [document["reply"][part] for part in ("answer", "rows", "sql")] == ["EMEA led.", ROWS, SQL]

@@ -80,6 +80,19 @@ def test_numbers_are_shown_plainly_and_text_stays_text(db):
     assert "\x1b" not in text and "\nPASSED" not in text
 
 
+def test_show_words_numbers_as_the_summary_does(db, cli):
+    wrong = (Mismatch("rows[0].n", "expected 2.0 ± tol(0.0,1.0E-9), got 3.5"),)
+    stored = store_run(db, [outcome(0, "FAIL", mismatches=wrong)])
+    assert "rows[0].n: expected 2, got 3.5" in cli("show", stored.id, "case-0").stdout
+
+
+def test_a_target_that_gave_no_usable_reply_is_next_asked_one_question(cli, tmp_path):
+    with Server(lambda _: Response({"output": "unread"})) as server:
+        write_config(tmp_path, {"a": server})
+        write_suite(tmp_path, [case(0)])
+        assert cli("run", "--format", "summary").stdout.endswith("Next: evalrunner ask 'item 0.' -t a\n")
+
+
 def test_every_report_leads_with_the_commonest_cause(db, cli):
     stored = explained(db, "F F F F F F P", "order filter filter filter filter order")
     texts = [rendered(db, stored, format) for format in ("summary", "markdown", "junit")]

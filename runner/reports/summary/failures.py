@@ -6,7 +6,7 @@ from textwrap import dedent
 
 from runner.render import layout
 from runner.reports import causes
-from runner.reports.failure_brief import problems, read_brief
+from runner.reports.failure_brief import FailureBrief, problems, read_brief
 from runner.reports.run_report import RunReport
 from runner.reports.summary.screen import Screen, fit, pad
 from runner.reports.triage import FailingCase
@@ -71,14 +71,19 @@ def _name(report: RunReport, failure: FailingCase) -> str:
 
 def _in_full(report: RunReport, screen: Screen, failure: FailingCase) -> Iterator[str]:
     brief, paint = read_brief(report, failure.suite, failure.line), screen.paint
-    body = screen._replace(width=screen.width - _LABEL)
-    cause = brief.explanation.summary if brief.explanation else None
     repeat = f"repeat {failure.line.repeat}" if report.run.plan.repeats > 1 else None
     details = ", ".join(
         filter(None, (failure.standing.label, brief.turn, repeat, "reused" if failure.line.reused else None))
     )
     title = screen.wrap(f"FAIL {_name(report, failure)}" + (f" ({details})" if details else ""), hang=5, most=3)
     yield from (paint("red", paint("bold", line)) for line in title)
+    yield from particulars(brief, screen)
+
+
+def particulars(brief: FailureBrief, screen: Screen) -> Iterator[str]:
+    """The question, the cause, the SQL and the rows that differ, each after its label."""
+    body, paint = screen._replace(width=screen.width - _LABEL), screen.paint
+    cause = brief.explanation.summary if brief.explanation else None
 
     def field(label: str, lines: Iterable[str]) -> Iterator[str]:
         for number, line in enumerate(lines):
