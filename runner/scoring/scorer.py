@@ -48,7 +48,7 @@ class Scorer:
         except Exception as error:
             fault = _as_fault(error)
             why = Fault(f"the reply's SQL could not be checked: {fault}", fault.kind)
-            return replace(reply, ran_sql=True, rows=None, sql_error=None), degraded("sql", why)
+            return replace(reply, ran_sql=True), degraded("sql", why)
         return reply, await self.score(case, reply, duration_ms, reference)
 
     async def score(self, case: Case, reply: Reply, duration_ms: float | None, reference: Reference | None) -> Verdict:

@@ -29,7 +29,7 @@ async def test_a_crash_in_running_the_agents_sql_is_degraded_and_keeps_the_reply
     reply = Reply(answer="One.")
     scoring = scorer.Scorer(Warehouses({}, Path()), Path())
     kept, verdict = await scoring.run_and_score(case(expectedRows=[{"n": 1}]), reply, 1, None)
-    assert (kept, verdict.status) == (reply, "DEGRADED")
+    assert (kept, verdict.status) == (Reply(answer="One.", ran_sql=True), "DEGRADED")
     assert "a bug" in messages(verdict)[0]
 
 
