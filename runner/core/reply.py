@@ -86,12 +86,11 @@ class Ask:
     vars: dict[str, Any] = field(default_factory=dict)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # its `schema` and `dialect`, if the target uses them
     job: Job | None = None
-    call_stats: CallStats = field(default_factory=CallStats)
+    meter: CallStats = field(default_factory=CallStats)  # the released name, which the constructor must keep
 
     @property
-    def meter(self) -> CallStats:
-        """The released name of `call_stats`."""
-        return self.call_stats
+    def call_stats(self) -> CallStats:
+        return self.meter
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ class Attempt:
             vars=case.vars,
             warehouse=self.warehouse,
             job=self.job,
-            call_stats=self.call_stats,
+            meter=self.call_stats,
         )
 
     def replied(self) -> None:
