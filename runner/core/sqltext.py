@@ -26,8 +26,8 @@ _INPUT_KEYS = ("sql", "query", "statement", "sql_query", "sqlQuery")
 def sql_of(reply: Reply) -> str | None:
     """The SQL that a reply states, or else that of its answer, or else that of its last successful SQL step."""
     if reply.sql and (stated := reply.sql.strip()):
-        return (_last_block(stated) if stated.startswith("```") else None) or stated
-    if reply.answer and (found := _last_block(reply.answer) or _statement(reply.answer)):
+        return (_last_block(stated) if stated.startswith("```") else None) or _before_fence(stated)
+    if reply.answer and (found := _last_block(reply.answer) or _statement(_before_fence(reply.answer))):
         return found
     return next(filter(None, (sql_of_step(step) for step in reversed(reply.steps) if not step.error)), None)
 
@@ -79,6 +79,11 @@ def _last_block(text: str) -> str | None:
         if found := code.strip() if _SQL_LANGUAGE.fullmatch(language) else _statement(language + code):
             return found
     return None
+
+
+def _before_fence(text: str) -> str:
+    """Small models close a fence that they never opened."""
+    return text.partition("\n```")[0]
 
 
 def _statement(text: str) -> str | None:

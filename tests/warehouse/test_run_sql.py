@@ -33,6 +33,8 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT co
             "-- all\nwith t (a) as (select 1) select a from t;",
         ),
         (Reply(answer="`SELECT 1`"), "SELECT 1"),
+        (Reply(answer="SELECT 1;\n```\nThis gives one."), "SELECT 1;"),
+        (Reply(sql="SELECT 1;\n```"), "SELECT 1;"),
         (Reply(answer="Select a region from the list."), None),
         (Reply(answer="With pleasure, as always"), None),
         (Reply(steps=(Step("q", {"sql": "SELECT 1"}), Step("q", {"sql": "SELECT x"}, error="no x"))), "SELECT 1"),
