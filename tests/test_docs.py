@@ -76,6 +76,13 @@ def test_the_readme_leads_to_every_page_and_the_docs_name_every_command():
     assert [name for names in COMMANDS.values() for name in names if f"evalrunner {name}" not in everything] == []
 
 
+def test_the_readme_shows_what_its_first_commands_print(cli):
+    shown = next(text for language, _, text in FENCE.findall(PAGES[0].read_text()) if language == "text")
+    cli("init")
+    printed = cli("run", "-t", "demo-buggy", "--case", "last-month", "--format", "summary").stdout
+    assert " ".join(shown.split()) in " ".join(printed.split())
+
+
 def lines(text):
     return [line for line in text.replace("\\\n", " ").splitlines() if line.strip()]
 

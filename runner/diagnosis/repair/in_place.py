@@ -73,8 +73,8 @@ def _tests(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterato
 
     ours, theirs = tests(own), tests(reference)
     for (mine, old), (wanted, other) in product(ours.items(), theirs.items()):
-        alone = sum(each[0] == wanted[0] and each not in ours for each in theirs) == 1  # and not one end of a range
-        if mine[0] == wanted[0] and mine not in theirs and wanted not in ours and alone:
+        # They are the only difference in the tests of this value, so neither is one end of a range.
+        if mine != wanted and {each for each in ours.keys() ^ theirs.keys() if each[0] == mine[0]} == {mine, wanted}:
             new, copies = other.copy(), _copies(old)
             new.set("this", old.this.copy())
             cause = "grouping" if "grouping" in map(_clause, copies) else _clause(old)
