@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from runner.core import hints
 from runner.core.gates import AGENT_FAILED, FailedGate
 from runner.core.outcome import JUDGE_MISSING
 from runner.core.text import count
@@ -127,7 +126,7 @@ def _judging(summary: Summary) -> Iterator[Remark]:
 def _calibration(report: ReportData) -> Iterator[Remark]:
     for name, settings in report.run.plan.config.get("judges", {}).items():
         if (controls := calibrations.controls_of(report.db, settings)) is None:
-            command = hints.command("calibrate", report.run.id, "--controls", db=report.db.path)
+            command = report.command("calibrate", report.run.id, "--controls", needs_config=True)
             yield Remark(f'Judge "{name}" has never been calibrated. `{command}` checks it without human verdicts.')
         elif calibrations.passes_too_many(*controls):
             passed, total = controls

@@ -70,6 +70,6 @@ class RunReport(ReportData):
     def case_name(self, suite: str, case: str, target: str) -> str:
         return f"{suite}/{case}" + (f" on {target}" if len(self.summary.targets) > 1 else "")
 
-    def command(self, *words: str, needs_config: bool = False) -> str:
-        config = self.context.config if needs_config else hints.CONFIG
-        return hints.command(*words, db=self.db.path, config=config)
+    @property
+    def config_path(self) -> Path:
+        return self.context.config

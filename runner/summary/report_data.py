@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
-from runner.core import jsonio
+from runner.core import hints, jsonio
 from runner.core.gates import AGENT_FAILED, INTERRUPTED, UNTRUSTED, FailedGate, GateResult
 from runner.core.outcome import Totals
 from runner.core.run import Run
@@ -47,6 +48,13 @@ class ReportData:
             + (f"; the gates allow {count(allowed, 'failure')}" if allowed else "")
             + (f"; quality-gap suites account for {count(gaps, 'failure')}" if gaps else "")
         )
+
+    @property
+    def config_path(self) -> Path:
+        return hints.CONFIG
+
+    def command(self, *words: str, needs_config: bool = False) -> str:
+        return hints.command(*words, db=self.db.path, config=self.config_path if needs_config else hints.CONFIG)
 
     def lines(self, each: SuiteSummary, *, passes: bool = True) -> Iterator[AttemptLine]:
         return stored.lines(self.db, self.run, each.entry, passes=passes)
