@@ -191,6 +191,7 @@ async def test_a_command_prints_the_token(printed):
     ("command", "message"),
     [
         (["sh", "-c", "echo log in first >&2; exit 3"], "status 3: log in first"),
+        (["sh", "-c", "echo cannot save ya29.a0AfH6SMBx-3kq9Zr7Lw here >&2; exit 1"], r"cannot save \*\*\* here$"),
         (["true"], "expected a token"),
         (["no-such-program"], "cannot run no-such-program"),
     ],

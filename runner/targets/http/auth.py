@@ -1,6 +1,7 @@
 """Fetches the bearer token that `auth` describes."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -11,7 +12,7 @@ from urllib.parse import quote_plus, urlencode
 from runner.core import jsonio
 from runner.core.config import Limits
 from runner.core.errors import FatalTargetError, Fault
-from runner.core.secrets import Secrets
+from runner.core.secrets import MASK, Secrets
 from runner.net.client import Client, Request
 from runner.net.headers import basic
 from runner.net.limiter import Limiter
@@ -22,6 +23,7 @@ from runner.targets import TargetContext, process
 from runner.targets.http import Auth, HttpConfig
 
 _LONGEST_OUTPUT = 2**20  # bytes
+_TOKEN_LIKE = re.compile(r"[\w.~+-]{20,}")
 _FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
 
 
@@ -81,17 +83,22 @@ async def _read(response: Response) -> Token | Fault:
         raise FatalTargetError("tokenUrl did not answer with JSON", "credentials") from None
 
 
+def _error_output(done: process.Output) -> str:
+    """A failing command may print a token that we never received, so every long word with a digit is masked."""
+    return _TOKEN_LIKE.sub(lambda word: MASK if re.search(r"\d", word[0]) else word[0], process.tail(done.stderr))
+
+
 async def _run_command(command: tuple[str, ...], folder: Path, seconds: float) -> Token:
     done = process.Output(_LONGEST_OUTPUT)
     try:
         async with asyncio.timeout(seconds):
             await process.run(command, b"", folder, done)
     except TimeoutError:
-        raise Fault(f"{command[0]} did not end within {seconds:g} s{process.tail(done.stderr)}", "timeout") from None
+        raise Fault(f"{command[0]} did not end within {seconds:g} s{_error_output(done)}", "timeout") from None
     except OSError as error:
         raise FatalTargetError(f"cannot run {command[0]}: {error.strerror}", "credentials") from None
     if done.status or done.too_large:
-        message = f"{command[0]} exited with status {done.status}{process.tail(done.stderr)}"
+        message = f"{command[0]} exited with status {done.status}{_error_output(done)}"
         raise FatalTargetError(message, "credentials")
     try:
         data = jsonio.loads(bytes(done.stdout))
