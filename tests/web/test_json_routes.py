@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from runner.api.lifecycle import publish
+from runner.api.options import Options
 from runner.core.outcome import Mismatch, Result, Trace
 from runner.core.reply import Reply
 from runner.store import runs
@@ -54,7 +55,7 @@ def ids(folder):
             store_run(db, attempts({2, 9})),
         ]
         runs.set_archived(db, stored[2], True)
-        return [publish(db, run, folder / "results" / run.id).run.id for run in stored]
+        return [publish(db, run, Options(out=folder / "results" / run.id)).run.id for run in stored]
 
 
 @pytest.fixture(scope="module")
