@@ -23,6 +23,16 @@ from runner.store import runs
 from runner.store.database import Database, connect
 from runner.summary.run import summarize
 
+_FORMATS = {
+    ".txt": "text",
+    ".json": "json",
+    ".xml": "junit",
+    ".md": "markdown",
+    ".html": "html",
+    ".htm": "html",
+    ".svg": "svg",
+}
+
 
 def command(
     name: shared.RunName,
@@ -34,7 +44,7 @@ def command(
     ] = "auto",
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", file_okay=False, help="Also write the report files to this folder."),
+        Option(metavar="PATH", help="Write to this file, such as r.html, or also write every report to this folder."),
     ] = None,
     gate: Annotated[bool, shared.gate("--gate", help="Exit as the gates decide. Any flag below implies it.")] = False,
     limits: shared.GateFlags,
@@ -44,6 +54,7 @@ def command(
 ) -> None:
     """Print a run's report, whether or not it has finished. Exits 0 whatever it shows, unless given a gate."""
     gates = limits.settings()["gates"]
+    file_format = out and _file_format(out, format)
     with closing(connect(db)) as store, store.snapshot():
         run = runs.find(store, name)
         summary = summarize(store, run)
@@ -64,11 +75,25 @@ def command(
         if gated := gate or afresh:
             decision = replace(decision, exit_code=exit_status(run, summary, decision.breaches, report_only=False))
         run = replace(run, decision=decision)
-        context = ReportContext(bases=bases, out=out)
-        if out:
-            reports.write_all(store, run, summary, out, context)
-        reports.render(store, run, summary, shared.chosen_format(format), sys.stdout, context)
+        context = ReportContext(bases=bases, out=None if file_format else out)
+        if out and file_format:
+            reports.write_one(store, run, summary, file_format, out, context)
+        else:
+            if out:
+                reports.write_all(store, run, summary, out, context)
+            reports.render(store, run, summary, shared.chosen_format(format), sys.stdout, context)
     raise typer.Exit(decision.exit_code if gated else 0)
+
+
+def _file_format(out: Path, format: str) -> str | None:
+    """What to write to `out`, or None if it names a folder."""
+    if out.is_dir():
+        return None
+    if by_ending := _FORMATS.get(out.suffix.lower()):
+        return by_ending if format == "auto" else format
+    if out.exists():
+        raise EvalError(f"--out: {out} is a file, but a report's name ends in one of {', '.join(_FORMATS)}")
+    return None
 
 
 def _baseline(db: Database, run: Run, name: str) -> tuple[str, list[Side]]:

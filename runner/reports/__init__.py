@@ -43,16 +43,24 @@ def _write(report: RunReport, format: str, stream: TextIO) -> None:
 
 
 def write_all(db: Database, run: Run, summary: Summary, out: Path, context: ReportContext | None = None) -> None:
-    """Each file appears whole or not at all, so that CI never reads half a report."""
-    out.mkdir(parents=True, exist_ok=True)
     for name, write in _files(of(db, run, summary, context)):
-        unfinished = out / f".{name}.{run.id}"
-        try:
-            with unfinished.open("w", encoding="utf-8") as stream:
-                write(stream)
-            unfinished.replace(out / name)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        _save(out / name, run, write)
+
+
+def write_one(db: Database, run: Run, summary: Summary, format: str, file: Path, context: ReportContext) -> None:
+    _save(file, run, partial(_write, of(db, run, summary, context), format))
+
+
+def _save(file: Path, run: Run, write: Callable[[TextIO], object]) -> None:
+    """The file appears whole or not at all, so that CI never reads half a report."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = file.with_name(f".{file.name}.{run.id}")
+    try:
+        with unfinished.open("w", encoding="utf-8") as stream:
+            write(stream)
+        unfinished.replace(file)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def _files(report: RunReport) -> Iterator[tuple[str, Callable[[TextIO], object]]]:

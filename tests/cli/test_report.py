@@ -21,6 +21,31 @@ def test_it_prints_what_the_run_wrote(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("flags", "name", "start"),
+    [
+        (["--format", "html"], "r.html", "<!doctype html>"),
+        ([], "new/r.XML", "<?xml"),
+        (["--format", "json"], "r.txt", "{"),
+    ],
+)
+def test_out_may_name_one_file(cli, db, tmp_path, flags, name, start):
+    store_run(db, attempts("P F"))
+    assert cli("report", "latest", *flags, "--out", name).stdout == ""
+    assert (tmp_path / name).read_text().lower().startswith(start)
+
+
+def test_out_keeps_to_a_folder_and_replaces_no_other_kind_of_file(cli, db, tmp_path):
+    store_run(db, attempts("P"))
+    (tmp_path / "old.html").mkdir()
+    for folder in ("old.html", "v1.2"):
+        cli("report", "latest", "--out", folder)
+        assert (tmp_path / folder / "report.json").exists()
+    (tmp_path / "evals.yaml").write_text("mine")
+    assert cli("report", "latest", "--out", "evals.yaml").returncode == 2
+    assert (tmp_path / "evals.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
     ("flags", "exit_code", "said"),
     [
         ([], 0, "REPORT ONLY"),
