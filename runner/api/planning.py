@@ -184,7 +184,13 @@ def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Sel
         if not failed:
             raise EvalError(f"no case is selected: none failed in {options.failed_in}")
         cases = cases.where(lambda case: (case.suite, case.name) in failed)
+    named = cases if options.cases else ()
     cases = _narrow(cases, lambda case: case.is_for(*targets), f"their `targets` leave out {', '.join(targets)}")
+    for target in targets:
+        left_out = [f"{case.suite}/{case.name}" for case in named if not case.is_for(target)]
+        if left_out and any(case.is_for(target) for case in named):  # a target with no case has its own warning
+            others = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
+            log.warning(f"{target} is not asked {left_out[0]}{others}, whose `targets` leave it out")
     if options.sample is None:
         return cases
     # A sample leaves out skipped cases. A load run relies on this, since it always takes a sample.
@@ -202,7 +208,7 @@ def _targets_with_cases(targets: tuple[str, ...], cases: Selection) -> tuple[str
     """Drop the targets that have no case to answer, so that they need no variables or price."""
     idle = [target for target in targets if not any(case.is_for(target) for case in cases)]
     if idle and any(cases):
-        log.warning(f"no selected case is planned for {', '.join(idle)}")
+        log.warning(f"no selected case is planned for {', '.join(idle)}; see their `targets`")
     return tuple(target for target in targets if target not in idle)
 
 

@@ -13,6 +13,7 @@ from runner.loading.coerce import BAD, Location, build
 from runner.loading.nodes import MappingNode
 from runner.loading.table import TABLES, TableFile
 
+_FILE_ENDING = re.compile(r"\.[a-z]\w{1,7}$", re.I)
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b", re.I)
 _DATE_COLUMN = re.compile(
     r"""(?i: (?:\b|_) (?:date|day|dt|datum) (?:\b|_) | [\s_](?:at|on)$
@@ -24,14 +25,18 @@ _SERIAL_DATES = range(32_874, 54_789)  # 1990 to 2049, in the days since 1900 th
 
 
 def names_rows(given: Any) -> bool:
-    """Whether `expectedRows` names a file, as a path or as a mapping."""
-    return names_file(given.get("file") if isinstance(given, MappingNode) else given, TABLES)
+    """Whether `expectedRows` names a file of any type, as a path or as a mapping."""
+    name = given.get("file") if isinstance(given, MappingNode) else given
+    return isinstance(name, str) and bool(_FILE_ENDING.search(name))
 
 
 def read_rows(given: Any, location: Location) -> Any:
     """The rows, or BAD."""
     diagnostics = location.diagnostics
     source = build(DataFile, given, diagnostics) if isinstance(given, MappingNode) else DataFile(file=str(given))
+    if source and not names_file(source.file, TABLES):
+        advice = f"save it as one of {', '.join(TABLES)}, or list the rows here"
+        return location.refuse("TYPE_MISMATCH", f"names {clip(source.file)}, a type of file that is not read; {advice}")
     if source is None or (path := beside(source.file, location)) is None:
         return BAD
     try:

@@ -304,7 +304,9 @@ def test_a_date_in_any_clear_spelling(load_case, written):
     ("field", "words"),
     [
         ("asOf: 01/02/2025", "write it as 2025-03-31"),
-        ("expectedRows: rows.xls", 'save it as .xlsx or "CSV UTF-8"'),
+        ("expectedRows: rows.xls", "save it as one of .csv, .tsv, .xlsx"),
+        ("expectedRows: x.txt", "names x.txt, a type of file that is not read"),
+        ("expectedRows: {file: x.parquet}", "names x.parquet, a type of file that is not read"),
         ("expectedRows: [[1, 2]]", "has an item that must be a mapping, but is a list"),
         ("prompt: q", 'did you mean "question"'),
         ("gold_sql: SELECT 1", 'did you mean "referenceSql"'),
