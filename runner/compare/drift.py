@@ -5,7 +5,7 @@ After each run, every recent run is tried as the start of a change, so a slow or
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import inf, sqrt
 from statistics import fmean
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from typing import NamedTuple
 WINDOW = 14  # the most runs on each side of a change
 LEAST_HISTORY = 2
 LEAST_CHANGE = 0.01
+_LEAST_SETTLED = 3  # runs at a new level, before their steadiness counts as evidence
+_FLAKE = 0.6  # the least noise, in cases
 _MOST_LOST = 0.1  # of a run's attempts; with more, its accuracy says little about the suite
 _QUANTILE = 0.9998  # strict, because many starts are tried
 
@@ -74,7 +76,10 @@ def drifts(accuracies: Sequence[float], attempts: int = 100) -> list[Drift | Non
             change = (sums[now + 1] - sums[start]) / after - usual
             if abs(change) > LEAST_CHANGE:
                 overall = usual + change * after / (before + after)
-                strength = abs(change) / sqrt(1 / before + 1 / after) / noises[start].limit(overall, attempts)
+                limit = noises[start].limit(overall, attempts)
+                if after >= _LEAST_SETTLED:
+                    limit = min(limit, noises[start].settled_limit(accuracies[start : now + 1], attempts))
+                strength = abs(change) / sqrt(1 / before + 1 / after) / limit
                 if strength > strongest:
                     strongest, best = strength, start
         if best:
@@ -119,9 +124,15 @@ class _Noise(NamedTuple):
         With little history, every attempt is taken for a toss of a coin. The same cases are asked each time, so a
         longer history usually shows less noise than that. One case is always allowed to be flaky.
         """
-        seen = max(self.variance, (0.6 / attempts) ** 2)
+        seen = max(self.variance, (_FLAKE / attempts) ** 2)
         tossed = max(seen, accuracy * (1 - accuracy) / attempts)
         return min(_critical(inf) * sqrt(tossed), _critical(self.steps * 2 / 3) * sqrt(seen))
+
+    def settled_limit(self, since: Sequence[float], attempts: int) -> float:
+        """The same, going by the runs since a change too. In a small suite, only steadiness can show a change."""
+        steps = self.steps + len(since) - 1
+        variance = (self.variance * self.steps + sum((b - a) ** 2 / 2 for a, b in pairwise(since))) / steps
+        return max(_critical(inf) * _FLAKE / attempts, _critical(steps * 2 / 3) * sqrt(variance))
 
 
 @cache

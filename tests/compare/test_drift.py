@@ -33,13 +33,19 @@ def test_a_fall_is_marked_on_the_night_it_began(passes, nights):
     assert marked(passes) == nights
 
 
+def test_a_small_suite_that_settles_two_cases_lower_is_marked():
+    assert marked([6, 6, 6, 4, 4, 4], 6) == [4]
+    assert marked([6, 6, 5, 6, 6, 4, 4, 4, 4, 4, 4], 6) == [6]
+    assert marked([6, 6, 6, 4, 6, 5], 6) == marked([6, 6, 6, 5, 5, 5], 6) == []
+
+
 def test_a_small_step_shows_in_a_steady_suite_and_a_larger_one_is_lost_in_a_noisy_one():
     assert marked([80] * 10 + [75], 100) == [11]
     assert marked([90, 70, 100, 80, 65], 100) == []
     assert drifts([0.9] * 10 + [0.895], 10_000)[-1] is None
 
 
-@pytest.mark.parametrize(("attempts", "accuracy"), [(20, 0.97), (20, 0.9), (20, 0.6), (100, 0.8)])
+@pytest.mark.parametrize(("attempts", "accuracy"), [(6, 0.9), (20, 0.97), (20, 0.9), (20, 0.6), (100, 0.8)])
 def test_under_one_steady_run_in_a_hundred_is_marked(attempts, accuracy):
     chance = random.Random(1)
     months = [[sum(chance.random() < accuracy for _ in range(attempts)) for _ in range(30)] for _ in range(100)]
