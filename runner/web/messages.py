@@ -26,7 +26,14 @@ class ExplainRequest(Spec):
     json_logs: bool
 
 
-WorkerRequest = RunRequest | ExplainRequest
+class ResumeRequest(Spec):
+    db: Path
+    config: Path
+    stopped_run: str
+    json_logs: bool
+
+
+WorkerRequest = RunRequest | ResumeRequest | ExplainRequest
 
 
 class RunStarted(Spec):

@@ -17,7 +17,7 @@ from runner.core.errors import EvalError
 from runner.store.database import Database, connect
 from runner.web.errors import HTTPError
 from runner.web.launcher import Launch, Launcher
-from runner.web.messages import ExplainRequest, RunRequest
+from runner.web.messages import ExplainRequest, ResumeRequest, RunRequest
 from runner.web.project import Choices, Project
 
 P = ParamSpec("P")
@@ -36,6 +36,7 @@ class AppState:
         self._launcher = Launcher(max_runs)
         self._explaining: dict[str, Launch | None] = {}  # by run; None while its process starts
         self._starts: dict[object, asyncio.Task[str]] = {}  # by request, oldest first
+        self._resuming: dict[str, asyncio.Task[Launch]] = {}  # by run, while its process starts
         # Separate limits, so that a write waiting for another process's lock does not delay any page.
         self._readers = CapacityLimiter(READERS)
         self._writers = CapacityLimiter(1)
@@ -67,6 +68,16 @@ class AppState:
             if len(self._starts) > _REMEMBERED_STARTS:
                 del self._starts[next(iter(self._starts))]
         return await asyncio.shield(task)
+
+    async def resume(self, run_id: str) -> None:
+        """Go on with a stopped run. A request that comes while it begins waits for the same process."""
+        if not (task := self._resuming.get(run_id)):
+            request = ResumeRequest(
+                db=self.db_path, config=self.config_path, stopped_run=run_id, json_logs=self._json_logs
+            )
+            task = self._resuming[run_id] = asyncio.create_task(self._launcher.launch(request))
+            task.add_done_callback(lambda _: self._resuming.pop(run_id))
+        await asyncio.shield(task)
 
     def command(self, *words: str, needs_config: bool = True) -> str:
         """A command that works on this server's files, when pasted in the folder that it was started in."""

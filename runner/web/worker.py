@@ -25,7 +25,7 @@ from runner.engine.stop import StopSignal
 from runner.loading.config import read_config
 from runner.loading.discovery import rubric_files
 from runner.loading.suites import read_suites
-from runner.web.messages import ExplainRequest, RunRequest, RunStarted, WorkerRequest
+from runner.web.messages import ExplainRequest, ResumeRequest, RunRequest, RunStarted, WorkerRequest
 
 log = structlog.get_logger()
 
@@ -42,13 +42,26 @@ def main() -> None:
                 print(started.model_dump_json(), file=channel)
 
     try:
-        process.run(
-            lambda: _run(request, answer) if isinstance(request, RunRequest) else _explain(request, answer),
-            json_logs=request.json_logs,
-        )
+        process.run(lambda: _work(request, answer), json_logs=request.json_logs)
     except (EvalError, OSError) as error:
         log.error(str(error))
         answer(RunStarted(error=str(error)))
+
+
+async def _work(request: WorkerRequest, answer: Callable[[RunStarted], None]) -> None:
+    match request:
+        case RunRequest():
+            await _run(request, answer)
+        case ResumeRequest():
+            await _resume(request, answer)
+        case ExplainRequest():
+            await _explain(request, answer)
+
+
+async def _resume(request: ResumeRequest, answer: Callable[[RunStarted], None]) -> None:
+    hooks = RunHooks(_stop_with_the_server(), lambda session: answer(RunStarted(run_id=session.run.id)))
+    ended = (await running.resume(request.stopped_run, Options(config=request.config, db=request.db), hooks)).run
+    log.info(ended.status, run=ended.id)
 
 
 async def _explain(request: ExplainRequest, answer: Callable[[RunStarted], None]) -> None:

@@ -125,6 +125,21 @@ def test_runs_under_way_are_bounded_and_cancelling_frees_a_place(tmp_path, agent
         until(lambda: site.post("/api/runs").status_code == 202)
 
 
+def test_a_cancel_is_undone_by_resuming_once_however_often_that_is_sent(tmp_path, agent, gate):
+    with serving(tmp_path) as site, ThreadPoolExecutor(2) as pool:
+        run_id = start(site)
+        agent.wait_for(4)
+        page = site.post(f"/runs/{run_id}", data={"action": "cancel"}).headers["location"]
+        assert ended(site, run_id)["status"] == "cancelled"
+        assert ">Resume</button>" in site.get(page).text
+        form = {"action": "resume", "view": page}
+        responses = pool.map(lambda _: site.post(f"/runs/{run_id}", data=form), range(2))
+        assert [each.headers["location"] for each in responses] == [f"/runs/{run_id}"] * 2
+        gate.set()
+        assert ended(site, run_id)["totals"]["passed"] == 6
+    assert asked(agent) == {f"case-{n}": 1 for n in range(6)} | {"case-3": 2}
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_stopping_the_server_leaves_its_run_resumable(tmp_path, cli, agent, gate, how):
     with serving(tmp_path) as site:

@@ -1,4 +1,4 @@
-"""The forms that start, cancel and archive a run. Sending any of them twice does no more than sending it once."""
+"""The forms that start, cancel, resume and archive a run. Sending one twice does no more than sending it once."""
 
 from dataclasses import dataclass
 from secrets import token_hex
@@ -19,6 +19,7 @@ from runner.web.pages.rendering import form, render, url
 from runner.web.state import state_of
 
 _OPPOSITES = {"archive": "unarchive", "unarchive": "archive"}
+_UNDOES = {**_OPPOSITES, "resume": "cancel"}
 _MOST_DONE = 50
 
 
@@ -58,7 +59,8 @@ def _done(db: Database, action: str, run_id: str) -> DoneAction | None:
     if action != "cancel":
         return None
     if run.status == "cancelled":
-        return DoneAction(run, "Cancelled", f"Run {run.id} was cancelled. Its results so far are kept.")
+        undo = None if run.plan.load else "resume"
+        return DoneAction(run, "Cancelled", f"Run {run.id} was cancelled. Its results so far are kept.", undo)
     if run.status != "running":
         return DoneAction(run, "Ended", f"Run {run.id} ended before it could be cancelled.")
     return DoneAction(run, "Cancelling…", f"Run {run.id} is stopping.") if runs.cancel_requested(db, run) else None
@@ -96,25 +98,28 @@ async def act(request: Request) -> Response:
     """Go back to the page that the form was on, with its filters and its place in the list."""
     fields = await form(request)
     action = fields.get("action", "")
-    run_id = await state_of(request).write(_act, request.path_params["run"], action)
+    state = state_of(request)
+    run = await state.write(_act, request.path_params["run"], action)
+    if action == "resume" and run.status in ("cancelled", "interrupted"):
+        await state.resume(run.id)
     path, _, query = fields.get("view", "").partition("?")
     view = QueryParams(query)
-    done = [entry for entry in view.getlist("done") if entry.partition(":")[2] != run_id]
-    if f"{_OPPOSITES.get(action)}:{run_id}" not in view.getlist("done"):  # an undo leaves the page as it first was
-        done.append(f"{action}:{run_id}")
-    path = "/runs" if path == "/runs" or "listed" in fields else f"/runs/{run_id}"
-    return RedirectResponse(url(path, **{**view, "done": done}), 303)
+    done = [entry for entry in view.getlist("done") if entry.partition(":")[2] != run.id]
+    if f"{_UNDOES.get(action)}:{run.id}" not in view.getlist("done"):  # an undo leaves the page as it first was
+        done.append(f"{action}:{run.id}")
+    path = "/runs" if path == "/runs" or "listed" in fields else f"/runs/{run.id}"
+    return RedirectResponse(url(path, **{**view, "done": done or None}), 303)
 
 
-def _act(db: Database, name: str, action: str) -> str:
+def _act(db: Database, name: str, action: str) -> Run:
     run = lookup.run(db, name)
     if action in _OPPOSITES:
         runs.set_archived(db, run, action == "archive")
-    elif action != "cancel":
-        raise HTTPError(400, "a run can be told to cancel, archive or unarchive")
-    elif run.status == "running":  # otherwise it ended while the page was open, which that page will now show
+    elif action not in ("cancel", "resume"):
+        raise HTTPError(400, "a run can be told to cancel, resume, archive or unarchive")
+    elif action == "cancel" and run.status == "running":  # if it has ended meanwhile, the page will now show that
         runs.request_cancel(db, run)
-    return run.id
+    return run
 
 
 routes = [Route("/start", start, methods=["GET", "POST"]), Route("/runs/{run:run}", act, methods=["POST"])]
