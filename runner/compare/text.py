@@ -12,6 +12,7 @@ from runner.core.gates import GateResult
 from runner.core.text import clip, count, one_line
 from runner.render import layout, numbers
 from runner.render.layout import MARKDOWN_BYTES, Paint, Table, code, escape
+from runner.render.mismatches import plainly
 from runner.summary.report_data import explain
 
 TITLES: dict[Kind, str] = {
@@ -169,7 +170,7 @@ def _item(pair: CasePair) -> _Item:
         quotes = ["the rows differ"] if before == after else [f"was: {before or ''}", f"now: {after or ''}"]
         return _Item(name, remark, quotes)
     mismatch = pair.candidate.mismatch if pair.kind in ("broken", "worsened") else None
-    return _Item(name, remark, [mismatch] if mismatch else [])
+    return _Item(name, remark, [plainly(mismatch)] if mismatch else [])
 
 
 def standing(case: CaseResult | None) -> str:

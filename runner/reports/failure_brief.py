@@ -11,6 +11,7 @@ from runner.core.outcome import Result, Trace
 from runner.core.suite import Turn
 from runner.core.text import clip
 from runner.diagnosis.report import sql_diff
+from runner.render.mismatches import worded
 from runner.reports.differing_rows import DifferingRows, differing_rows
 from runner.reports.run_report import RunReport
 from runner.store import browsing, cases, results
@@ -19,12 +20,7 @@ from runner.summary.run import SuiteSummary
 
 _MOST_EARLIER = 4  # messages of a conversation
 _LARGEST_TRACE = 200_000  # bytes as stored. Every run reads dozens of traces, so a larger one is left unread.
-_NOISE = 1e-8  # a relative tolerance this small is ours, for floating point, and not one that the user set
-_NUMBER = r"-?\d+\.\d+(?:E-?\d+)?"
-_CELL = re.compile(rf"expected ({_NUMBER}) ± tol\(({_NUMBER}),({_NUMBER})\), got ({_NUMBER})")
 _LONE_KEYWORD = re.compile(r"^([-+]) (WHERE|HAVING|QUALIFY|GROUP BY|ORDER BY)\n\1", re.MULTILINE)
-_OF_ROWS = re.compile(r"(turns\[\d+\]\.)?rows")
-_NOT_A_NUMBER = re.compile(rf"expected numeric ({_NUMBER}) but actual is not a number: ")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,22 +90,7 @@ def _is_in_table(path: str, message: str) -> bool:
 
 
 def _worded(mismatches: Iterable[tuple[str, str]]) -> list[str]:
-    return [worded(path, message) for path, message in mismatches]
-
-
-def worded(path: str, message: str) -> str:
-    """One mismatch, without Saiku's notation for numbers and nulls."""
-    return f"{path}: {_plainly(message) if _OF_ROWS.match(path) else message}"
-
-
-def _plainly(message: str) -> str:
-    if found := _CELL.fullmatch(message):
-        wanted, absolute, relative, got = (number.removesuffix(".0") for number in found.groups())
-        margins = [absolute] * (absolute != "0") + [f"{float(relative) * 100:g}%"] * (float(relative) > _NOISE)
-        return f"expected {wanted}{' ± ' if margins else ''}{' or '.join(margins)}, got {got}"
-    message = _NOT_A_NUMBER.sub(lambda found: f"expected {found[1].removesuffix('.0')}, got ", message)
-    message = re.sub(r"row\(s\)", "row" if message.startswith("expected 1 ") else "rows", message)
-    return re.sub(r'(expected |got |": ?)(?:"null"|null)(?=$|[,}])', r"\1NULL", message)
+    return [f"{path}: {worded(path, message)}" for path, message in mismatches]
 
 
 def _said(message: Turn) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TextIO
 from runner.core.gates import AGENT_FAILED
 from runner.core.text import clip, count, one_line
 from runner.render.layout import indented, plain
+from runner.render.mismatches import plainly
 from runner.reports import causes
 from runner.reports.failure_brief import FailureBrief, read_brief
 from runner.reports.run_report import RunReport
@@ -101,7 +102,7 @@ def _counts(each: SuiteSummary) -> _Counts:
 
 
 def _problem(report: RunReport, each: SuiteSummary, line: AttemptLine, *, in_full: bool) -> str:
-    details = [_xml(clip(mismatch, _LONGEST_MESSAGE)) for mismatch in mismatches(line)] or [line.status]
+    details = [_xml(clip(plainly(mismatch), _LONGEST_MESSAGE)) for mismatch in mismatches(line)] or [line.status]
     if line.status == "SKIPPED":
         return f'<skipped message="{details[0]}"/>'
     if explanation := report.explanation(each, line):

@@ -15,8 +15,8 @@ from runner.core.suite import Case
 from runner.core.transcript import as_text, final_step_shows, shorten, trace_steps
 from runner.diagnosis.report import explanation_json, sql_diff
 from runner.render import numbers, trace
+from runner.render.mismatches import plainly
 from runner.render.trace import Section, readable
-from runner.reports.failure_brief import worded
 from runner.reports.outcome_json import outcome_json, usage_json
 from runner.reports.turns import listed_turns
 from runner.store import cases, explanations, labels
@@ -70,7 +70,9 @@ class ResultDetail:
     def _findings(self) -> Iterator[Section]:
         case, outcome, found = self.case, self.result.outcome, self.result.trace
         why, skipped = self.explanation, outcome.status == "SKIPPED"
-        mismatches = (each.message if skipped else worded(each.path, each.message) for each in outcome.mismatches)
+        mismatches = (
+            each.message if skipped else plainly(f"{each.path}: {each.message}") for each in outcome.mismatches
+        )
         yield from self._nonempty_sections(
             ("Cause", why and why.summary),
             ("A repair that was run and passes", why and "\n".join(sql_diff(why, context=2))),

@@ -16,6 +16,7 @@ from runner.core.outcome import Outcome, Result
 from runner.core.text import one_line, printable
 from runner.core.transcript import trace_steps
 from runner.render import layout, numbers, trace
+from runner.render.mismatches import plainly
 from runner.render.trace import Section
 from runner.reports.alignment import paired_steps
 from runner.reports.turns import ListedTurn, listed_turns
@@ -134,7 +135,7 @@ def _steps(column: SideColumn, limit: int | None = trace.LIMIT) -> list[list[Sec
 def _verdict(column: SideColumn) -> Section:
     outcome = column.result.outcome
     repeats = f", repeat {outcome.repeat}; {column.passed}/{column.attempts} passed" if column.attempts > 1 else ""
-    mismatches = (one_line(f"{each.path}: {each.message}") for each in outcome.mismatches)
+    mismatches = (one_line(plainly(f"{each.path}: {each.message}")) for each in outcome.mismatches)
     rationales = (f"{each.rubric}: {each.rationale}" for each in column.result.trace.judgements if each.rationale)
     title = f"{outcome.status} ({numbers.duration(outcome.duration_ms)}{repeats})"
     return Section(title, "\n".join((*mismatches, *rationales)))

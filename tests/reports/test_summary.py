@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import pty
@@ -78,6 +79,15 @@ def test_numbers_are_shown_plainly_and_text_stays_text(db):
     text = rendered(db, store_run(db, [outcome(0, "FAIL", case="a\x1b b", mismatches=wrong)]), "summary")
     assert "rows[0].n: expected 2, got 3.5" in text
     assert "\x1b" not in text and "\nPASSED" not in text
+
+
+@pytest.mark.parametrize("format", ["junit", "html", "markdown", "text", "json"])
+def test_only_text_and_json_keep_saikus_notation(db, format):
+    stored = "expected 1.0E7 ± tol(1.0E-4,0.01), got 1.25E7"
+    run = store_run(db, [outcome(0, "FAIL", mismatches=(Mismatch("rows[0].a: b", stored),))])
+    text, is_saikus = html.unescape(rendered(db, run, format)), format in ("text", "json")
+    assert (stored in text) == is_saikus
+    assert ("expected 10000000 ± 0.0001 or 1%, got 12500000" in text) != is_saikus
 
 
 def test_show_words_numbers_as_the_summary_does(db, cli):

@@ -11,7 +11,7 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from runner.core.text import clip, count, printable
-from runner.render import chart, numbers
+from runner.render import chart, mismatches, numbers
 from runner.reports.html.causes import repair_view
 
 _HERE = Path(__file__).parent
@@ -48,6 +48,8 @@ def environment(*folders: Path) -> Environment:
         number="{:,}".format,
         counted=count,
         clip=clip,
+        plainly=mismatches.plainly,
+        worded=lambda mismatch: mismatches.worded(mismatch.path, mismatch.message),
         repair=repair_view,
         moment=moment,
         svg=lambda drawn: Markup(drawn.svg('width="100%" height="100%"')),
