@@ -147,7 +147,7 @@ def _baseline(db: Database, part: ShardRun, given: str | None) -> tuple[str | No
     plan = part.run.plan
     if given is None and baselines.targets(part.db, part.run):
         return plan.baseline, pinning.bases_of(part.db, part.run)
-    if name := given or plan.baseline:
+    if (name := plan.baseline if given is None else given) is not None:
         pinned = pinning.check(db, name, plan.targets)
         return pinned, sides.find(db, pinned)
     if (plan.baseline_rule, plan.margin) != (Options.baseline_rule, Options.margin):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from runner.core.errors import EvalError, InvalidFiles, condensed
 from runner.core.gates import Gates
 from runner.core.overlay import overlay
 from runner.core.run import Plan, Shard
-from runner.core.suite import Case
+from runner.core.suite import Case, Suite
 from runner.core.text import suggest
 from runner.engine.budget import require_prices
 from runner.engine.selection import Filters, NamedCases, Predicate, Selection, TargetsByCase
@@ -65,7 +65,7 @@ def plan_run(options: Options, *, nightly: bool = False, only: TargetsByCase | N
         no_judge = file.no_judge if options.judge is None else not options.judge
         config, sizes = config_for(cases, file, targets, no_judge=no_judge, elsewhere=bool(options.cluster))
         plan = Plan(
-            suites=tuple(suite for suite in catalog.suites if suite.name in sizes),
+            suites=stored_suites(catalog, sizes, config),
             subsets=_subsets(catalog, sizes, targets) if only is None else _partly_named(catalog, only, targets),
             targets=targets,
             repeats=options.repeats,
@@ -159,6 +159,11 @@ def _warehouses_of(cases: Selection, file: ConfigFile) -> Iterator[str]:
             raise EvalError(f"{record.suite}/{record.name} needs a warehouse for runSql or {{{{schema}}}}; {advice}")
 
 
+def stored_suites(catalog: Catalog, names: Container[str], config: Config) -> tuple[Suite, ...]:
+    chosen = (suite for suite in catalog.suites if suite.name in names)
+    return tuple(suite.model_copy(update={"description": config.secrets.mask(suite.description)}) for suite in chosen)
+
+
 def prompts_of(config: Config) -> dict[str, dict[str, str]]:
     found = {name: settings.prompts(config.folder) for name, settings in config.targets.items()}
     return {name: config.secrets.mask(texts) for name, texts in found.items() if texts}
@@ -173,7 +178,7 @@ def filtered(catalog: Catalog, filters: Filters) -> Selection:
 
 def _select(catalog: Catalog, options: Options, targets: tuple[str, ...]) -> Selection:
     cases = filtered(catalog, options)
-    if options.failed_in:
+    if options.failed_in is not None:
         name, _, target = options.failed_in.partition(":")
         with closing(connect(Path(options.db))) as db:
             earlier = runs.find(db, name)

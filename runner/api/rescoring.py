@@ -16,7 +16,7 @@ from runner.api.lifecycle import (
     start_session,
 )
 from runner.api.options import Options
-from runner.api.planning import PlannedRun, config_for, valid_catalog
+from runner.api.planning import PlannedRun, config_for, stored_suites, valid_catalog
 from runner.api.running import finish_and_explain, in_thread
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
@@ -27,8 +27,9 @@ from runner.engine.loop import run_attempts
 from runner.engine.selection import Selection
 from runner.loading.config import read_config
 from runner.loading.fingerprint import setting_digests, stored_digests
+from runner.loading.suites import Catalog
 from runner.store import cases, runs
-from runner.store.database import connect
+from runner.store.database import Database, connect
 
 log = structlog.get_logger()
 
@@ -60,13 +61,14 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         if gone := source.case_count - sum(1 for _ in chosen):
             why = "that the suites no longer hold for its targets"
             log.warning(f"left out {count(gone, 'case')} of run {source.id} {why}")
+        _warn_of_new_cases(db, source, catalog)
         judge = _judge_flag(source.plan) if options.judge is None else options.judge
         no_judge = file.no_judge if judge is None else not judge
         flags = source.plan.gates if source.plan.gate_flags is None else source.plan.gate_flags
         run_sql = any(target.get("runSql") for target in source.plan.config["targets"].values())
         config, suites = config_for(chosen, file, (), no_judge=no_judge, run_sql=run_sql)
         current = {
-            "suites": tuple(suite for suite in catalog.suites if suite.name in suites),
+            "suites": stored_suites(catalog, suites, config),
             "config": config.written | {"targets": source.plan.config["targets"]},
             "setting_digests": setting_digests(config.public, {}) | _target_digests(source),
             "rubrics": catalog.rubrics,
@@ -82,6 +84,16 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         plan = source.plan.model_copy(update=current | rescoring).with_gate_flags(options.gates)
         require_prices(plan.budget, config)
         yield PlannedRun(plan, file, config, chosen)
+
+
+def _warn_of_new_cases(db: Database, source: Run, catalog: Catalog) -> None:
+    """Only in the suites that the run took whole, since elsewhere a case may have been left out on purpose."""
+    plan = source.plan
+    whole = set() if plan.shard else {suite.name for suite in plan.suites}.difference(plan.subsets)
+    planned = (case for case in catalog if case.suite in whole and case.is_for(*plan.targets) and not case.skipped)
+    if new := sum(cases.id_of(db, source, case.suite, case.name) is None for case in planned):
+        advice = f"`run --reuse {source.id}` asks only what is new"
+        log.warning(f"not checked: {count(new, 'case')} added since run {source.id}; {advice}")
 
 
 def _target_digests(source: Run) -> dict[str, str]:

@@ -64,9 +64,9 @@ def command(
         if rule and not (baseline or run.plan.baseline):
             raise EvalError(f"run {run.id} has no baseline for that rule or margin; give --baseline")
         bases = None
-        afresh = bool(baseline or rule) or gates != Gates()
+        afresh = baseline is not None or bool(rule) or gates != Gates()
         if afresh:
-            pinned, bases = _baseline(store, run, baseline) if baseline else (run.plan.baseline, None)
+            pinned, bases = (run.plan.baseline, None) if baseline is None else _baseline(store, run, baseline)
             plan = run.plan.with_gate_flags(gates).model_copy(update={**rule, "baseline": pinned})
             run = replace(run, plan=plan)
             decision = decide(store, run, summary, bases)

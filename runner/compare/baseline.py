@@ -118,8 +118,8 @@ def _why_it_counts(failing: CasePair) -> str | None:
 
 def _all_cases_excluded(candidate: Side, pairing: Pairing) -> bool:
     """Whether the run has regression cases, but `targets` or `skip` kept them all from this target."""
-    suites = candidate.run.plan.suites if candidate.run else ()
-    return pairing.counts.keys() == {"removed"} and any(suite.kind == "regression" for suite in suites)
+    suites = {suite.name for suite in candidate.run.plan.suites} if candidate.run else set(candidate.reported.by_suite)
+    return pairing.counts.keys() == {"removed"} and bool(suites - candidate.gap_suites)
 
 
 def _correct_losses(comparisons: Sequence[Comparison]) -> list[Comparison]:

@@ -110,7 +110,7 @@ async def score_stored(
         reference, reply = await prepare(turn), old.trace.reply
         if reply is None or turn.schema_digest != old.trace.schema_digest:
             raise _MustAsk
-        if reply.ran_sql:
+        if reply.ran_sql and builder.plan.config["targets"][attempt.target].get("runSql"):
             reply = replace(reply, rows=None, rows_truncated=False, sql_error=None, ran_sql=False)
         took_ms = reply.duration_ms if reply.replayed else old.outcome.duration_ms
         reply = replace(reply, replayed=True, duration_ms=took_ms, recorded_status=old.outcome.status)

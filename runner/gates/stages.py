@@ -57,13 +57,14 @@ def highest_passing_stage(plan: Plan, stages: Sequence[StageMetrics]) -> Stage |
 
 
 def _unscored_suites(plan: Plan, stages: Sequence[StageMetrics]) -> Iterator[FailedGate]:
-    """The regression suites that were sent, and got no verdict in any stage."""
+    """The regression suites that got no verdict in any stage."""
     scored = Counter[str]()
     for group in (group for stage in stages for group in stage.groups):
         scored[group.suite] += group.status in ("PASS", "FAIL")
     for suite in plan.suites:
-        if suite.kind == "regression" and scored.get(suite.name) == 0 and scored.total():
-            yield FailedGate("nothingScored", "no request got a verdict", UNTRUSTED, suite.name)
+        if suite.kind == "regression" and not scored[suite.name] and scored.total():
+            why = "no request got a verdict" if suite.name in scored else "the run ended before any case was sent"
+            yield FailedGate("nothingScored", why, UNTRUSTED, suite.name)
 
 
 def _stage_accuracy(scope: StageScope) -> Iterator[Failure]:

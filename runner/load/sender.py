@@ -106,14 +106,15 @@ class LocalSender:
 
 
 def _shuffled_cases(db: Database, run: Run, secrets: Secrets) -> list[_LoadCase]:
-    """Shuffled, so that a stage too short for all the cases still gets a fair mix."""
+    """Shuffled, so that a stage too short for all the cases still gets a fair mix, with one of each suite first."""
     suites = {suite.name: suite for suite in run.plan.suites}
     load_cases = [
         _LoadCase(each.id, suites[each.suite], cases.decode(each.body, secrets.values))
         for each in cases.records(db, run)
     ]
     Random(run.plan.require_load().seed).shuffle(load_cases)
-    return load_cases
+    firsts = {each.suite.name: each.case_id for each in reversed(load_cases)}
+    return sorted(load_cases, key=lambda each: each.case_id != firsts[each.suite.name])
 
 
 class _Slot:

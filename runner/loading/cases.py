@@ -64,6 +64,7 @@ class CaseReader:
         self.reference_queries: Uses = {}
         self.refusals_and_charts: Uses = {}
         self.conversations: Uses = {}
+        self.histories: Uses = {}
         self._project = project
         self._defaults = self._read_defaults(head)
 
@@ -161,6 +162,8 @@ class CaseReader:
             judges += tuple(judge for judge in needed if judge not in judges)
             completed.append(part)
         case = conversation_of(case, completed) if turns else completed[0]
+        if case.history and not case.skip:
+            self.histories.setdefault(case.targets, node.line)
         if len(turns) > 1 and not case.skip:
             self.conversations.setdefault(case.targets, node.line_of("turns"))
         if not (case.skip or judges or case.has_checks):

@@ -39,8 +39,15 @@ def check_fit(
         message = f"{cause}, so a case that expects one fails on {_name_list(unable)}; use an expectation"
         cases.diagnostics.warn("UNSUPPORTED", line, message)
 
-    unable = [name for name in types if config and _drops_history(config.sections["targets"][name], classes[name])]
-    unable, line = _affected(unable, cases.conversations)
+    def sending_none_of(*wanted: str) -> list[str]:
+        return [name for name in types if config and _drops(wanted, config.sections["targets"][name], classes[name])]
+
+    unable, line = _affected(sending_none_of("history", "messages"), cases.histories)
+    if unable:
+        cause = f"the request of {_name_list(unable)} has no {{{{history}}}} or {{{{messages}}}}"
+        cases.diagnostics.warn("UNSUPPORTED", line, f'{cause}, so the agent never sees a case\'s "history"')
+
+    unable, line = _affected(sending_none_of("history", "messages", "session"), cases.conversations)
     if unable:
         cause = f"the request of {_name_list(unable)} has no {{{{history}}}}, {{{{messages}}}} or {{{{session}}}}"
         cases.diagnostics.warn("UNSUPPORTED", line, f"{cause}, so the agent gets each turn as a new question")
@@ -52,10 +59,10 @@ def check_fit(
                 cases.diagnostics.warn("UNKNOWN_JUDGE", line, message)
 
 
-def _drops_history(settings: MappingNode, kind: type[TargetConfig]) -> bool:
-    """Whether it replaces the default request with one that cannot link a turn to those before it."""
+def _drops(wanted: Sequence[str], settings: MappingNode, kind: type[TargetConfig]) -> bool:
+    """Whether it replaces the default request with one that has none of these placeholders."""
     replaces = any(settings.get(key) is not None for key in ("body", "arguments") if key in kind.TEMPLATES)
-    return replaces and {"history", "messages", "session"}.isdisjoint(placeholders(settings))
+    return replaces and set(wanted).isdisjoint(placeholders(settings))
 
 
 def _affected(targets: Sequence[str], uses: Uses) -> tuple[list[str], int]:

@@ -8,6 +8,7 @@ from runner.core.suite import Case
 from runner.core.text import clip
 from runner.scoring.references import Reference
 from runner.warehouse import SqlError, Table, Warehouse, Warehouses
+from runner.warehouse.warehouse import READ_ONLY_DIALECTS
 
 
 async def with_rows(warehouses: Warehouses, case: Case, reply: Reply, reference: Reference | None) -> Reply:
@@ -55,6 +56,9 @@ async def _require_healthy(warehouse: Warehouse, reference: Reference | None) ->
     """The agent is blamed only if the warehouse can run the reference right now, or with no reference, anything."""
     if reference is None:
         await warehouse.ping()
+        # A cloud warehouse lists only its default schema, which may well be empty.
+        if warehouse.dialect in READ_ONLY_DIALECTS and not await warehouse.schema():
+            raise Fault(f'warehouse "{warehouse.name}" has no tables', "request")
         return
     for each in reference.alternatives or (reference,):
         latest = await each.source.again() if each.source else each

@@ -14,8 +14,10 @@ from runner.store.database import Database
 # The condition that a row of `cases` is planned for `:target`.
 PLANNED = "(cases.targets IS NULL OR :target IN (SELECT value FROM json_each(cases.targets)))"
 # A case is still the same case when it is only filed or planned differently.
-_DEFINITION = """CAST(
-    json_remove(CAST(body AS TEXT), '$.notes', '$.tags', '$.failureClass', '$.targets', '$.skip') AS BLOB)"""
+_UNFILED = "json_remove(CAST(body AS TEXT), '$.notes', '$.tags', '$.failureClass', '$.targets', '$.skip')"
+_TURNS = "SELECT json_group_array(json_remove(value, '$.notes')) FROM json_each(CAST(body AS TEXT), '$.turns')"
+_DEFINITION = f"""CAST(iif(instr(CAST(body AS TEXT), '"turns":[{{'),
+    json_replace({_UNFILED}, '$.turns', json(({_TURNS}))), {_UNFILED}) AS BLOB)"""
 VERSION = f"coalesce(clear_digest, {_DEFINITION})"  # equal while a case is unedited
 _COLUMNS = "id, suite, name, failure_class, tags, turn, body, targets, clear_digest"
 _NAMES = ("name", "failureClass", "tags", "targets", "warehouse", "role")  # they select and label, and stay unmasked
