@@ -19,6 +19,11 @@ def fold(name: str) -> str:
     return "".join(unicodedata.normalize("NFC", str(name)).casefold().translate(_SEPARATORS).split())
 
 
+def headings_of(rows: Iterable[Row]) -> list[str]:
+    """Every column that any row has, in the order in which they first appear."""
+    return list(dict.fromkeys(chain.from_iterable(rows)))
+
+
 def near_miss(name: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
     """The known name that this one is likely a misspelling of."""
     by_folded = {fold(each): each for each in known}
@@ -44,7 +49,7 @@ def stray_names(case: Case, rows: Sequence[Row]) -> Iterator[StrayName]:
     options = {"exactColumns": case.exact_columns, "orderBy": case.order_by, "columnAliases": case.column_aliases or ()}
     if not (rows and any(options.values())):
         return
-    columns = list(dict.fromkeys(chain.from_iterable(rows)))
+    columns = headings_of(rows)
     for field, names in options.items():
         unnamed = [column for column in columns if fold(column) not in map(fold, names)]
         for name in names:

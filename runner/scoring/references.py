@@ -93,6 +93,7 @@ class ReferenceCache:
     def __init__(self, warehouses: Warehouses) -> None:
         self._warehouses = warehouses
         self._sources: OrderedDict[Hashable, ReferenceSource] = OrderedDict()
+        self._row_counts: dict[Hashable, int] = {}
 
     async def get(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> Reference:
         return Reference.any_of([await self._get(each, cube, runner) for each in case.per_reference()])
@@ -105,7 +106,10 @@ class ReferenceCache:
             self._make_room()
             self._sources[key] = self._source(case, cube, runner)
         self._sources.move_to_end(key)
-        return await self._sources[key].fresh()
+        reference = await self._sources[key].fresh()
+        if key in self._sources:
+            self._row_counts[key] = len(reference.rows or ())
+        return reference
 
     def _source(self, case: Case, cube: Cube | None, runner: QueryRunner | None) -> ReferenceSource:
         if case.reference_query and runner:
@@ -116,9 +120,9 @@ class ReferenceCache:
         )
 
     def _make_room(self) -> None:
-        rows = sum(len(source.latest.rows or ()) for source in self._sources.values())
+        rows = sum(self._row_counts.values())
         while len(self._sources) >= MOST_SOURCES or rows > MOST_ROWS:
-            rows -= len(self._sources.popitem(last=False)[1].latest.rows or ())
+            rows -= self._row_counts.pop(self._sources.popitem(last=False)[0], 0)
 
 
 def _sql_key(case: Case) -> Hashable:

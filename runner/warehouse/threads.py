@@ -3,12 +3,12 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+Inbox = SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
 
 
 class DaemonThreads:
@@ -24,10 +24,9 @@ class DaemonThreads:
         else:
             inbox = SimpleQueue()
             threading.Thread(target=self._serve, args=(inbox,), name="warehouse", daemon=True).start()
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         inbox.put((work, future))
-        return await asyncio.wrap_future(future)
+        return await future
 
     def close(self) -> None:
         while self._idle:
@@ -38,12 +37,16 @@ class DaemonThreads:
             self._do(*job, inbox)
             del job  # an idle thread must not keep the last result alive
 
-    def _do(self, work: Callable[[], T], future: Future[T], inbox: Inbox) -> None:
+    def _do(self, work: Callable[[], T], future: asyncio.Future[T], inbox: Inbox) -> None:
         try:
-            result = work()
+            outcome: tuple[Callable[[Any], None], Any] = future.set_result, work()
         except BaseException as error:
-            self._idle.append(inbox)
-            future.set_exception(error)
-        else:
-            self._idle.append(inbox)
-            future.set_result(result)
+            outcome = future.set_exception, error
+        self._idle.append(inbox)
+        with suppress(RuntimeError):  # the run is over, and its loop has closed
+            future.get_loop().call_soon_threadsafe(_unless_cancelled, future, *outcome)
+
+
+def _unless_cancelled(future: asyncio.Future[Any], settle: Callable[[Any], None], value: Any) -> None:
+    if not future.cancelled():
+        settle(value)

@@ -33,7 +33,7 @@ class Warehouse:
         self.config = config
         self.dialect = dialect_of(config.url)
         self._folder = folder
-        self._slots = anyio.Semaphore(config.concurrency)
+        self._slots = anyio.Semaphore(config.concurrency, fast_acquire=True)
         self._threads = DaemonThreads()
         self._opening = anyio.Lock()
         self._database: WarehouseEngine | None = None

@@ -193,6 +193,13 @@ async def test_only_so_many_results_are_kept(shop, monkeypatch):
     assert [sql[7] for sql in shop.queries] == ["1", "2", "3", "2"]
 
 
+async def test_only_so_many_rows_are_kept(shop, monkeypatch):
+    monkeypatch.setattr(references, "MOST_ROWS", 1)
+    for number in (1, 2, 1, 3, 1, 2):
+        await shop.score(f"SELECT {number} AS n", [{"n": number}])
+    assert [sql[7] for sql in shop.queries] == ["1", "2", "3", "2"]
+
+
 class Runner:
     def __init__(self, result):
         self.result = result

@@ -5,7 +5,7 @@ from itertools import chain
 
 from anyio import to_thread
 
-from runner.core.columns import stray_names
+from runner.core.columns import headings_of, stray_names
 from runner.core.errors import Fault
 from runner.core.offload import offload
 from runner.core.outcome import Mismatch
@@ -16,7 +16,7 @@ from runner.scoring.rows.comparison import RowComparison
 from runner.scoring.rows.doubts import chance_matches, serial_dates, unless_misnamed, with_dates
 from runner.scoring.rows.messages import explain, listed, row_count
 from runner.scoring.rows.prose import Prose, against_prose
-from runner.scoring.rows.rules import RowRules, uses_sql
+from runner.scoring.rows.rules import RowRules, matches_by_values, matching_headings, may_sort, uses_sql
 from runner.scoring.rows.ties import Ties
 from runner.scoring.verdict import PASSED, Verdict, degraded, judged, skipped
 
@@ -43,8 +43,7 @@ def _extra_columns(case: Case, expected: Sequence[Row], actual: Sequence[Row] | 
     """Every expected column needs one of its own, so a count finds extra ones whatever the names and values are."""
     if case.extra_columns == "ignore" or not (expected and actual):
         return PASSED
-    wanted, got = (list(dict.fromkeys(chain.from_iterable(rows))) for rows in (expected, actual))
-    return too_wide(len(wanted), got)
+    return too_wide(len(headings_of(expected)), headings_of(actual))
 
 
 def too_wide(width: int, headings: list[str]) -> Verdict:
@@ -63,7 +62,7 @@ async def _against_values(case: Case, expected: Sequence[Row], reply: Reply) -> 
         return _truncated(case, expected, actual)
     if _cells(expected) + _cells(actual) > MOST_CELLS_INLINE:
         return await offload(_compare, case, expected, actual)
-    if uses_sql(case) and not _identical(expected, actual):  # the comparison parses the reference, which is slow
+    if may_sort(case) and not _identical(case, expected, actual):  # parsing the reference is slow
         return await to_thread.run_sync(_compare, case, expected, actual, abandon_on_cancel=True)
     return _compare(case, expected, actual)
 
@@ -127,7 +126,7 @@ def _doubts(case: Case, rows: list[Row]) -> tuple[str, ...]:
 
 
 def _compare(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:
-    if _identical(expected, actual):
+    if _identical(case, expected, actual):
         return PASSED
     verdict = _compare_as_written(case, expected, actual)
     if verdict.status == "DEGRADED":
@@ -149,8 +148,28 @@ def _compare_as_written(case: Case, expected: Sequence[Row], actual: Sequence[Ro
     return judged(explain(comparison, diff))
 
 
-def _identical(expected: Sequence[Row], actual: Sequence[Row]) -> bool:
-    """The usual right answer, found without reading a cell. Python's own equality would take True for 1."""
+def _identical(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> bool:
+    """The usual right answer, found without reading a cell: the same rows in the same order, perhaps renamed."""
+    if _equal(expected, actual):
+        return True
+    if len(expected) != len(actual) or not matches_by_values(case):
+        return False
+    names = _expected_names(case, headings_of(expected), headings_of(actual))
+    return bool(names) and _equal(expected, [{names[heading]: row[heading] for heading in row} for row in actual])
+
+
+def _expected_names(case: Case, names: list[str], headings: list[str]) -> dict[str, str]:
+    """The name for each heading: the one that it matches, or else the next one left. Empty unless one to one."""
+    found = {name: matching_headings(name, headings, case.column_aliases or {}) for name in names}
+    if len(names) != len(headings) or any(len(matches) > 1 for matches in found.values()):
+        return {}
+    unclaimed = (heading for heading in headings if heading not in chain.from_iterable(found.values()))
+    chosen = {matches[0] if matches else next(unclaimed): name for name, matches in found.items()}
+    return chosen if len(chosen) == len(names) else {}
+
+
+def _equal(expected: Sequence[Row], actual: Sequence[Row]) -> bool:
+    """Python's own equality would take True for 1."""
     return list(expected) == list(actual) and all(
         type(value) is type(other[name])
         for row, other in zip(expected, actual, strict=True)

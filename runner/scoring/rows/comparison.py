@@ -6,6 +6,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
+from runner.core.columns import headings_of
 from runner.core.suite import Case, Row
 from runner.scoring.rows.cells import ABSENT, ANYTHING, NOISE, Cell, read_cell
 from runner.scoring.rows.pairing import ColumnPair, pair, pair_by_likeness
@@ -57,8 +58,8 @@ class RowComparison:
         self.rules = rules
         self.expected = expected
         self.actual = actual
-        self._names = list(dict.fromkeys(chain.from_iterable(expected)))
-        self._headings = list(dict.fromkeys(chain.from_iterable(actual)))
+        self._names = headings_of(expected)
+        self._headings = headings_of(actual)
         self._expected_cells: dict[str, list[Cell]] = {}
         self._actual_cells: dict[str | None, list[Cell]] = {}
 

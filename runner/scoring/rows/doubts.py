@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
-from runner.core.columns import StrayName, fold, stray_names
+from runner.core.columns import StrayName, fold, headings_of, stray_names
 from runner.core.errors import Fault
 from runner.core.suite import Case, Row
 from runner.scoring.rows.cells import is_moment, read_cell
@@ -45,7 +44,7 @@ def _corrected(case: Case, stray: StrayName, expected: Sequence[Row]) -> Iterato
 
 def chance_matches(comparison: RowComparison, diff: RowDiff) -> Iterator[str]:
     """Warn of each column that was picked by a few values, where the reply has another that could be the answer."""
-    headings = list(dict.fromkeys(chain.from_iterable(comparison.actual)))
+    headings = headings_of(comparison.actual)
     spare = [heading for heading in headings if heading not in diff.headings.values()]
     for name, heading in diff.headings.items() if spare else ():
         if heading in matching_headings(name, headings, comparison.rules.aliases):

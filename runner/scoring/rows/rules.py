@@ -1,11 +1,14 @@
 """How a case wants its rows compared, with the defaults of their source filled in."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from runner.core.columns import fold
 from runner.core.suite import Case, Row
 from runner.scoring.rows.cells import EXACT, NOISE, Margin
+
+_MAY_SORT = re.compile(r"(?<![a-z_])order(?![a-z_])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,24 +24,24 @@ class RowRules:
 
     @classmethod
     def of(cls, case: Case, expected: Sequence[Row]) -> "RowRules":
-        """For a case with referenceSql this parses the SQL, so call it off the event loop.
+        """Where `may_sort` holds this parses the reference, so call it off the event loop.
 
         Each of several references has rules of its own: pass one of `case.per_reference()`.
         """
         from_sql = uses_sql(case)
-        ordered, order_by = True, case.order_by
-        if from_sql:
+        ordered, order_by = not from_sql or bool(case.order_by), case.order_by
+        if may_sort(case):
             from runner.warehouse.ordering import ordering
 
             sorting = ordering(case.references[0])
-            ordered = sorting.ordered or bool(order_by)
+            ordered = ordered or sorting.ordered
             order_by = order_by or sorting.columns(list(expected[0]) if expected else [])
         return cls(
             ordered=ordered if case.order_matters is None else case.order_matters,
             order_by=order_by,
             tolerance=Margin.of(case.tolerance) if case.tolerance else NOISE if from_sql else EXACT,
             whole_exact=from_sql and not case.tolerance,
-            by_values=case.match_columns == "values" if case.match_columns else from_sql,
+            by_values=matches_by_values(case),
             exact_columns=tuple(map(fold, case.exact_columns)),
             aliases=case.column_aliases or {},
             distinct=case.ignore_duplicates,
@@ -51,6 +54,15 @@ class RowRules:
 def uses_sql(case: Case) -> bool:
     """Whether the expected rows come from referenceSql. As in Saiku, a referenceQuery comes before all else."""
     return bool(case.reference_sql) and not case.reference_query
+
+
+def may_sort(case: Case) -> bool:
+    """Whether its referenceSql may have an ORDER BY. Only parsing can tell for sure, and that is slow."""
+    return uses_sql(case) and bool(_MAY_SORT.search(case.references[0]))
+
+
+def matches_by_values(case: Case) -> bool:
+    return case.match_columns == "values" if case.match_columns else uses_sql(case)
 
 
 def matching_headings(column: str, headings: Sequence[str], aliases: Mapping[str, tuple[str, ...]]) -> list[str]:

@@ -1,4 +1,5 @@
 import json
+import random
 import threading
 from pathlib import Path
 
@@ -156,6 +157,23 @@ class TestMatchingColumnsByValues:
     def test_many_equal_columns_are_not_tried_every_way(self):
         assert not self.said([{f"a{n}": 0 for n in range(30)}], [{f"b{n}": 0 for n in range(30)}])
         assert self.said([{f"a{n}": 0 for n in range(30)}], [{f"b{n}": 0 for n in range(29)}])
+
+
+def test_the_short_cut_for_renamed_columns_passes_only_what_the_whole_comparison_does():
+    draw, names, renamed = random.Random(0), ["a", "A", "a_", "b", "B", "c", "d", ""], 0
+    for _ in range(3000):
+        width = draw.randint(1, 3)
+        cells = [draw.choices([0, 1, True, "x", None], k=width) for _ in range(draw.randint(1, 3))]
+        expected, actual = (
+            [dict(zip(headings, row, strict=False)) for row in cells]
+            for headings in (draw.sample(names, width), draw.sample(names, draw.randint(1, width)))
+        )
+        aliases = {draw.choice(names[:-1]): [draw.choice(names[:-1])]}
+        rules = case(matchColumns=draw.choice(["values", "name"]), columnAliases=aliases)
+        if expected != actual and check._identical(rules, expected, actual):
+            renamed += 1
+            assert diff_rows(rules, expected, actual).same, (rules, expected, actual)
+    assert renamed > 300
 
 
 @pytest.mark.parametrize(("count", "status"), [(2, "DEGRADED"), (3, "DEGRADED"), (4, "FAIL")])
