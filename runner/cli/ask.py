@@ -74,6 +74,7 @@ def _as_json(asked: Asked) -> dict[str, Any]:
         "steps": None if reply.steps_unknown and not reply.steps else reply.steps,
         "session": reply.session,
         "model": reply.model,
+        "warnings": reply.warnings or None,
         "inputTokens": outcome.input_tokens,
         "outputTokens": outcome.output_tokens,
         "cost": outcome.cost,

@@ -11,6 +11,7 @@ from runner.core import jsonio
 from runner.core.errors import Fault
 from runner.core.reply import Reply
 from runner.core.suite import Row
+from runner.core.text import suggest
 from runner.targets.protocol import to_reply
 
 if TYPE_CHECKING:
@@ -26,7 +27,19 @@ def with_rows_from(reply: Reply, source: str) -> Reply:
     else:
         tables = (_table_of(step.output) for step in reversed(reply.steps) if step.tool == source and not step.error)
         rows = next((table for table in tables if table is not None), None) if reply.rows is None else None
+        if rows is None and reply.rows is None and (doubt := _doubt(reply, source)) and doubt not in reply.warnings:
+            return replace(reply, warnings=(*reply.warnings, doubt))
     return reply if rows is None else replace(reply, rows=rows, ran_sql=False, sql_error=None)
+
+
+def _doubt(reply: Reply, tool: str) -> str | None:
+    """Why the setting, and not the agent, may be the reason that there are no rows."""
+    if any(step.tool == tool and step.output and not step.error for step in reply.steps):
+        return f'rowsFrom: the output of "{tool}" is neither JSON rows nor a Markdown table'
+    tools = dict.fromkeys(step.tool for step in reply.steps)
+    if tool not in tools and (near := suggest(tool, tools)):
+        return f'rowsFrom: no step is of the tool "{tool}"{near}'
+    return None
 
 
 def last_table(text: str) -> list[Row] | None:

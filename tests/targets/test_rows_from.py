@@ -45,6 +45,14 @@ def test_the_last_table_that_a_tool_gave(output):
     assert with_rows_from(Reply(steps=(*steps, Step("other", output=[]))), "sql").rows == ROWS
 
 
+def test_a_misspelt_tool_or_an_output_that_is_no_table_is_warned_of():
+    reply = Reply(steps=(Step("run_sql", output="[('EMEA', 1)]"),))
+    assert 'did you mean "run_sql"' in with_rows_from(reply, "runsql").warnings[0]
+    (warning,) = with_rows_from(with_rows_from(reply, "run_sql"), "run_sql").warnings  # as a rescore reads it again
+    assert "neither JSON rows nor a Markdown table" in warning
+    assert with_rows_from(reply, "chart") is reply
+
+
 def test_any_type_of_target_has_it(tmp_path, cli):
     (tmp_path / "own.py").write_text(f"def ask(request):\n    return {TABLE!r}")
     (tmp_path / "log.jsonl").write_text(json.dumps({"question": "Who?", "answer": TABLE}))
