@@ -4,11 +4,13 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from runner.api import streams
 from runner.cli._groups import with_groups
@@ -24,6 +26,25 @@ COMMANDS = {
 }
 _IN_RECORDS = ("runs", "relabel", "archive", "unarchive", "cancel", "delete", "prune")
 _COMPLETE = "_EVALRUNNER_COMPLETE"  # the shell sets it when Tab is pressed
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _hide_flag_types(parameters: Sequence[object]) -> None:
+    """typer prints <bool> after a flag, as if it took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
 
 
 def main() -> None:
@@ -91,12 +112,13 @@ def application(wanted: list[str]) -> typer.Typer:
     chosen = [name for name in wanted if name in known]
     app = _empty_application(add_completion=not chosen)
     for name in chosen or known:
-        app.command(name, rich_help_panel=known[name])(with_groups(_command(name)))
+        app.command(name, cls=_Command, rich_help_panel=known[name])(with_groups(_command(name)))
     return app
 
 
 def _empty_application(*, add_completion: bool) -> typer.Typer:
-    app = typer.Typer(add_completion=add_completion, context_settings={"help_option_names": ["-h", "--help"]})
+    settings = {"help_option_names": ["-h", "--help"]}
+    app = typer.Typer(cls=_Group, add_completion=add_completion, context_settings=settings)
     app.callback()(_about)
     return app
 

@@ -51,6 +51,7 @@ def test_a_flag_added_to_a_group_reaches_the_command_and_its_options():
 
 def test_help_is_found_in_the_usual_ways(cli):
     assert re.search(r"--version .* Print the version\.", cli("-h").stdout)
+    assert "<bool>" not in cli("--help").stdout + cli("runs", "--help").stdout
     assert cli("help", "runs").stdout == cli("runs", "--help").stdout
     bare = cli()
     assert (bare.returncode, bare.stdout) == (2, "")
