@@ -32,7 +32,7 @@ class FailureBrief:
     question: str
     explanation: Explanation | None
     problems: list[str]  # the mismatches that `rows` does not show
-    answer: str | None  # None where rows are all that is wrong
+    answer: str | None  # None where rows are all that is wrong, or it is only the SQL
     sql: str | None
     reference_sql: str | None
     rows: DifferingRows | None
@@ -60,6 +60,7 @@ def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Fail
     if comparable and reply and reply.rows is not None and expected is not None:
         rows = differing_rows(case.per_reference()[trace.reference_index], expected, reply.rows)
     only_rows = all(path.startswith(("rows", "hint", "columns")) for path, _ in found)
+    only_sql = line.sql and (outcome.answer or "").strip() == line.sql.strip()
     index = outcome.deciding_turn or 0
     return FailureBrief(
         turn=f"turn {index + 1} of {len(whole.turns)}" if whole.turns else None,
@@ -67,7 +68,7 @@ def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Fail
         question=case.question,
         explanation=report.explanation(each, line),
         problems=_worded(one for one in found if not (rows and _is_in_table(*one))),
-        answer=None if only_rows and reply and reply.rows is not None else outcome.answer,
+        answer=None if only_sql or (only_rows and reply and reply.rows is not None) else outcome.answer,
         sql=line.sql,
         reference_sql=case.references[trace.reference_index]
         if case.references and (small or len(case.references) == 1)

@@ -99,7 +99,8 @@ def remarks(report: ReportData) -> Iterator[Remark]:
 def reuse(summary: Summary) -> Iterator[Remark]:
     """Said loudly, because a changed agent behind the same settings cannot be seen."""
     if reused := sum(target.figures.reused for target in summary.targets):
-        share = f"{reused:,} of {summary.totals.total:,} replies {'was' if reused == 1 else 'were'} reused"
+        total, verb = summary.totals.total, "was" if reused == 1 else "were"
+        share = f"{reused:,} of {total:,} {'reply' if total == 1 else 'replies'} {verb} reused"
         yield Remark(f"{share} from an earlier run. If the agent has changed, run without --reuse.", loud=True)
 
 

@@ -19,6 +19,9 @@ from runner.summary.run import SuiteSummary
 if TYPE_CHECKING:
     from runner.compare.sides import Side
 
+MOST_IN_FULL = 5
+_EXAMPLES = 3  # in full, where there are more than that
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReportContext:
@@ -57,6 +60,11 @@ class RunReport(ReportData):
             if not self.triage.deciding_count
             or self.triage.standing(entries[each.suite, each.target], each.case).decides
         )
+
+    @cached_property
+    def in_full(self) -> list[FailingCase]:
+        """The failures that the summary shows. Its hints are about the first."""
+        return self.examples(MOST_IN_FULL if self.triage.deciding_count <= MOST_IN_FULL else _EXAMPLES)
 
     def examples(self, most: int) -> list[FailingCase]:
         """The deciding failures to show in full: all if they fit, or else one for each of the commonest causes."""

@@ -52,9 +52,10 @@ def _changes(report: RunReport) -> str:
 
 def if_the_case_is_wrong(report: RunReport) -> Iterator[str]:
     """What to do about the first failure if the agent is right. Only wrong rows can be accepted."""
-    if not (first := next(iter(report.examples(1)), None)):
+    if not (first := next(iter(report.in_full), None)):
         return
-    if all(problem.startswith(("rows", "columns", "hint")) for problem in problems(first.line)):
+    found = problems(first.line)
+    if all(each.startswith(("rows", "columns", "hint")) and not each.endswith("has no rows") for each in found):
         target = ("-t", first.suite.target) if len(report.summary.targets) > 1 else ()
         repeat = ("--repeat", str(first.line.repeat)) if report.run.plan.repeats > 1 else ()
         case = f"{first.suite.suite.name}/{first.line.case}"
@@ -67,7 +68,7 @@ def next_command(report: RunReport) -> str:
     run, totals = report.run, report.summary.totals
     if run.status in ("interrupted", "cancelled") or (report.summary.missing and run.status != "running"):
         return report.command("resume", run.id, needs_config=True)
-    if first := next(iter(report.examples(1)), None):
+    if first := next(iter(report.in_full), None):
         if not report.explained and first.line.sql:
             return report.command("explain", run.id, needs_config=True)
         target = ("-t", first.suite.target) if len(report.summary.targets) > 1 else ()

@@ -96,6 +96,18 @@ def test_show_words_numbers_as_the_summary_does(db, cli):
     assert "rows[0].n: expected 2, got 3.5" in cli("show", stored.id, "case-0").stdout
 
 
+def test_hints_are_about_the_first_failure_shown_and_nothing_is_said_twice(cli, tmp_path):
+    target = {"type": "command", "command": ["echo", "{{question}}"], "runSql": True}
+    write_config(tmp_path, {"a": target}, warehouses={"shop": {"url": "demo"}}, explain=True)
+    questions = ("SELECT 2", "SELECT nope", "SELECT nor")
+    write_suite(
+        tmp_path, [{"name": f"c{n}", "question": q, "referenceSql": "SELECT 1"} for n, q in enumerate(questions)]
+    )
+    text = cli("run", "--format", "summary").stdout
+    assert [line.split()[-1] for line in text.splitlines() if "evalrunner " in line] == ["s/c0", "s/c0"]
+    assert text.count("no such column: nope") == 1 and "Answer" not in text
+
+
 def test_a_target_that_gave_no_usable_reply_is_next_asked_one_question(cli, tmp_path):
     with Server(lambda _: Response({"output": "unread"})) as server:
         write_config(tmp_path, {"a": server})

@@ -7,12 +7,10 @@ from textwrap import dedent
 from runner.render import layout
 from runner.reports import causes
 from runner.reports.failure_brief import FailureBrief, problems, read_brief
-from runner.reports.run_report import RunReport
+from runner.reports.run_report import MOST_IN_FULL, RunReport
 from runner.reports.summary.screen import Screen, fit, pad
 from runner.reports.triage import FailingCase
 
-MOST_IN_FULL = 5
-_EXAMPLES = 3  # in full, where there are more than that
 _MOST_LISTED = 12
 _MOST_SQL_LINES = 12
 _MOST_PROBLEMS = 4
@@ -22,7 +20,7 @@ _LABEL = 12  # columns
 def deciding_failures(report: RunReport, screen: Screen) -> Iterator[str]:
     if not (total := report.triage.deciding_count):
         return
-    shown = report.examples(MOST_IN_FULL if total <= MOST_IN_FULL else _EXAMPLES)
+    shown = report.in_full
     if total > 1 and report.causes:
         yield from (screen.paint("bold", "Causes"), *_causes(report, screen, shown), "")
     for failure in shown:
@@ -95,7 +93,8 @@ def particulars(brief: FailureBrief, screen: Screen) -> Iterator[str]:
     yield from field("Earlier", (paint("dim", fit(message, body.width)) for message in brief.earlier))
     yield from field("Question", prose(brief.question, 6))
     yield from field("Cause", (paint("bold", line) for line in prose(cause)))
-    wrong = brief.problems[:_MOST_PROBLEMS] + _more(len(brief.problems) - _MOST_PROBLEMS, "")
+    unsaid = [each for each in brief.problems if not (cause or "").endswith(f": {each.removeprefix('sql: ')}.")]
+    wrong = unsaid[:_MOST_PROBLEMS] + _more(len(unsaid) - _MOST_PROBLEMS, "")
     yield from field("Wrong", (line for problem in wrong for line in body.wrap(problem, hang=2, most=4)))
     yield from field("Answer", prose(brief.answer, 3))
     yield from field("SQL", _sql(brief.sql, body))
