@@ -6,7 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.judges import analyst, grade, judge_settings, unmet, write_judged_config
 from tests.support.project import case, echo, write_config, write_suite
+from tests.support.providers import provider, seen
 from tests.support.server import Server
 
 SHOP = {"shop": {"url": "sqlite:///shop.db"}}
@@ -46,6 +48,33 @@ def test_a_warehouse_with_no_tables_is_not_the_agents_fault(cli, tmp_path, table
         write_config(tmp_path, {"a": (agent, {"runSql": True})}, warehouses=SHOP)
         done = cli("run")
     assert (done.returncode, "has no tables" in done.stdout) == (expected, expected == 2)
+
+
+def test_a_judge_cannot_fail_a_reply_whose_rows_the_warehouse_did_not_give(cli, tmp_path):
+    write_suite(tmp_path, [{"name": "c", "question": "Total?", "expectation": "Shows the total"}])
+    with Server(lambda request: {"sql": TOTAL}) as agent, Server(provider(grade(0, unmet()))) as judge:
+        judges = {"default": judge_settings(judge)}
+        write_config(tmp_path, {"a": (agent, {"runSql": True})}, warehouses=SHOP, judges=judges)
+        assert (cli("run").returncode, judge.requests) == (2, [])
+        execute(tmp_path, "CREATE TABLE sales AS SELECT 5 AS total")
+        assert cli("rescore", "latest", "--degraded").returncode == 1
+
+
+def test_a_rescore_of_edited_cases_judges_the_turns_that_a_failure_had_left_unjudged(cli, tmp_path):
+    def judging(request):
+        return grade(0, unmet()) if "Draws a map" in seen(request).text else grade()
+
+    def write(first):
+        turns = [{"question": "Sales?", "expectation": first}, {"question": "More?", "expectation": "Draws a map"}]
+        write_suite(tmp_path, [{"name": "talk", "expectedTools": ["run_sql"], "turns": turns}])
+
+    with Server(analyst) as agent, Server(provider(judging)) as judge:
+        write_judged_config(tmp_path, agent, judge)
+        write("Draws a map")
+        assert cli("run").returncode == 1
+        write("Sums revenue by region")
+        done = cli("rescore", "latest", "--degraded")
+    assert (done.returncode, "turns[1].rubric" in done.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(("edit", "expected"), [({"notes": "Known."}, 0), ({"question": "Other?"}, 1)])

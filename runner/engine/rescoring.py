@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from runner.core.conversation import asked_turns
 from runner.core.offload import run_sized
-from runner.core.outcome import CASE_SKIPPED, Mismatch, Outcome, Result, Trace
+from runner.core.outcome import CASE_SKIPPED, JUDGE_OFF, Mismatch, Outcome, Result, Trace
 from runner.core.reply import CallStats
 from runner.core.run import Run
 from runner.core.secrets import restore
@@ -58,7 +58,8 @@ class RescoreExecutor:
 
     async def _rescore(self, attempt: Attempt, old_case: Case, earlier: Result) -> Result:
         old, reply = earlier.outcome, earlier.trace.reply
-        settled = old.status != "DEGRADED" and not earlier.awaits_judge
+        passed_over = old.reason == JUDGE_OFF and not self.source.plan.no_judge  # a turn after one that failed
+        settled = old.status != "DEGRADED" and not (earlier.awaits_judge or passed_over)
         unsettled = data_changed(old) and reference_key(old_case) == reference_key(attempt.case)
         keep = old.cause == "target" or (settled and self.result_builder.plan.only_degraded)
         never_answered = old.cause == "target" and reply is None

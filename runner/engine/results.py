@@ -15,6 +15,7 @@ from runner.core.suite import Case, Row
 from runner.core.text import clip
 from runner.engine.attempt import Attempt
 from runner.engine.unmasking import known_texts, unless_masked
+from runner.scoring.agent_sql import lacks_result
 from runner.scoring.alternatives import trace_of
 from runner.scoring.intent import intent_of
 from runner.scoring.scorer import Reference, Scorer, Verdict
@@ -50,7 +51,8 @@ class ResultBuilder:
         if stored:
             verdict = await run_sized(reply, unless_masked, case, reply, recorded_status, verdict)
         unjudged = len(case.rubrics)
-        awaits_judge = bool(unjudged) and not self.plan.no_judge and not self._missing_judges(case)
+        can_judge = bool(unjudged) and not self.plan.no_judge and not self._missing_judges(case)
+        awaits_judge = can_judge and not lacks_result(reply)  # a judge would blame the agent for the missing rows
         if unjudged and not awaits_judge and verdict.status == "PASS":
             verdict = self._without_judge(case, verdict)
         outcome = attempt.outcome(
