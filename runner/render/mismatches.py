@@ -3,12 +3,14 @@
 import re
 from decimal import Decimal
 
+from runner.core.text import count
+
 _NOISE = 1e-8  # a relative tolerance this small is ours, for floating point, and not one that the user set
 _NUMBER = r"-?(?:\d+|Infinity)\.\d+(?:E-?\d+)?"
 _CELL = re.compile(rf"expected ({_NUMBER}) ± tol\(({_NUMBER}),({_NUMBER})\), got ({_NUMBER})$")
 _NOT_A_NUMBER = re.compile(rf"expected numeric ({_NUMBER}) but actual is not a number: ")
-_ROW_COUNT = re.compile(r"^expected (\d+) row\(s\)")
-_OF_ROWS = re.compile(r"(turns\[\d+\]\.)?rows")
+_COUNT = re.compile(r"^(expected|the reply has only the first) (\d+) (row|column)\(s\)")
+_OF_ROWS = re.compile(r"(turns\[\d+\]\.)?(rows|columns)")
 _LARGEST_EXPONENT = 20  # of a number that is written out
 
 
@@ -18,7 +20,7 @@ def worded(path: str, message: str) -> str:
         return message
     message = _CELL.sub(_cell, message)
     message = _NOT_A_NUMBER.sub(lambda found: f"expected {_number(found[1])}, got ", message)
-    message = _ROW_COUNT.sub(lambda found: f"expected {found[1]} {'row' if found[1] == '1' else 'rows'}", message)
+    message = _COUNT.sub(lambda found: f"{found[1]} {count(int(found[2]), found[3])}", message)
     return re.sub(r'(expected |got |": ?)(?:"null"|null)(?=$|[,}])', r"\1NULL", message)
 
 

@@ -60,7 +60,7 @@ def read_brief(report: RunReport, each: SuiteSummary, line: AttemptLine) -> Fail
     if comparable and reply and reply.rows is not None and expected is not None:
         rows = differing_rows(case.per_reference()[trace.reference_index], expected, reply.rows)
     only_rows = all(path.startswith(("rows", "hint", "columns")) for path, _ in found)
-    only_sql = line.sql and (outcome.answer or "").strip() == line.sql.strip()
+    only_sql = all(path != "answer" for path, _ in found) and (outcome.answer or "").strip() == (line.sql or "").strip()
     index = outcome.deciding_turn or 0
     return FailureBrief(
         turn=f"turn {index + 1} of {len(whole.turns)}" if whole.turns else None,

@@ -48,3 +48,12 @@ def test_the_commands_on_the_empty_pages_work_in_their_order(cli, tmp_path):
         assert "1/1 passed" in site.get("/runs").text
     for command in (screen, record):  # these need the reader's own targets, so only their flags are checked
         assert cli(*command, "--help").returncode == 0
+
+
+def test_a_named_case_that_is_not_for_a_chosen_target_is_pointed_out(cli, tmp_path):
+    target = {"type": "command", "command": ["echo", "hello"]}
+    write_config(tmp_path, {"a": target, "b": target})
+    check = {"question": "Hi?", "expectedAnswerContains": "hello"}
+    write_suite(tmp_path, [{"name": "one", "targets": ["a"], **check}, {"name": "both", **check}])
+    assert "b is not asked s/one, whose `targets`" in cli("run", "--case", "one", "--case", "both").stderr
+    assert "warning" not in cli("run").stderr

@@ -90,6 +90,16 @@ def test_only_text_and_json_keep_saikus_notation(db, format):
     assert ("expected 10000000 ± 0.0001 or 1%, got 12500000" in text) != is_saikus
 
 
+def test_counts_of_rows_and_columns_are_worded(db):
+    wrong = (
+        Mismatch("rows", "expected 1 row(s), but the reply has no rows"),
+        Mismatch("columns", "expected 2 column(s), got 3"),
+    )
+    text = rendered(db, store_run(db, [outcome(0, "FAIL", mismatches=wrong)]), "summary")
+    assert "expected 1 row, but" in text and "expected 2 columns, got 3" in text
+    assert "evalrunner accept" not in text  # which would refuse a reply with no rows
+
+
 def test_show_words_numbers_as_the_summary_does(db, cli):
     wrong = (Mismatch("rows[0].n", "expected 2.0 ± tol(0.0,1.0E-9), got 3.5"),)
     stored = store_run(db, [outcome(0, "FAIL", mismatches=wrong)])

@@ -93,7 +93,7 @@ def particulars(brief: FailureBrief, screen: Screen) -> Iterator[str]:
     yield from field("Earlier", (paint("dim", fit(message, body.width)) for message in brief.earlier))
     yield from field("Question", prose(brief.question, 6))
     yield from field("Cause", (paint("bold", line) for line in prose(cause)))
-    unsaid = [each for each in brief.problems if not (cause or "").endswith(f": {each.removeprefix('sql: ')}.")]
+    unsaid = [each for each in brief.problems if not (cause or "").endswith(f": {each.partition(': ')[2]}.")]
     wrong = unsaid[:_MOST_PROBLEMS] + _more(len(unsaid) - _MOST_PROBLEMS, "")
     yield from field("Wrong", (line for problem in wrong for line in body.wrap(problem, hang=2, most=4)))
     yield from field("Answer", prose(brief.answer, 3))
