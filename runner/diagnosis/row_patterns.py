@@ -56,8 +56,9 @@ class _Rows:
     def diff(self, expected: Sequence[Row], actual: Sequence[Row], **rules: bool) -> RowDiff:
         return RowComparison(replace(self.rules, **{"ordered": False, **rules}), expected, actual).diff()  # type: ignore[arg-type]
 
-    def label(self, row: Row) -> str:
-        return clip(", ".join(as_text(row.get(name)) or "NULL" for name in self.labels or self.names), 60)
+    def label(self, row: Row, *, whole: bool = False) -> str:
+        names = self.labels if self.labels and not whole else self.names
+        return clip(", ".join(as_text(row.get(name)) or "NULL" for name in names), 60)
 
     def _headings(self) -> dict[str, str]:
         """As scoring pairs the columns, and by position where their values gave it nothing to go by."""
@@ -153,11 +154,14 @@ def _partners(rows: _Rows) -> list[tuple[Row, Row]]:
 
 
 def _rounding(column: str, pairs: Pairs) -> Explanation | None:
-    if not any(got for _, got in pairs):
+    figures = [got for _, got in pairs if got]
+    if not figures and len(pairs) == 1:
         return None
     example = next(f"{_shown(got)} for {_shown(wanted)}" for wanted, got in pairs if got != wanted)
-    places = max(_places(got) for _, got in pairs if got)
-    if _all_within(pairs, places) and (places >= 0 or len(pairs) > 1 or len(pairs[0][1].normalize().as_tuple()[1]) > 1):
+    places = max(map(_places, figures), default=0)
+    # A single figure often ends in 0 by chance.
+    is_clear = places >= 0 or len(pairs) > 1 or (places < -1 and len(figures[0].normalize().as_tuple().digits) > 1)
+    if figures and is_clear and _all_within(pairs, places):
         to = count(places, "decimal place") if places > 0 else f"the nearest {10**-places:,}" if places else "integers"
         return _found("columns", f"Rounds {column} to {to}: {example}.", "round differently")
     if all(got == int(wanted) for wanted, got in pairs):
@@ -227,8 +231,9 @@ def _missing_or_extra(rows: _Rows) -> Explanation | None:
     if is_sorted and extra and extra[0] == wanted and any("limit" in sql.lower() for sql in rows.case.references):
         return _found("limit", f"Goes on past the {count(wanted, 'expected row')}, to {got:,}.", "lack a LIMIT")
     odd = [rows.expected[n] for n in missing] or [rows.renamed[n] for n in extra]
-    noun = "group" if 0 < len(rows.labels) < len(rows.names) else "row"
-    names = _named(f"the {noun}", list(dict.fromkeys(map(rows.label, odd))))
+    is_key = all(len(set(map(rows.label, each))) == len(each) for each in (rows.expected, rows.renamed))
+    noun = "group" if is_key and 0 < len(rows.labels) < len(rows.names) else "row"
+    names = _named(f"the {noun}", list(dict.fromkeys(rows.label(row, whole=not is_key) for row in odd)))
     measures = [row.get(name) for row in odd for name in rows.names if name not in rows.labels]
     cause: FailureCause = "joins" if measures and not any(measures) else "filter"  # empty groups need an outer join
     if missing:

@@ -29,7 +29,8 @@ class WrongRows:
 async def explain_rows(wrong: WrongRows) -> Explanation | None:
     """A cause that the rows show, or None. It is never proven, since there is no repaired query to run."""
     pattern = await to_thread.run_sync(row_pattern, wrong.case, wrong.expected, wrong.actual)
-    if not (wrong.check and wrong.actual):  # too many mistakes give no rows for that to point at one
+    # Too many mistakes give no rows, or nothing but 0 and NULL, for that to point at one.
+    if not (wrong.check and any(value for row in wrong.actual for value in row.values())):
         return pattern
     try:
         found = await _matching_mistake(wrong.check, wrong.actual)

@@ -65,8 +65,7 @@ fan-out for EXISTS:
     AND i.quantity > 2)
   sql: SELECT SUM(x.amount) FROM orders x JOIN order_items y ON y.order_id = x.id WHERE y.quantity > 2
   causes: joins
-  summary: Joins order_items, where the reference tests EXISTS(SELECT 1 FROM order_items WHERE order_items.order_id
-    = orders.id AND quantity > 2).
+  summary: 'The join to order_items repeats rows of orders: 164 rows become 301.'
 
 fan-out for an aggregated CTE:
   reference: WITH units AS (SELECT order_id, SUM(quantity) AS n FROM order_items GROUP BY 1) SELECT o.channel, SUM(o.amount),
@@ -298,7 +297,7 @@ self join:
   sql: SELECT COUNT(*) FROM orders x JOIN orders y ON x.customer_id = y.customer_id AND x.id < y.id WHERE x.status
     = 'paid'
   causes: filter
-  summary: Lacks the filter status = 'open'.
+  summary: Lacks the filter b.status = 'open'.
 
 two causes:
   reference: SELECT channel, SUM(amount) FROM orders WHERE status = 'paid' GROUP BY 1
@@ -473,3 +472,115 @@ filter that undoes a left join:
     = 'paid' GROUP BY 1
   causes: joins
   summary: Has status = 'paid' in WHERE and not in the left join, which drops the rows with no match.
+
+direction of a window that the reference lacks:
+  reference: SELECT o.customer_id, o.amount FROM orders o JOIN (SELECT customer_id, MAX(id) AS m FROM orders
+    GROUP BY 1) l ON l.m = o.id
+  sql: WITH r AS (SELECT customer_id, amount, ROW_NUMBER() OVER (PARTITION BY customer_id ORDER BY id) AS n
+    FROM orders) SELECT customer_id, amount FROM r WHERE n = 1
+  causes: order
+  summary: In the CTE r, sorts a window by id ascending, and passes when it sorts descending.
+
+UNION that the reference lacks:
+  reference: SELECT SUM(discount) FROM orders WHERE status IN ('open', 'paid')
+  sql: WITH t AS (SELECT discount FROM orders WHERE status = 'open' UNION SELECT discount FROM orders WHERE
+    status = 'paid') SELECT SUM(discount) FROM t
+  causes: distinct
+  summary: In the CTE t, uses UNION, which merges equal rows, and passes with UNION ALL.
+
+rank in place of LIMIT:
+  reference: SELECT id FROM orders ORDER BY amount DESC, id LIMIT 5
+  sql: WITH r AS (SELECT id, ROW_NUMBER() OVER (ORDER BY amount DESC, id) AS n FROM orders) SELECT id FROM
+    r WHERE n <= 10 ORDER BY n
+  causes: filter
+  summary: Filters on n <= 10, and passes with n <= 5.
+
+rows counted after a left join:
+  reference: SELECT c.id, (SELECT COUNT(*) FROM orders o WHERE o.customer_id = c.id) FROM customers c
+  sql: SELECT c.id, COUNT(*) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP BY 1
+  causes: columns
+  summary: Uses COUNT(*) after the left join to orders, which gives 1 in place of 0 where there is no match.
+
+count that only follows the join:
+  reference: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP BY
+    1
+  sql: SELECT c.name, COUNT(*) FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY 1
+  causes: joins
+  summary: Uses an inner join between customers and orders, which drops the rows of customers that have no
+    match, where the reference uses a left join.
+
+comparison of two columns:
+  reference: SELECT SUM(CASE WHEN product_id <= quantity THEN 1 ELSE 0 END) FROM order_items
+  sql: SELECT COUNT(*) FILTER (WHERE product_id < quantity) FROM order_items
+  causes: columns
+  summary: Tests product_id < quantity, where the reference has product_id <= quantity.
+
+term of a formula over CTEs:
+  reference: SELECT id, (t - LAG(t) OVER (ORDER BY id)) / LAG(t) OVER (ORDER BY id) FROM (SELECT customer_id
+    AS id, SUM(amount) AS t FROM orders GROUP BY 1) x
+  sql: WITH a AS (SELECT customer_id, SUM(amount) AS sales FROM orders GROUP BY 1), b AS (SELECT customer_id,
+    sales, LAG(sales) OVER (ORDER BY customer_id) AS earlier FROM a) SELECT customer_id, (sales - earlier)
+    / NULLIF(sales, 0) AS growth FROM b
+  causes: columns
+  summary: Computes growth as (sales - earlier) / NULLIF(sales, 0), and passes with (sales - earlier) /
+    NULLIF(earlier, 0).
+
+two small mistakes in a CTE:
+  reference: SELECT c.region, SUM(o.amount) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE o.status
+    = 'paid' GROUP BY 1
+  sql: WITH t AS (SELECT customer_id, AVG(amount) AS sales FROM orders WHERE status <> 'open' GROUP BY 1) SELECT
+    c.region, SUM(t.sales) FROM customers c JOIN t ON t.customer_id = c.id GROUP BY 1
+  causes: columns filter
+  summary: In the CTE t, filters on status <> 'open', where the reference has status = 'paid'. In the CTE t,
+    averages amount, where the reference sums it.
+
+filter between two readings of a table:
+  reference: SELECT COUNT(*) FROM orders a JOIN orders b ON b.id = a.customer_id WHERE a.channel <> b.channel
+  sql: SELECT COUNT(*) FROM orders x JOIN orders y ON y.id = x.customer_id
+  causes: filter
+  summary: Lacks the filter a.channel <> b.channel.
+
+self-join the wrong way round:
+  reference: SELECT a.channel, COUNT(*) FROM orders a JOIN orders b ON b.id = a.customer_id GROUP BY 1
+  sql: SELECT x.channel, COUNT(*) FROM orders x JOIN orders y ON x.id = y.customer_id GROUP BY 1
+  causes: joins
+  summary: Joins orders to itself the wrong way round, on x.id = y.customer_id.
+
+filter before a ranking:
+  reference: SELECT COUNT(*) FROM orders WHERE status = 'open' AND id IN (SELECT MAX(id) FROM orders GROUP
+    BY customer_id)
+  sql: WITH r AS (SELECT ROW_NUMBER() OVER (PARTITION BY customer_id ORDER BY id DESC) AS n FROM orders WHERE
+    status = 'open') SELECT COUNT(*) FROM r WHERE n = 1
+  causes: filter
+  summary: In the CTE r, filters on status = 'open' before the window is computed, and passes when it filters
+    afterwards.
+
+partition for a correlated subquery:
+  reference: SELECT id FROM orders o WHERE amount > (SELECT AVG(amount) FROM orders t WHERE t.customer_id =
+    o.customer_id)
+  sql: WITH w AS (SELECT id, amount, AVG(amount) OVER () AS mean FROM orders) SELECT id FROM w WHERE amount
+    > mean
+  causes: columns
+  summary: In the CTE w, computes mean with no partition, where the reference computes it for each customer_id.
+
+CTE of parameters:
+  reference: SELECT COUNT(*) FROM orders WHERE amount >= 100 AND amount < 200
+  sql: WITH p AS (SELECT 300 AS low, 900 AS high) SELECT COUNT(*) FROM orders, p WHERE amount >= low AND amount
+    < high
+  causes: filter
+  summary: Filters on amount >= 300 AND amount < 900, where the reference has amount >= 100 AND amount < 200.
+
+two one-to-many joins:
+  reference: SELECT o.id, (SELECT SUM(price) FROM order_items i WHERE i.order_id = o.id), (SELECT SUM(r.amount)
+    FROM refunds r WHERE r.order_id = o.id) FROM orders o
+  sql: SELECT o.id, SUM(i.price), SUM(r.amount) FROM orders o LEFT JOIN order_items i ON i.order_id = o.id
+    LEFT JOIN refunds r ON r.order_id = o.id GROUP BY 1
+  causes: joins
+  summary: 'Takes SUM(price) over the joined rows, where the reference takes it in a subquery of its own. The
+    join to order_items repeats rows of orders: 205 rows become 534.'
+
+only part of a condition:
+  reference: SELECT COUNT(*) FROM orders WHERE amount >= 500
+  sql: SELECT COUNT(*) FROM orders WHERE ABS(amount) >= 300
+  causes: filter
+  summary: Filters on ABS(amount) >= 300, and passes with ABS(amount) >= 500.

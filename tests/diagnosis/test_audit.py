@@ -5,6 +5,9 @@ from contextlib import nullcontext
 import pytest
 from sqlalchemy import NullPool, create_engine
 
+from runner.core.suite import Case
+from runner.diagnosis.audit.reference import ReferenceAudit
+from runner.diagnosis.queries import QueryCache, QueryLimits
 from tests.support.project import started, write_config, write_suite
 from tests.warehouse.conftest import SERVERS, server_database
 
@@ -165,3 +168,11 @@ def test_ctrl_c_keeps_what_was_found(tmp_path, url):
 def test_the_starter_suites_have_no_weak_case(cli):
     cli("init")
     assert audit(cli, "--strict")["findings"] == []
+
+
+@pytest.mark.anyio
+async def test_a_finding_does_not_ask_only_for_rows_that_the_data_has(shop):
+    case = Case(name="c", question="q", referenceSql="SELECT SUM(discount) FROM orders WHERE discount > 0")
+    audit = ReferenceAudit(case, (), QueryCache(QueryLimits()).bounded(shop[None]))
+    (found,) = [each async for each in audit.weaknesses()]
+    assert found.message.endswith("needs a row where discount <= 0. It must alter the result too.")

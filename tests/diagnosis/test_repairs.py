@@ -120,3 +120,37 @@ async def test_dates_are_quoted_as_people_write_them_and_found_the_wrong_way_rou
         unfiltered = await explained(shop, f"{days} WHERE ordered_on >= DATE '2025-01-01'", days)
     assert backwards.summary == "Has the two dates of DATE_DIFF('DAY', shipped_on, ordered_on) the wrong way round."
     assert unfiltered.summary == "Lacks the filter ordered_on >= DATE '2025-01-01'."
+
+
+async def test_a_division_of_whole_numbers_is_named(shop, shop_url):
+    divided = "//" if shop_url.startswith("duckdb") else "/"
+    sql = f"SELECT SUM(quantity) {divided} COUNT(*) FROM order_items"
+    explanation = await explained(shop, "SELECT AVG(quantity) FROM order_items", sql)
+    said = f"Divides whole numbers in SUM(quantity) {divided} COUNT(*), which drops the fraction."
+    assert explanation.summary == said
+
+
+async def test_a_period_of_timestamps_loses_its_last_day(tmp_path):
+    url = build_shop(f"sqlite:///{tmp_path}/shop.db")
+    with create_engine(url, poolclass=NullPool).begin() as connection:
+        connection.exec_driver_sql("UPDATE orders SET ordered_on = '2024-03-31 09:30:00' WHERE id < 4")
+    period = "ordered_on BETWEEN '2024-03-01' AND '2024-03-31'"
+    async with open_shop(url) as shop:
+        explanation = await explained(shop, f"{PAID} AND ordered_on LIKE '2024-03%'", f"{PAID} AND {period}")
+    assert explanation.summary.startswith(f"Filters on {period}, which stops at the start of its last day")
+    assert "ordered_on < '2024-04-01'" in explanation.repaired_sql
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'SELECT channel FROM orders GROUP BY 1 HAVING SUM("Amount") > 0',
+        "SELECT channel, SUM(amount) AS total FROM orders GROUP BY 1 HAVING total > 0",
+    ],
+)
+async def test_a_name_that_only_postgresql_rejects_is_corrected(shop, shop_url, sql):
+    explanation = await explained(shop, "SELECT DISTINCT channel FROM orders", sql)
+    if shop_url.startswith("postgresql"):
+        assert (explanation.proven, explanation.causes) == (True, ("sql-error",))
+    else:
+        assert explanation is None

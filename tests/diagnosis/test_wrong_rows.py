@@ -7,7 +7,10 @@ from contextlib import closing
 import pytest
 
 from runner.core.suite import Case
+from runner.diagnosis.queries import QueryCache, QueryLimits
+from runner.diagnosis.row_check import RowCheck
 from runner.diagnosis.row_patterns import row_pattern
+from runner.diagnosis.wrong_rows import WrongRows, explain_rows
 from tests.diagnosis.test_audit import make, project
 
 REGIONS = [("East", 120.46), ("North", 80.25), ("West", 33.1)]
@@ -43,6 +46,9 @@ def rows(given, names=("label", "value")):
         ([("a", 1234)], [("a", 1711)], None, None),
         ([("a", 1234)], [("a", 1000)], None, None),
         ([("a", 31)], [("a", 30)], None, None),
+        ([("a", 342)], [("a", 340)], None, None),
+        ([("a", 0.3), ("b", 0.6)], [("a", 0), ("b", 0)], "columns", "integer division"),
+        ([("a", 1), ("a", 2), ("b", 3)], [("a", 1), ("b", 3)], "filter", 'Is missing the row "a, 2"'),
         ([("a", 0.3)], [("a", 0)], None, None),
         (REGIONS, [("x", None), ("y", "n/a"), ("z", [1])], None, None),
     ],
@@ -81,3 +87,33 @@ def test_a_mistake_in_the_reference_gives_the_replys_rows(tmp_path, cli):
     for each in failures:
         assert wrong[each["caseName"]][2] in each["summary"]
         assert (each["proven"], each["repairedSql"]) == (False, None)
+
+
+# The reference, the query that gave the reply's rows, and the end of what is said.
+HABITS = [
+    (
+        "SELECT SUM(amount) FROM orders",
+        "SELECT SUM(amount) FROM orders o JOIN order_items i ON i.order_id = o.id",
+        "with a join to order_items, which repeats rows of orders.",
+    ),
+    (
+        "SELECT SUM(discount) / SUM(amount) FROM orders",
+        "SELECT AVG(discount / amount) FROM orders",
+        "with AVG(discount / NULLIF(amount, 0)) in place of SUM(discount) / SUM(amount).",
+    ),
+    (
+        "SELECT region, COUNT(*) FROM customers GROUP BY region, segment",
+        "SELECT region, COUNT(*) FROM customers GROUP BY region",
+        "that does not group by segment.",
+    ),
+    ("SELECT AVG(CASE WHEN status = 'paid' THEN 1.0 ELSE 0 END) FROM orders", "SELECT 0", None),
+]
+
+
+@pytest.mark.anyio
+async def test_a_mistake_of_habit_is_found_from_the_rows_but_a_zero_points_at_none(shop):
+    for reference, sql, ending in HABITS:
+        case = Case(name="c", question="q", referenceSql=reference)
+        check = await RowCheck.of(case, QueryCache(QueryLimits()).bounded(shop[None]))
+        found = await explain_rows(WrongRows(case, check.expected, (await shop[None].query(sql)).rows, check))
+        assert found.summary.endswith(ending) if ending else found is None

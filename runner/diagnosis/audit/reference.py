@@ -94,7 +94,9 @@ class ReferenceAudit:
         if mistake.probe:
             with suppress(OutOfQueries):  # the finding stands without its reason
                 found = await self._warehouse.try_query(mistake.probe.sql, as_of)
-                passes += f", since {mistake.probe.reason}" if found and not found.rows else ""
+                if found and found.rows:  # so the data may seem to have what is asked for
+                    return f"{passes}. To catch it, the data needs {mistake.exposed_by}. It must alter the result too."
+                passes += f", since {mistake.probe.reason}" if found else ""
         return f"{passes}. To catch it, the data needs {mistake.exposed_by}."
 
 

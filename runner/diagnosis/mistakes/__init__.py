@@ -3,7 +3,7 @@
 shape.py        where a query's columns come from, and which of its parts reach the result
 uniqueness.py   what its keys make unique
 logic.py        whether a change to a condition can alter any row
-filters.py, periods.py, joins.py, measures.py, modifiers.py and columns.py each make one kind of mistake
+filters.py, periods.py, joins.py, measures.py, modifiers.py, habits.py and columns.py each make one kind of mistake
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 from sqlglot import exp
 
-from runner.diagnosis.mistakes import columns, filters, joins, measures, modifiers, periods
+from runner.diagnosis.mistakes import columns, filters, habits, joins, measures, modifiers, periods
 from runner.diagnosis.mistakes.mistake import Mistake
 from runner.diagnosis.mistakes.shape import QueryShape
 from runner.diagnosis.repair.nodes import Node
@@ -76,6 +76,7 @@ def _mistakes(shape: QueryShape) -> Iterator[Mistake]:
         modifiers.in_set_operations(shape),
         periods.in_query(shape),
         filters.in_query(shape),
+        (mistake for select in shape.selects for mistake in habits.in_select(shape, select)),
         columns.in_query(shape),
     )
 

@@ -145,10 +145,9 @@ def _altered(condition: _Condition, test: Node) -> Iterator[Mistake]:
     negated = test.parent if isinstance(test.parent, exp.Not) else test
     if negated is not test or isinstance(test, exp.NEQ) or test.args.get("negate"):
         yield condition.swap(negated, negation(negated), "different results for the two")
-    if reverse := _REVERSED.get(type(test)):
-        is_range = any(is_day(constant(each)) for each in test.iter_expressions())
-        exposed_by = None if is_range else "different results for the two sides"
-        yield condition.swap(test, reverse(**test.copy().args), exposed_by)
+    is_period = any(is_day(constant(each)) for each in test.iter_expressions())
+    if (reverse := _REVERSED.get(type(test))) and not is_period:  # whose ends are shifted, and hardly ever reversed
+        yield condition.swap(test, reverse(**test.copy().args), "different results for the two sides")
     for new, value in _neighbours(test):
         exact = exp.EQ(this=test.this.copy(), expression=value.copy())
         is_audited = isinstance(test, exp.In) or _is_countable(condition, test.this, value)

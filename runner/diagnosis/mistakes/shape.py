@@ -30,6 +30,7 @@ class QueryShape:
         self.case = case
         self.dialect = dialect
         self.index = SchemaIndex(schema)
+        self._schema = schema
         self._constraints = constraints
         self._types = {
             (table.lower().rpartition(".")[2], name.lower()): kind.lower()
@@ -71,6 +72,17 @@ class QueryShape:
         names = ("id", f"{noun}_id", f"{noun.removesuffix('s')}_id")
         keys = declared.keys or [{name} for name in names if (table, name) in self._types][:1]
         return TableConstraints(keys, declared.not_null, declared.references, declared.checks)
+
+    def children_of(self, table: str) -> Iterator[tuple[exp.Table, str, str]]:
+        """Each table that refers to this one, by a foreign key or a name such as `order_id`, with the two columns."""
+        keys = [name for each in self.constraints(table).keys if len(each) == 1 for name in each]
+        for child, columns in self._schema.items():
+            db, _, name = child.rpartition(".")
+            declared = self.constraints(name.lower()).references
+            for column in columns:
+                by_name = (table, keys[0]) if keys and column.lower() == f"{table.removesuffix('s')}_id" else None
+                if (parent := declared.get(column.lower(), by_name)) and parent[0] == table:
+                    yield exp.table_(name, db or None, quoted=True), column, parent[1]
 
     def trace(self, node: Node, select: Node) -> tuple[Node, Node, bool]:
         """Follow a column through CTEs and subqueries, to what gives it. Also say if an outer join was on the way."""

@@ -4,8 +4,9 @@ parsing.py         reads both queries into a form in which their parts can be ex
 alignment.py       lists their differences as edits, with joins.py, filters.py, columns.py and the like
 across_shapes.py   lists more, for queries that do not line up
 in_place.py        lists those that take one detail from the reference, however it is written
+formulas.py        lists those for one term of a formula that is spread over CTEs
 pitfalls.py        lists those for SQL that does not mean what it seems to
-common_mistakes.py guesses edits, where the case has only rows
+common_mistakes.py guesses edits, where the reference has nothing to lend
 search.py          runs candidates until it has the fewest edits that pass
 summary.py         says what those edits are, with wording.py and sentences.py
 """

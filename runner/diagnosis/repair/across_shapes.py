@@ -14,7 +14,7 @@ from runner.diagnosis.repair.edits import Edit, Piece, merged
 from runner.diagnosis.repair.expressions import SelectPair
 from runner.diagnosis.repair.filters import conditions, filter_edits
 from runner.diagnosis.repair.modifiers import distinct_edits, limit_edits, order_edits
-from runner.diagnosis.repair.nodes import Node, key, likeness, own_columns, own_nodes, words
+from runner.diagnosis.repair.nodes import Node, aggregates_later, key, likeness, own_columns, own_nodes, words
 from runner.diagnosis.repair.sources import SchemaIndex, sources, tables_under
 
 MOST_PAIRS = 60  # of SELECTs, the most alike first
@@ -44,7 +44,7 @@ def _edits(pair: SelectPair, wanted_tables: set[str]) -> Iterator[Edit]:
     paired, extra, _ = joins.pair_sources(pair)
     yield from filter_edits(pair, {other.alias: own.join for own, other in paired}, ())
     columns = column_edits(pair, "some" if pair.own.parent else "all")
-    yield from columns.edits
+    yield from () if aggregates_later(pair.own, pair.other) else columns.edits
     yield from distinct_edits(pair)
     if (order := pair.other.args.get("order")) and (piece := pair.translate(order)):
         yield from order_edits(pair.own, piece, columns.changed)
@@ -73,7 +73,7 @@ class ByName:
         for part, copy in list(zip(node.dfs(), holder.this.dfs(), strict=True)):
             if copy.root() is not holder or (isinstance(part, exp.Column) and part.table.lower() in inner):
                 continue
-            if not inner and isinstance(part, _VALUES) and (computed := self._computed.get(key(part, tables=False))):
+            if not inner and isinstance(part, _VALUES) and (computed := self._computed_as(part)):
                 copy.replace(computed.copy())
             elif isinstance(part, exp.Column):
                 if not (column := self._column(part)):
@@ -82,9 +82,12 @@ class ByName:
                 copy.replace(exp.Paren(this=column) if bracketed else column)
         return Piece(holder.this.pop())
 
+    def _computed_as(self, part: Node) -> Node | None:
+        return self._computed.get(key(spelled_out(part, self._schema), tables=False)) if self._computed else None
+
     def _column(self, column: exp.Column) -> Node | None:
         """One that the reference computes in a subquery is replaced by its definition, where that can be written."""
-        definition = _definition(column, self._schema)
+        definition = definition_of(column, self._schema)
         if definition and (defined := self(definition)):
             return defined.node
         name, table = column.name.lower(), column.meta.get("table", "").lower()
@@ -102,12 +105,12 @@ def spelled_out(node: Node, schema: SchemaIndex, depth: int = MOST_DEPTH) -> Nod
     """In terms of the warehouse's own columns."""
     holder = exp.Paren(this=node.copy())
     for column, copy in list(zip(own_columns(node), own_columns(holder.this), strict=True)):
-        if depth and (definition := _definition(column, schema)):
+        if depth and (definition := definition_of(column, schema)):
             copy.replace(spelled_out(definition, schema, depth - 1))
     return holder
 
 
-def _definition(column: exp.Column, schema: SchemaIndex) -> Node | None:
+def definition_of(column: exp.Column, schema: SchemaIndex) -> Node | None:
     select = column.find_ancestor(exp.Select)
     for source in sources(select) if select else ():
         if source.alias == column.table.lower() and source.query:

@@ -10,7 +10,7 @@ from runner.diagnosis.repair.edits import Edit, Piece
 from runner.diagnosis.repair.expressions import SelectPair, Use
 from runner.diagnosis.repair.filters import conditions, filter_edits
 from runner.diagnosis.repair.modifiers import distinct_edits, limit_edits, order_edits
-from runner.diagnosis.repair.nodes import Node, likeness, unwrapped
+from runner.diagnosis.repair.nodes import Node, aggregates_later, likeness, unwrapped
 from runner.diagnosis.repair.sources import SchemaIndex, Source, first_select, sources
 
 MOST_OTHER_LEVELS = 2
@@ -37,7 +37,11 @@ class Alignment:
         ours, theirs = (list(query.find_all(exp.Select)) for query in self._queries)
         pairs = [(a, b) for a in ours for b in theirs if (id(a), id(b)) not in self._pairs and _tables(a) & _tables(b)]
         closest = sorted(pairs, key=lambda pair: -likeness(*pair))[:MOST_OTHER_LEVELS]
-        return [Alignment(a, b, self._schema, "all" if a is self._root else "some").edits for a, b in closest]
+        found = [(a, b, Alignment(a, b, self._schema, "all" if a is self._root else "some")) for a, b in closest]
+        return [
+            [edit for edit in each.edits if edit.clause in ("filter", "joins") or not aggregates_later(a, b)]
+            for a, b, each in found
+        ]
 
     def _translate(self, node: Node) -> Piece:
         copy, needs = node.copy(), []

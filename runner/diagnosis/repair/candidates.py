@@ -19,6 +19,7 @@ _CLAUSES = (exp.Select, exp.Where, exp.Having, exp.Group, exp.Order, exp.Join)
 class Candidate:
     sql: str
     words_changed: int
+    words_added: int
     # Only what the reference has too counts as kept, since a query can pass with a useless part left in it.
     keeps_table: bool
     keeps_column: bool  # or an aggregate, in the clause that the agent had it in; a join's keys do not count
@@ -57,13 +58,14 @@ class Candidates:
     def _make(self, edits: tuple[Edit, ...]) -> Candidate:
         draft = Draft(self.own, edits)
         words = _words(draft.tree)
-        changed = (words - self._words).total() + (self._words - words).total()
+        added, removed = (words - self._words).total(), (self._words - words).total()
         keeps_table = any(map(draft.keeps, self._tables))
         # Columns that now come from a subquery of the reference's, and no longer from any table, are kept in name only.
         keeps_column = bool(self._columns & _columns(draft.tree)) and (
             keeps_table or words["select"] <= self._words["select"]
         )
-        return Candidate(write(draft.tree, self.dialect, draft.ambiguous), changed, keeps_table, keeps_column)
+        sql = write(draft.tree, self.dialect, draft.ambiguous)
+        return Candidate(sql, added + removed, added, keeps_table, keeps_column)
 
 
 def _words(tree: Node) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""Edits for a case that has only expected rows. With no reference to borrow from, they undo common mistakes."""
+"""Edits that undo common mistakes. They borrow nothing, so they serve where no reference is like the agent's query."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -7,26 +7,64 @@ from functools import partial
 from sqlglot import exp
 
 from runner.core.explanation import FailureCause
-from runner.diagnosis.repair.edits import Draft, Edit
+from runner.diagnosis.repair.edits import Draft, Edit, clause_of, replace_all
 from runner.diagnosis.repair.filters import Condition, by_subject, conditions
-from runner.diagnosis.repair.nodes import Node, aggregates
+from runner.diagnosis.repair.nodes import Node, aggregates, copies, day_of
 from runner.diagnosis.repair.wording import Finding, column_names
+from runner.warehouse.statement import sqlglot_dialect
 
 _BOUNDS: dict[type[Node], type[Node]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
 _AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max)
 
 
-def common_mistakes(own: exp.Query, expected_rows: int) -> list[Edit]:
+def common_mistakes(own: exp.Query, expected_rows: int, dialect: str) -> list[Edit]:
     selects = list(own.find_all(exp.Select))
     edits = [edit for select in selects for edit in _of_filters(select)]
-    edits += [edit for select in selects for edit in _of_results(select)]
+    edits += [edit for select in selects for edit in _of_results(select)] + slips(own, dialect)
     if limit := own.args.get("limit"):
         edits.append(_replacing(limit, exp.Limit(expression=exp.Literal.number(expected_rows)), "limit"))
     for first in own.args["order"].expressions[:1] if own.args.get("order") else ():
-        desc = not first.args.get("desc")
-        reverse = exp.Ordered(this=first.this.copy(), desc=desc, nulls_first=not first.args.get("nulls_first"))
-        edits.append(_replacing(first, reverse, "order", "sorts by"))
+        edits.append(_replacing(first, _reversed(first, dialect), "order", "sorts by"))
     return edits
+
+
+def slips(own: exp.Query, dialect: str) -> list[Edit]:
+    """One word that is missing or reversed. Unlike other guesses, these are tried where there is a reference too."""
+    edits = []
+    for window in own.find_all(exp.Window):
+        for first in window.args["order"].expressions[:1] if window.args.get("order") else ():
+            ways = ["descending", "ascending"][:: 1 if first.args.get("desc") else -1]
+            template = f"sorts a window by {{0}} {ways[0]}, and passes when it sorts {ways[1]}"
+            finding = Finding(template, first.this, shared="sort in the wrong direction")
+            edits.append(
+                Edit(first, "order", finding, partial(Draft.replace, node=first, new=_reversed(first, dialect)))
+            )
+    for union in own.find_all(exp.Union):
+        merges = bool(union.args.get("distinct"))
+        ours, other = ("UNION", "UNION ALL")[:: 1 if merges else -1]
+        template = f"uses {ours}, which {'merges' if merges else 'keeps'} equal rows, and passes with {other}"
+        finding = Finding(template, shared=f"use {ours} in place of {other}")
+        edits.append(Edit(union, "distinct", finding, partial(_set_distinct, union, not merges)))
+    for call in own.find_all(exp.Count, exp.Sum, exp.Min, exp.Max):
+        if isinstance(call, exp.Min | exp.Max):
+            opposite = exp.Max if isinstance(call, exp.Min) else exp.Min
+            edits.append(_replacing(call, opposite(**call.copy().args), clause_of(call)))
+        elif isinstance(call.this, exp.Distinct):
+            edits.append(_replacing(call, type(call)(this=call.this.expressions[0].copy()), "distinct"))
+        elif isinstance(call, exp.Count) and isinstance(call.this, exp.Column):
+            edits.append(_replacing(call, exp.Count(this=exp.Distinct(expressions=[call.this.copy()])), "distinct"))
+    return edits
+
+
+def _reversed(key: Node, dialect: str) -> Node:
+    """Where NULLs sort as the least or the greatest value, they change ends too."""
+    nulls_move = sqlglot_dialect(dialect).NULL_ORDERING != "nulls_are_last"
+    nulls_first = bool(key.args.get("nulls_first")) != nulls_move
+    return exp.Ordered(this=key.this.copy(), desc=not key.args.get("desc"), nulls_first=nulls_first)
+
+
+def _set_distinct(union: Node, distinct: bool, draft: Draft) -> None:
+    draft[union].set("distinct", distinct)
 
 
 def _of_filters(select: exp.Select) -> Iterator[Edit]:
@@ -48,20 +86,18 @@ def _of_results(select: exp.Select) -> Iterator[Edit]:
         if isinstance(call, _AGGREGATES):
             others = (kind(this=call.this.copy()) for kind in _AGGREGATES if kind is not type(call))
             yield from (_replacing(call, other, "columns") for other in others)
-        elif isinstance(call, exp.Count) and isinstance(call.this, exp.Column):
-            yield _replacing(call, exp.Count(this=exp.Distinct(expressions=[call.this.copy()])), "distinct")
 
 
 def _replacing(old: Node, new: Node, cause: FailureCause, verb: str = "uses") -> Edit:
     shared = f"filter {column_names([old])} differently" if cause == "filter" else ()
     finding = Finding(f"{verb} {{0}}, and passes with {{1}}", old, new, shared=shared)
-    return Edit(old, cause, finding, lambda draft: draft.replace(old, new))
+    return Edit(old, cause, finding, partial(replace_all, copies(old), new))
 
 
 def _other_periods(group: Sequence[Condition]) -> Iterator[Edit]:
     """The period before and the one after, the same period a year away, and the same moved by a day."""
-    ends = [each for condition in group for each in condition.node.find_all(exp.Literal) if _day(each)]
-    days = [day for each in ends if (day := _day(each))]
+    ends = [each for condition in group for each in condition.node.find_all(exp.Literal) if day_of(each)]
+    days = [day for each in ends if (day := day_of(each))]
     if len(days) != 2:
         return
     start, end = sorted(day.toordinal() for day in days)
@@ -95,11 +131,3 @@ def _moved(day: date, months: int, days: int) -> date:
     is_last = date.fromordinal(day.toordinal() + 1).day == 1
     year, month = divmod(day.year * 12 + day.month - 1 + months + is_last, 12)
     return date.fromordinal(date(year, month + 1, 1).toordinal() + (-1 if is_last else day.day - 1) + days)
-
-
-def _day(literal: exp.Literal) -> date | None:
-    try:
-        day = date.fromisoformat(literal.name[:10]) if literal.is_string and literal.name[4:5] == "-" else None
-    except ValueError:
-        return None
-    return day if day and 1900 <= day.year <= 2200 else None  # not a stand-in for "never", such as 9999-12-31

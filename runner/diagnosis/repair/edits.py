@@ -12,6 +12,15 @@ from runner.diagnosis.repair.nodes import Node, unwrapped
 from runner.diagnosis.repair.sources import Source, cte_of
 from runner.diagnosis.repair.wording import Finding
 
+_CLAUSES: dict[type[Node], FailureCause] = {
+    exp.Where: "filter",
+    exp.Qualify: "filter",
+    exp.Join: "filter",
+    exp.Having: "grouping",
+    exp.Group: "grouping",
+    exp.Select: "columns",
+}
+
 
 class Stage(IntEnum):
     """The order in which edits are applied."""
@@ -51,6 +60,14 @@ class Piece(NamedTuple):
 
     node: Node
     needs: tuple[Edit, ...] = ()
+
+
+def clause_of(node: Node) -> FailureCause:
+    """The cause of a mistake in this node. A window is a column, even where QUALIFY holds it."""
+    clause = node.find_ancestor(*_CLAUSES)
+    if not clause or isinstance(clause.parent, exp.Filter) or isinstance(node, exp.Window):
+        return "columns"
+    return _CLAUSES[type(clause)]
 
 
 def with_needs(edits: Iterable[Edit]) -> list[Edit]:
@@ -116,6 +133,11 @@ class Draft:
         for cte in reversed(list(self.tree.find_all(exp.CTE))):
             if not any(cte_of(table) is cte for table in self.tree.find_all(exp.Table)):
                 remove(cte)
+
+
+def replace_all(nodes: Sequence[Node], new: Node, draft: Draft) -> None:
+    for node in nodes:
+        draft.replace(node, new)
 
 
 def remove(node: Node) -> None:

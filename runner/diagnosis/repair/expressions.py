@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from runner.core.explanation import FailureCause
 from runner.diagnosis.repair.edits import Draft, Edit, Piece
-from runner.diagnosis.repair.nodes import Node, aggregates, children, key, own_nodes, settings, unwrapped
+from runner.diagnosis.repair.nodes import Node, aggregates, children, conjuncts, key, own_nodes, settings, unwrapped
 from runner.diagnosis.repair.sources import SchemaIndex, tables_under
 from runner.diagnosis.repair.wording import Finding
 
@@ -61,7 +61,10 @@ def expression_edits(
             for each in parts:
                 draft.replace(each, new)
 
-        only_distinct = clause == "columns" and _differ_in_distinct(part, new)
+        if clause == "columns" and _is_taken_apart(pair.own, part, new):
+            template = "takes {0} over the joined rows, where the reference takes it in a subquery of its own"
+            return Edit(old, "joins", Finding(template, part, shared="aggregate over a join"), apply, piece.needs)
+        only_distinct = clause == "columns" and differ_in_distinct(part, new)
         return Edit(
             old, "distinct" if only_distinct else clause, said or describe(part, new), apply, piece.needs, finer
         )
@@ -85,7 +88,16 @@ def _are_related_queries(one: Node, other: Node) -> bool:
     return both and bool(tables_under(one) & tables_under(other))
 
 
-def _differ_in_distinct(old: Node, new: Node) -> bool:
+def _is_taken_apart(select: exp.Select, old: Node, new: Node) -> bool:
+    """Whether the reference has the same aggregate, with no filter, in a subquery, where no join repeats its rows."""
+    inner = unwrapped(new)
+    if not (isinstance(inner, exp.Select) and select.args.get("joins")) or select.args.get("where"):
+        return False
+    is_filtered = any(each.find(exp.Literal) for each in conjuncts(inner.args.get("where")))
+    return not is_filtered and key(inner.expressions[0], tables=False) == key(old, tables=False)
+
+
+def differ_in_distinct(old: Node, new: Node) -> bool:
     old, new = (each.this if isinstance(each, exp.Count) and each.this else each for each in (old, new))
     plain, distinct = (new, old) if isinstance(old, exp.Distinct) else (old, new)
     if not isinstance(distinct, exp.Distinct) or isinstance(plain, exp.Distinct):

@@ -38,7 +38,8 @@ class Condition(NamedTuple):
     @property
     def subject(self) -> tuple[FailureCause, frozenset[str]]:
         """Conditions on one subject, such as the two ends of a period, are changed together."""
-        return self.cause, frozenset(self.aliases if self.is_link else map(key, own_columns(self.node)))
+        columns = (each for each in own_columns(self.node) if not each.meta.get("value"))
+        return self.cause, frozenset(self.aliases if self.is_link else map(key, columns))
 
 
 def conditions(select: exp.Select) -> list[Condition]:

@@ -10,42 +10,43 @@ from itertools import product
 
 from sqlglot import exp
 
-from runner.core.explanation import FailureCause
 from runner.diagnosis.repair.across_shapes import ByName, spelled_out
-from runner.diagnosis.repair.edits import Draft, Edit
+from runner.diagnosis.repair.edits import Draft, Edit, clause_of, replace_all
 from runner.diagnosis.repair.filters import conditions
-from runner.diagnosis.repair.nodes import Node, conjuncts, key, own_columns, unwrapped
+from runner.diagnosis.repair.formulas import formula_edits
+from runner.diagnosis.repair.nodes import Node, conjuncts, copies, key, own_columns, unwrapped
 from runner.diagnosis.repair.sentences import of_column, of_condition
 from runner.diagnosis.repair.sources import SchemaIndex, sources
 from runner.diagnosis.repair.wording import Finding, column_names, listed
 
 MOST_PARTS = 40  # of one kind in each query, since each is compared with each
 
-_TESTS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like, exp.ILike)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
+_TESTS = (*_COMPARISONS, exp.In, exp.Between, exp.Like, exp.ILike)
+_PLAIN = (exp.Select, exp.Alias, exp.Mul, exp.Div, exp.Nullif)  # whose constants other edits describe better
 _AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Median)
 _WINDOW_FUNCTIONS = ({exp.Lag, exp.Lead}, {exp.RowNumber, exp.Rank, exp.DenseRank}, {exp.FirstValue, exp.LastValue})
-_CLAUSES: dict[type[Node], FailureCause] = {
-    exp.Where: "filter",
-    exp.Qualify: "filter",
-    exp.Join: "filter",
-    exp.Having: "grouping",
-    exp.Group: "grouping",
-    exp.Select: "columns",
-}
 
 
 def edits_in_place(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> list[Edit]:
-    finders = _tests, _aggregates, _null_defaults, _window_functions, _windows, _columns, _subquery_filters, _averages
+    finders = (
+        _tests,
+        _aggregates,
+        _null_defaults,
+        _window_functions,
+        _windows,
+        _columns,
+        _subquery_filters,
+        _averages,
+        _comparisons,
+        formula_edits,
+        _constants,
+    )
     return [edit for find in finders for edit in find(own, reference, schema)]
 
 
 def _parts(query: Node, *kinds: type[Node]) -> list[Node]:
     return list(query.find_all(*kinds))[:MOST_PARTS]
-
-
-def _clause(node: Node) -> FailureCause:
-    clause = node.find_ancestor(*_CLAUSES)
-    return _CLAUSES[type(clause)] if clause and not isinstance(clause.parent, exp.Filter) else "columns"
 
 
 def _column_name(node: Node) -> str:
@@ -75,12 +76,61 @@ def _tests(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterato
     for (mine, old), (wanted, other) in product(ours.items(), theirs.items()):
         # They are the only difference in the tests of this value, so neither is one end of a range.
         if mine != wanted and {each for each in ours.keys() ^ theirs.keys() if each[0] == mine[0]} == {mine, wanted}:
-            new, copies = other.copy(), _copies(old)
+            new = other.copy()
             new.set("this", old.this.copy())
-            cause = "grouping" if "grouping" in map(_clause, copies) else _clause(old)
-            verb = "filters on" if cause == "filter" else "keeps groups with" if _is_having(old) else "tests"
-            shared = f"{'filter' if cause == 'filter' else 'test'} {column_names([old])} differently"
-            yield Edit(old, cause, of_condition(old, new, verb, shared), partial(_replace_all, copies, new))
+            yield _test_edit(old, new)
+
+
+def _test_edit(old: Node, new: Node) -> Edit:
+    same = copies(old)
+    cause = "grouping" if "grouping" in map(clause_of, same) else clause_of(old)
+    verb = "filters on" if cause == "filter" else "keeps groups with" if _is_having(old) else "tests"
+    shared = f"{'filter' if cause == 'filter' else 'test'} {column_names([old])} differently"
+    return Edit(old, cause, of_condition(old, new, verb, shared), partial(replace_all, same, new))
+
+
+def _comparisons(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """Two values that both compare with each other, but by another operator."""
+    ours, theirs = (
+        {
+            (_meaning(test.this, schema), _meaning(test.expression, schema)): test
+            for test in _parts(query, *_COMPARISONS)
+            if test.expression.find(exp.Column)
+        }
+        for query in (own, reference)
+    )
+    for sides, old in ours.items():
+        if sides in theirs and (kind := type(theirs[sides])) is not type(old):
+            yield _test_edit(old, kind(**old.copy().args))
+
+
+def _constants(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """A constant that only the agent has, for one of its kind that only the reference has, wherever each stands."""
+    ours, theirs = (
+        {key(each): each for each in _parts(query, exp.Literal, exp.Var) if not isinstance(each.parent, _PLAIN)}
+        for query in (own, reference)
+    )
+    tested = {_origin(column) for test in _parts(reference, *_TESTS) for column in own_columns(test)}
+    for (mine, old), (wanted, new) in product(ours.items(), theirs.items()):
+        test = old.find_ancestor(*_TESTS, exp.Select)
+        if isinstance(test, _TESTS) and tested & set(map(_origin, own_columns(test))):
+            continue  # the reference's whole test is the better repair
+        if mine in theirs or wanted in ours or _kind(old) != _kind(new):
+            continue
+        same = [each for each in own.find_all(type(old)) if key(each) == mine]
+        around = old.find_ancestor(exp.Func, exp.Binary, exp.Window, exp.Limit)
+        shown = test if isinstance(test, _TESTS) else around or old
+        changed = shown.transform(lambda each, mine=mine, new=new: new.copy() if key(each) == mine else each)
+        cause = "limit" if isinstance(shown, exp.Limit) else clause_of(old)
+        verb, do = ("filters on", "filter") if cause == "filter" else ("uses", "compute")
+        shared = f"{do} {column_names([shown])} differently" if own_columns(shown) else ()
+        finding = Finding(f"{verb} {{0}}, and passes with {{1}}", shown, changed, shared=shared)
+        yield Edit(old, cause, finding, partial(replace_all, same, new))
+
+
+def _kind(constant: Node) -> tuple[type[Node], bool, bool]:
+    """It tells numbers, dates, other text and words such as DAY apart."""
+    return type(constant), constant.is_string, constant.name[:1].isdigit()
 
 
 def _is_having(test: Node) -> bool:
@@ -97,17 +147,7 @@ def _aggregates(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> It
         if mine[1] == wanted[1] and mine not in theirs and wanted not in ours:
             new = wanted[0](this=old.this.copy())
             finding = of_column(old, new, _column_name(old), whole=False)
-            yield Edit(old, _clause(old), finding, partial(_replace_all, _copies(old), new))
-
-
-def _copies(node: Node) -> list[Node]:
-    """It and its repetitions in its SELECT, as in ORDER BY."""
-    return [each for each in (node.parent_select or node).find_all(type(node)) if key(each) == key(node)]
-
-
-def _replace_all(nodes: Sequence[Node], new: Node, draft: Draft) -> None:
-    for node in nodes:
-        draft.replace(node, new)
+            yield Edit(old, clause_of(old), finding, partial(replace_all, copies(old), new))
 
 
 def _null_defaults(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
@@ -122,7 +162,7 @@ def _null_defaults(own: exp.Query, reference: exp.Query, schema: SchemaIndex) ->
                 new.set("this", column.copy())
                 template = "does not allow for NULL in {0}, where the reference has {1}"
                 finding = Finding(template, user, call, shared=f"do not allow for NULL in {_origin(column)}")
-                yield Edit(column, _clause(column), finding, partial(_replace_all, _copies(column), new))
+                yield Edit(column, clause_of(column), finding, partial(replace_all, copies(column), new))
 
 
 def _origin(column: Node) -> str:
@@ -137,22 +177,22 @@ def _window_functions(own: exp.Query, reference: exp.Query, schema: SchemaIndex)
                 new = wanted(**old.copy().args)
                 names = [each.sql_name() for each in (old, new) if isinstance(each, exp.Func)]
                 finding = Finding("uses {0}, where the reference uses {1}", *names, shared=f"do not use {names[1]}")
-                yield Edit(old, _clause(old), finding, partial(Draft.replace, node=old, new=new))
+                yield Edit(old, clause_of(old), finding, partial(Draft.replace, node=old, new=new))
 
 
 def _windows(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
-    """The partition of any of the reference's windows, or the direction in which it sorts the same value anywhere."""
+    """Any keys by which the reference divides its rows, or the direction in which it sorts the same value anywhere."""
     for window in _parts(own, exp.Window):
         if not window.parent_select:
             continue
         name, translate = _column_name(window), ByName(window.parent_select, schema)
-        for other in _parts(reference, exp.Window):
-            keys = [translate(each) for each in other.args.get("partition_by") or ()]
+        for partition in _partitions(reference):
+            keys = list(map(translate, partition))
             new = window.copy()
             new.set("partition_by", [each.node for each in keys if each])
             if all(keys) and key(new) != key(window):
                 finding = of_column(window, new, name, whole=False)
-                yield Edit(window, _clause(window), finding, partial(Draft.replace, node=window, new=new))
+                yield Edit(window, clause_of(window), finding, partial(Draft.replace, node=window, new=new))
         for old, other in product(_parts(window, exp.Ordered), _parts(reference, exp.Ordered)):
             ways = ["descending" if each.args.get("desc") else "ascending" for each in (old, other)]
             if ways[0] != ways[1] and _meaning(old.this, schema) == _meaning(other.this, schema):
@@ -163,13 +203,27 @@ def _windows(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Itera
                 yield Edit(old, "order", finding, partial(Draft.replace, node=old, new=new))
 
 
+def _partitions(query: exp.Query) -> Iterator[Sequence[Node]]:
+    """Without a window, GROUP BY, DISTINCT ON and a subquery's link to the outer query do the same work."""
+    yield from (window.args.get("partition_by") or () for window in _parts(query, exp.Window))
+    if query.find(exp.Window):
+        return
+    yield from (group.expressions for group in _parts(query, exp.Group) if group.expressions)
+    yield from (each.args["on"].expressions for each in _parts(query, exp.Distinct) if each.args.get("on"))
+    for select in query.find_all(exp.Select):
+        inner = {each.alias for each in sources(select)}
+        links = [each.node for each in conditions(select) if each.is_link and not each.aliases <= inner]
+        if links:
+            yield [column for link in links for column in own_columns(link) if column.table.lower() in inner]
+
+
 def _columns(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """One column of a table for another throughout, as when a period is taken from the wrong date."""
     ours, theirs = _table_columns(own), _table_columns(reference)
     for (table, name), (other_table, wanted) in product(ours, theirs):
         uses = ours[table, name]
         is_new = (table, name) not in theirs and (other_table, wanted) not in ours
-        if table == other_table and is_new and len(set(map(_clause, uses))) > 1:
+        if table == other_table and is_new and len(set(map(clause_of, uses))) > 1:
             finding = Finding(
                 "uses {0} throughout, where the reference uses {1}",
                 name,
@@ -177,7 +231,7 @@ def _columns(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Itera
                 shared=f"use {table}.{name} in place of {table}.{wanted}",
             )
             rename = partial(_rename_all, uses, theirs[table, wanted][0].this)
-            places = {_clause(each): each for each in uses}
+            places = {clause_of(each): each for each in uses}
             if "grouping" in places:  # a key of GROUP BY is selected too, which is no second cause
                 places.pop("columns", None)
             first, *others = (Edit(at, cause, finding, rename) for cause, at in places.items())
@@ -228,4 +282,4 @@ def _averages(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iter
             new = exp.Div(this=exp.Sum(this=old.this.copy()) * exp.Literal.number("1.0"), expression=groups, typed=True)
             template = "averages {0} over single rows, where the reference averages its total for each {1}"
             finding = Finding(template, old.this, listed(group.expressions), shared="average rows in place of totals")
-            yield Edit(old, "grouping", finding, partial(_replace_all, _copies(old), new))
+            yield Edit(old, "grouping", finding, partial(replace_all, copies(old), new))

@@ -8,7 +8,7 @@ from sqlglot import exp
 from runner.diagnosis.repair.edits import Draft, Edit, Stage, remove
 from runner.diagnosis.repair.expressions import SelectPair
 from runner.diagnosis.repair.filters import Condition, conditions
-from runner.diagnosis.repair.nodes import Node, likeness, own_columns, pair_off
+from runner.diagnosis.repair.nodes import Node, key, likeness, own_columns, pair_off, unwrapped
 from runner.diagnosis.repair.sources import Source, sources, tables_under
 from runner.diagnosis.repair.wording import Finding, listed
 
@@ -113,7 +113,8 @@ def _add_join(pair: SelectPair, source: Source, on: list[Node]) -> Edit:
         else:
             draft.set(pair.own, "from_", exp.From(this=source.node.copy()))
 
-    finding = Finding("lacks the join to {0}", source.name, shared=f"lack a join to {source.name.lower()}")
+    joined_with = exp.Subquery(this=source.query.copy()) if source.query else source.name  # an alias says nothing
+    finding = Finding("lacks the join to {0}", joined_with, shared=f"lack a join to {source.name.lower()}")
     return Edit(pair.own, "joins", finding, apply, piece.needs if piece else ())
 
 
@@ -171,7 +172,17 @@ def subquery_for_joins(pair: SelectPair, extra: Sequence[Source], drops: Sequenc
             shared=f"join {name.lower()} in place of a subquery",
         )
         silent = tuple(replace(drop, finding=None) for _, drop in reversed(tested))
-        yield Edit(pair.own, "joins", finding, apply, piece.needs + silent)
+        repeating = tested[0][0] if _tests_the_same_rows(condition.node, stale) else None
+        yield Edit(pair.own, "joins", finding, apply, piece.needs + silent, dropped_join=repeating)
+
+
+def _tests_the_same_rows(test: Node, filters: Sequence[Node]) -> bool:
+    """Whether IN or EXISTS looks for just what a join with these filters finds, so that the join only repeats rows."""
+    inner = test.find(exp.Select) if isinstance(unwrapped(test), exp.In | exp.Exists) else None
+    if not inner or inner.args.get("limit") or inner.args.get("group"):
+        return False
+    theirs = (each.node for each in conditions(inner) if not each.is_link)
+    return {key(each, tables=False) for each in theirs} == {key(each, tables=False) for each in filters}
 
 
 def side_edits(pair: SelectPair, paired: Sequence[tuple[Source, Source]]) -> Iterator[Edit]:

@@ -67,7 +67,8 @@ def limit_edits(own: Node, other: Node) -> Iterator[Edit]:
         for arg in ("limit", "offset"):
             draft.set(own, arg, other.args.get(arg))
 
-    template = f"keeps {_kept(ours, 0)}, where the reference keeps {_kept(theirs, 2)}"
+    does = f"keeps {_kept(ours, 0)}" if any(ours) else "has no LIMIT"
+    template = f"{does}, where the reference keeps {_kept(theirs, 2)}"
     shared = "lack a LIMIT" if not ours[0] else "have the wrong LIMIT" if theirs[0] else "add a LIMIT"
     yield Edit(own, "limit", Finding(template, *(each or "" for each in ours + theirs), shared=shared), apply)
 

@@ -1,6 +1,7 @@
 """Small questions about a syntax tree."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from typing import TypeVar
 
 from sqlglot import exp
@@ -72,6 +73,11 @@ def own_nodes(node: Node) -> Iterator[Node]:
     return node.dfs(prune=lambda each: each is not node and isinstance(each, exp.Query))
 
 
+def copies(node: Node) -> list[Node]:
+    """It and its repetitions in its SELECT, as in ORDER BY."""
+    return [each for each in (node.parent_select or node).find_all(type(node)) if key(each) == key(node)]
+
+
 def own_columns(node: Node) -> list[exp.Column]:
     return [each for each in own_nodes(node) if isinstance(each, exp.Column)]
 
@@ -82,6 +88,19 @@ def aggregates(node: Node) -> list[Node]:
 
 def is_aggregated(node: Node) -> bool:
     return any(not isinstance(each.parent, exp.Window) for each in aggregates(node))
+
+
+def aggregates_later(own: Node, other: Node) -> bool:
+    """Whether a SELECT only passes rows on to be aggregated, while the one it is compared with aggregates them."""
+    return bool(own.parent and is_aggregated(other) and not is_aggregated(own) and own.root().find(exp.AggFunc))
+
+
+def day_of(literal: Node) -> date | None:
+    try:
+        day = date.fromisoformat(literal.name[:10]) if literal.is_string and literal.name[4:5] == "-" else None
+    except ValueError:
+        return None
+    return day if day and 1900 <= day.year <= 2200 else None  # not a stand-in for "never", such as 9999-12-31
 
 
 def words(node: Node) -> set[str]:

@@ -4,7 +4,7 @@ In that form every column names its source, no clause refers to a result column 
 out as ON. Each node notes in `meta` how it was written, so that `write` can give the author's own spelling back.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 
 import sqlglot
@@ -39,8 +39,8 @@ def parse(sql: str, dialect: str, schema: SchemaIndex, *, as_reference: bool = F
     _name_sources(tree)
     for select in reversed(list(tree.find_all(exp.Select))):
         _spell_out_using(select, schema)
-    for mention, item in [*_qualify(tree, schema, quotes_text=dialect == "sqlite"), *_numbered_keys(tree)]:
-        _spell_out(mention, item)
+    for mention, item in [*_qualify(tree, schema, dialect), *_numbered_keys(tree)]:
+        _spell_out(mention, item, dialect)
     if as_reference:
         _borrow_aliases(tree)
     return tree
@@ -108,7 +108,7 @@ def _name_sources(tree: exp.Query) -> None:
             source.node.meta.setdefault("name", source.node.alias)
 
 
-def _qualify(tree: exp.Query, schema: SchemaIndex, *, quotes_text: bool) -> list[tuple[Node, Node]]:
+def _qualify(tree: exp.Query, schema: SchemaIndex, dialect: str) -> list[tuple[Node, Node]]:
     """Return the names that refer to a result column and not to a source, each with that column."""
     visible = {id(select): [(s, schema.columns(s)) for s in sources(select)] for select in tree.find_all(exp.Select)}
     mentions: list[tuple[Node, Node]] = []
@@ -123,15 +123,42 @@ def _qualify(tree: exp.Query, schema: SchemaIndex, *, quotes_text: bool) -> list
             mentions.append((column, item))
         elif source := next((each[0] for each in found if each), None):
             resolved.append((column, source))
+            name = column.name.lower()
+            _note_namesakes(column, source, [[s for s, names in visible[id(each)] if name in names] for each in scopes])
+            if dialect == "postgresql" and source.table:
+                _spell_as_declared(column, schema.columns(source))
             if not column.table:
                 merged = any(column.name.lower() in each.join.meta.get("using", ()) for each in found[0] if each.join)
                 column.meta["bare"] = len(found[0]) < 2 or merged  # an ambiguous name is an error, which this fixes
                 column.set("table", source.identifier)
-        elif quotes_text and not column.table and column.this.args.get("quoted"):  # SQLite reads it as text
+        elif dialect == "sqlite" and not column.table and column.this.args.get("quoted"):  # SQLite reads it as text
             column.replace(exp.Literal.string(column.name))
     for node, holder in resolved:
         node.meta.update(table=holder.name, origin=_origin(holder, node.name.lower(), schema))
+        if isinstance(holder.query, exp.Select) and not sources(holder.query):  # a CTE of parameters
+            item = schema.columns(holder).get(node.name.lower())
+            node.meta["value"] = item.unalias().copy() if item and not item.find(exp.Column) else None
     return mentions
+
+
+def _note_namesakes(column: exp.Column, source: Source, holders: Sequence[Sequence[Source]]) -> None:
+    """Note what a sentence must qualify it with. `holders` have such a column, and are listed by scope."""
+    beside = next((scope for scope in holders if source in scope), [])
+    twins = [s for scope in holders for s in scope if s.name.lower() == source.name.lower() and s.alias != source.alias]
+    compared = column.parent.iter_expressions() if isinstance(column.parent, exp.Predicate) else ()
+    if {each.alias for each in twins} & {each.text("table").lower() for each in compared}:
+        column.meta["alias"] = source.node.meta["alias"] = source.alias  # needed only beside the other column
+    if any(each in beside for each in twins):
+        column.meta["shown"] = source.node.meta["alias"] = source.alias
+    elif len(beside) > 1 and column.name.lower() == "id" and source.table:
+        column.meta["shown"] = source.name
+
+
+def _spell_as_declared(column: exp.Column, declared: Mapping[str, Node]) -> None:
+    """In PostgreSQL a name in the wrong letter case is an error, which this fixes."""
+    read_as = column.name if column.this.args.get("quoted") else column.name.lower()
+    if (right := declared.get(column.name.lower())) and right.name != read_as:
+        column.set("this", right.this.copy())
 
 
 def _numbered_keys(tree: exp.Query) -> Iterator[tuple[Node, Node]]:
@@ -143,11 +170,14 @@ def _numbered_keys(tree: exp.Query) -> Iterator[tuple[Node, Node]]:
                 yield number, items[int(number.name) - 1]
 
 
-def _spell_out(mention: Node, item: Node) -> None:
+def _spell_out(mention: Node, item: Node, dialect: str) -> None:
     meant = item.unalias().copy()
     if isinstance(mention.parent, exp.Binary) and isinstance(meant, exp.Binary):
         meant = exp.Paren(this=meant)
-    mention.replace(meant).meta["written"] = "number" if mention.is_int else "alias"
+    # PostgreSQL rejects an alias anywhere else, which this fixes.
+    if dialect != "postgresql" or _is_key_of(mention, exp.Order) or _is_key_of(mention, exp.Group):
+        meant.meta["written"] = "number" if mention.is_int else "alias"
+    mention.replace(meant)
 
 
 def _origin(source: Source, name: str, schema: SchemaIndex) -> str:
@@ -232,13 +262,13 @@ def _rename(select: exp.Select, source: Source, alias: str) -> None:
 
 
 def return_aliases(select: exp.Select) -> None:
-    """Name each source that came from the reference after its table."""
+    """Name each source that came from the reference after its table, unless the reference reads that twice."""
     for source in sources(select):
         if source.alias.startswith(_UNNAMED):
             source.node.set("alias", None)
         elif source.alias.startswith(_BORROWED):
             taken = {each.table.lower() for each in select.find_all(exp.Column)} | {s.alias for s in sources(select)}
-            name = source.name.lower().replace(NAMELESS, "subquery")
+            name = source.node.meta.get("alias") or source.name.lower().replace(NAMELESS, "subquery")
             alias = next(each for n in count(1) if (each := name if n == 1 else f"{name}_{n}") not in taken)
             _rename(select, source, alias)
             if alias == source.table and not source.node.this.args.get("quoted"):

@@ -1,15 +1,28 @@
 """Edits for SQL that reads as if it were right, but means something else. They need no reference."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 
 from sqlglot import exp
 
-from runner.diagnosis.repair.edits import Draft, Edit
+from runner.diagnosis.repair.edits import Draft, Edit, clause_of, replace_all
 from runner.diagnosis.repair.filters import conditions
-from runner.diagnosis.repair.nodes import Node, conjuncts, key, own_columns, unwrapped
-from runner.diagnosis.repair.sources import sources
+from runner.diagnosis.repair.nodes import (
+    Node,
+    aggregates,
+    conjuncts,
+    copies,
+    day_of,
+    key,
+    own_columns,
+    own_nodes,
+    unwrapped,
+)
+from runner.diagnosis.repair.sources import Source, sources
 from runner.diagnosis.repair.wording import Finding
+
+_RANKING = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Lag, exp.Lead)
 
 
 def pitfalls(own: exp.Query) -> list[Edit]:
@@ -20,7 +33,12 @@ def pitfalls(own: exp.Query) -> list[Edit]:
         _loose_anti_join,
         _filtered_left_join,
         _null_for_zero,
+        _counted_non_match,
+        _whole_division,
+        _lost_last_day,
         _reversed_dates,
+        _reversed_self_join,
+        _filtered_before_ranking,
     )
     return [edit for find in finders for edit in find(own)]
 
@@ -65,21 +83,48 @@ def _null_in_not_in(own: exp.Query) -> Iterator[Edit]:
 def _loose_anti_join(own: exp.Query) -> Iterator[Edit]:
     """A LEFT JOIN that looks for rows with no match, by a column that a match can leave NULL too."""
     for select in own.find_all(exp.Select):
-        found = conditions(select)
-        keys = {
-            column.table.lower(): column
-            for each in found
-            if each.is_link and each.join and each.join.side == "LEFT"
-            for column in own_columns(each.node)
-            if column.table.lower() == each.join.this.alias_or_name.lower()
-        }
-        for test in (each.node for each in found if each.arg == "where"):
+        keys = _left_join_keys(select)
+        for test in (each.node for each in conditions(select) if each.arg == "where"):
             is_null = isinstance(test, exp.Is) and isinstance(test.expression, exp.Null)
             joined_by = keys.get(test.this.text("table").lower()) if is_null else None
             if joined_by and key(joined_by) != key(test.this):
                 template = "finds rows with no match by {0} in place of {1} IS NULL, so some with a match count too"
                 finding = Finding(template, test, joined_by, shared="test the wrong column of an outer join for NULL")
                 yield Edit(test, "filter", finding, partial(Draft.replace, node=test.this, new=joined_by))
+
+
+def _left_join_keys(select: exp.Select) -> dict[str, exp.Column]:
+    """For the alias of each table of a LEFT JOIN, a column that is NULL just where there is no match."""
+    return {
+        column.table.lower(): column
+        for each in conditions(select)
+        if each.is_link and each.join and each.join.side == "LEFT"
+        for column in own_columns(each.node)
+        if column.table.lower() == each.join.this.alias_or_name.lower()
+    }
+
+
+def _counted_non_match(own: exp.Query) -> Iterator[Edit]:
+    for select in own.find_all(exp.Select):
+        counts = [each for each in aggregates(select) if isinstance(each, exp.Count) and not own_columns(each)]
+        for column in _left_join_keys(select).values() if counts and select.args.get("group") else ():
+            template = "uses {0} after the left join to {1}, which gives 1 in place of 0 where there is no match"
+            name = column.meta.get("table", column.table)
+            finding = Finding(template, counts[0], name, shared="count rows with no match in a left join")
+            yield Edit(counts[0], "columns", finding, partial(replace_all, counts, exp.Count(this=column.copy())))
+
+
+def _whole_division(own: exp.Query) -> Iterator[Edit]:
+    for division in own.find_all(exp.Div, exp.IntDiv):
+        truncates = isinstance(division, exp.IntDiv) or division.args.get("typed")  # which the dialect decides
+        has_fraction = any(each.is_number and not each.is_int for each in division.find_all(exp.Literal))
+        if truncates and not has_fraction and "written" not in division.meta:
+            new = exp.Div(this=division.this * exp.Literal.number("1.0"), expression=division.expression.copy())
+            new.set("typed", division.args.get("typed"))
+            new.set("safe", division.args.get("safe"))
+            template = "divides whole numbers in {0}, which drops the fraction"
+            finding = Finding(template, division, shared="lose a fraction in a division")
+            yield Edit(division, clause_of(division), finding, partial(replace_all, copies(division), new))
 
 
 def _filtered_left_join(own: exp.Query) -> Iterator[Edit]:
@@ -117,11 +162,72 @@ def _null_for_zero(own: exp.Query) -> Iterator[Edit]:
             yield Edit(item, "columns", finding, partial(Draft.replace, node=item, new=new))
 
 
+def _lost_last_day(own: exp.Query) -> Iterator[Edit]:
+    """A period of timestamps that ends with a date, which stands for the midnight at its start."""
+    for test in own.find_all(exp.Between, exp.LTE):
+        end = test.args.get("high") or test.expression
+        written = end.this if isinstance(end, exp.Cast) else end
+        if isinstance(test.this, exp.Column) and len(written.name) == 10 and (day := day_of(written)):
+            before = test.this < exp.Literal.string(day + timedelta(1))
+            new = exp.and_(test.this >= test.args["low"], before) if isinstance(test, exp.Between) else before
+            template = "filters on {0}, which stops at the start of its last day, since {1} has a time too"
+            finding = Finding(template, test, test.this, shared="lose the last day of a period")
+            yield Edit(test, clause_of(test), finding, partial(replace_all, copies(test), new))
+
+
 def _reversed_dates(own: exp.Query) -> Iterator[Edit]:
     for call in own.find_all(exp.DateDiff, exp.TimestampDiff):
         new = call.copy()
         new.set("this", call.expression.copy())
         new.set("expression", call.this.copy())
         finding = Finding("has the two dates of {0} the wrong way round", call, shared="subtract dates backwards")
-        in_filter = isinstance(call.find_ancestor(exp.Where, exp.Select), exp.Where)
-        yield Edit(call, "filter" if in_filter else "columns", finding, partial(Draft.replace, node=call, new=new))
+        yield Edit(call, clause_of(call), finding, partial(Draft.replace, node=call, new=new))
+
+
+def _reversed_self_join(own: exp.Query) -> Iterator[Edit]:
+    for link in (each.node for select in own.find_all(exp.Select) for each in conditions(select) if each.is_link):
+        if not isinstance(link, exp.EQ) or own_columns(link) != [link.left, link.right]:
+            continue
+        one, other = link.left, link.right
+        if one.meta.get("table") == other.meta.get("table") and one.name.lower() != other.name.lower():
+            new = link.copy()
+            new.left.set("this", other.this.copy())
+            new.right.set("this", one.this.copy())
+            template = "joins {1} to itself the wrong way round, on {0}"
+            finding = Finding(template, link, one.meta.get("table", "a table"), shared="join on the wrong columns")
+            yield Edit(link, "joins", finding, partial(Draft.replace, node=link, new=new))
+
+
+def _filtered_before_ranking(own: exp.Query) -> Iterator[Edit]:
+    """The latest of the rows that pass a test, for the latest row if it passes."""
+    readers = {id(each.query): (select, each) for select in own.find_all(exp.Select) for each in sources(select)}
+    for select in own.find_all(exp.Select):
+        is_ranked = any(isinstance(each, _RANKING) for each in own_nodes(select)) and not select.args.get("group")
+        for test in conjuncts(select.args.get("where")) if is_ranked else ():
+            if select.args.get("qualify"):
+                apply = partial(_move_to_qualify, test, select)
+            elif id(select) in readers:
+                apply = partial(_move_to_reader, test, select, *readers[id(select)])
+            else:
+                continue
+            template = "filters on {0} before the window is computed, and passes when it filters afterwards"
+            yield Edit(test, "filter", Finding(template, test, shared="filter before a window"), apply)
+
+
+def _move_to_qualify(test: Node, select: Node, draft: Draft) -> None:
+    draft.remove(test)
+    draft.add_condition(select, "qualify", test)
+
+
+def _move_to_reader(test: Node, select: exp.Select, reader: Node, source: Source, draft: Draft) -> None:
+    moved, names = test.copy(), {key(each): each.args.get("alias") for each in select.expressions}
+    for column in own_columns(moved):
+        if key(column) not in names and not select.is_star:
+            names[key(column)] = None
+            draft[select].append("expressions", column.copy())
+        if alias := names.get(key(column)):
+            column.set("this", alias.copy())
+        column.set("table", source.identifier)
+        column.meta.pop("bare", None)
+    draft.remove(test)
+    draft.add_condition(reader, "where", moved)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import chain, combinations, islice, product
 from typing import TypeVar
 
 from anyio import to_thread
@@ -13,17 +13,18 @@ from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.repair.across_shapes import edits_across_shapes
 from runner.diagnosis.repair.alignment import Alignment
 from runner.diagnosis.repair.candidates import Candidate, Candidates
-from runner.diagnosis.repair.common_mistakes import common_mistakes
+from runner.diagnosis.repair.common_mistakes import common_mistakes, slips
 from runner.diagnosis.repair.edits import Edit, with_needs
 from runner.diagnosis.repair.in_place import edits_in_place
 from runner.diagnosis.repair.pitfalls import pitfalls
 from runner.diagnosis.row_check import RowCheck
 
 # How many candidates each step may try, so that no step uses up the queries of the later ones.
-MOST_PITFALLS = 5
+MOST_PITFALLS = 8
 MOST_IN_PLACE = 12
 MOST_SINGLES = 20
 MOST_ACROSS_SHAPES = 30
+MOST_SLIPS = 6
 MOST_PAIRS = 25
 MOST_FINER = 10
 SPARE_QUERIES = 12  # left for narrowing and describing what was found
@@ -44,8 +45,9 @@ class Repair:
     candidate: Candidate
 
     @property
-    def cost(self) -> tuple[int, int]:
-        return len(causes_of(self.edits)), self.candidate.words_changed
+    def cost(self) -> tuple[int, int, int]:
+        """What only adds to a query may cover a mistake up, so it loses to a change of the same size."""
+        return len(causes_of(self.edits)), self.candidate.words_changed, self.candidate.words_added
 
     @property
     def is_acceptable(self) -> bool:
@@ -58,6 +60,7 @@ class RepairSearch:
         self._candidates = candidates
         self._check = check
         self._best: Repair | None = None
+        self._passed: set[Edits] = set()
         self._details: list[Edit] = []  # small edits, each of which may do the work of a larger one around it
 
     async def run(self) -> Repair | None:
@@ -72,11 +75,12 @@ class RepairSearch:
 
     async def _search(self) -> None:
         own, reference, schema = self._candidates.own, self._candidates.reference, self._candidates.schema
+        dialect = self._candidates.dialect
         known = await to_thread.run_sync(pitfalls, own)
         if await self._first(self._affordable(((edit,) for edit in known), MOST_PITFALLS)):
             return
         if reference is None:
-            guesses = await to_thread.run_sync(common_mistakes, own, len(self._check.expected))
+            guesses = await to_thread.run_sync(common_mistakes, own, len(self._check.expected), dialect)
             await self._first(self._affordable(((edit,) for edit in guesses), MOST_SINGLES))
             return
         alignment = await to_thread.run_sync(Alignment, own, reference, schema)
@@ -87,7 +91,7 @@ class RepairSearch:
         self._details = known + details
         if await self._first(self._affordable(((edit,) for edit in details), MOST_IN_PLACE)):
             return
-        if self._best and self._best.cost <= (1, SMALL_CHANGE):
+        if self._best and self._best.cost[:2] <= (1, SMALL_CHANGE):
             return
         others = alignment.alternatives + await to_thread.run_sync(edits_across_shapes, own, reference, schema)
         await self._first(self._affordable(((edit,) for edit in others), MOST_ACROSS_SHAPES))
@@ -98,8 +102,17 @@ class RepairSearch:
         for causes in self._affordable((*combinations(present, 1), *combinations(present, 2)), MOST_PAIRS):
             if not self._has_enough():
                 await self._shrink(tuple(edit for edit in edits if edit.cause in causes))
-        if not self._has_enough():
-            await self._first(self._affordable(await self._promising_pairs(self._details + edits + others), MOST_PAIRS))
+        await self._narrow()
+        if self._is_small():
+            return
+        guesses = await to_thread.run_sync(slips, own, dialect)
+        if not await self._first(self._affordable(((edit,) for edit in guesses), MOST_SLIPS)):
+            pairs = await self._promising_pairs(self._details + edits + others + guesses)
+            await self._first(self._affordable(pairs, MOST_PAIRS))
+
+    def _is_small(self) -> bool:
+        """A large repair may only work around the mistakes, by putting the reference's logic beside them."""
+        return self._best is not None and self._has_enough() and self._best.cost[1] <= 2 * SMALL_CHANGE
 
     def _has_enough(self) -> bool:
         return self._best is not None and len(causes_of(self._best.edits)) <= 2
@@ -109,6 +122,7 @@ class RepairSearch:
         candidate = await self._candidates.make(edits)
         if not await self._check.passes(candidate.sql):
             return False
+        self._passed.add(edits)
         if (repair := Repair(edits, candidate)).is_acceptable:
             self._best = min(repair, self._best or repair, key=lambda each: each.cost)
         return True
@@ -132,11 +146,13 @@ class RepairSearch:
                 edits = rest
 
     async def _promising_pairs(self, edits: Sequence[Edit]) -> Iterator[Edits]:
-        """Pairs of edits that each changed the result when it was tried alone."""
+        """Pairs of edits that each changed the result alone, then those of which one mistake may hide the other."""
         unchanged = self._check.known_result((await self._candidates.make(())).sql)
         results = {edit: self._check.known_result((await self._candidates.make((edit,))).sql) for edit in edits[:50]}
-        useful = [edit for edit, result in results.items() if result is not None and result != unchanged]
-        return ((a, b) for place, b in enumerate(useful) for a in useful[:place])
+        failing = [edit for edit, result in results.items() if result is not None and (edit,) not in self._passed]
+        useful = [edit for edit in failing if results[edit] != unchanged]
+        hidden = product(useful, (edit for edit in failing if edit not in useful))
+        return chain(((a, b) for place, b in enumerate(useful) for a in useful[:place]), hidden)
 
     async def _narrow(self) -> None:
         for edit in self._best.edits if self._best else ():

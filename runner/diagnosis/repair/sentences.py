@@ -51,11 +51,13 @@ def of_condition(old: Node, new: Node, verb: str, shared: str) -> Finding:
     part = old
     while old.parent and not isinstance(old.parent, _CLAUSES) and not _is_condition(old):
         old = old.parent
+    template = f"{verb} {{0}}, where the reference has {{1}}"
     if old is not part:
-        copy = old.copy()
+        copy, theirs = old.copy(), new.root()
         next(b for a, b in zip(old.dfs(), copy.dfs(), strict=True) if a is part).replace(new.copy())
         new = copy
-    template = f"{verb} {{0}}, where the reference has {{1}}"
+        if key(new) not in map(key, theirs.find_all(type(new))):  # the rest of it differs too, but need not change
+            template = f"{verb} {{0}}, and passes with {{1}}"
     if key(old).lower() == key(new).lower():
         template = f"{template}; only the letter case differs"
         return Finding(template, old, new, shared=("have a value in the wrong letter case", shared))
@@ -90,8 +92,8 @@ def _of_aggregate(old: Node, new: Node) -> Finding | None:
         should = f"{other_verb} it".replace("the m", "its m").replace(" of it", "")
     if (verb, other_verb) == ("counts", "counts distinct"):
         verb = "counts all" if isinstance(ours, str) else "counts every"
-    elif (verb, other_verb) == ("counts distinct", "counts"):
-        should = "counts all rows" if isinstance(theirs, str) else "counts every {1}"
+    elif verb == f"{other_verb} distinct":
+        should = "counts all rows" if isinstance(theirs, str) else f"{other_verb} every {{1}}"
     return Finding(f"{verb} {{0}}, where the reference {should}", ours, theirs, shared=shared)
 
 

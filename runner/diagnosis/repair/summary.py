@@ -25,12 +25,12 @@ MOST_SENTENCES = 4
 
 
 async def summarize(repair: Repair, candidates: Candidates, reply: Reply, check: RowCheck) -> Explanation:
-    edits = await _with_effects(
-        [each for each in with_needs(repair.edits) if each.is_mistake], repair, candidates, check
-    )
+    mistakes = [each for each in with_needs(repair.edits) if each.is_mistake]
+    mistakes = await _without_followers(mistakes, candidates, check)
+    edits = await _with_effects(mistakes, repair, candidates, check)
     sentences = await to_thread.run_sync(_sentences, edits, candidates.dialect)
     shared = [text for edit in edits if edit.finding for text in edit.finding.shared]
-    causes = causes_of(repair.edits)
+    causes = ordered_causes(each.cause for each in mistakes)
     if reply.sql_error:
         error = rejected_sql(reply.sql_error)
         sentences = [error.summary, *(sentences or ["It passes once that is corrected."])]
@@ -85,6 +85,26 @@ async def _beyond_the_error(repair: Repair, candidates: Candidates, check: RowCh
         if check.known_result(rest.sql) is not None:
             causes += causes_of([edit])
     return ordered_causes(causes)
+
+
+async def _without_followers(edits: list[Edit], candidates: Candidates, check: RowCheck) -> list[Edit]:
+    """A column that only has to allow for the NULLs of a repaired join, as COUNT(*) does, was no mistake."""
+    if not any(isinstance(edit.at, exp.Join) for edit in edits):
+        return edits
+
+    async def values(*applied: Edit) -> list[str]:
+        sql = (await candidates.make(applied)).sql
+        table = await check.warehouse.try_query(sql, check.case.as_of, max(len(check.expected), 1))
+        return sorted(repr(list(row.values())) for row in table.rows) if table and not table.truncated else []
+
+    with suppress(OutOfQueries):
+        if before := await values():
+            return [each for each in edits if not _may_follow(each) or await values(each) != before]
+    return edits
+
+
+def _may_follow(edit: Edit) -> bool:
+    return edit.clause in ("columns", "grouping") and not isinstance(edit.at, exp.Query | exp.Predicate)
 
 
 async def _with_effects(edits: list[Edit], repair: Repair, candidates: Candidates, check: RowCheck) -> list[Edit]:

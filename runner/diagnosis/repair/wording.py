@@ -67,11 +67,14 @@ def text(node: Node, dialect: str, *, tables: bool = False) -> str:
     holder = exp.Paren(this=(node if isinstance(node, exp.Subquery) else unwrapped(node)).copy())
     for select in list(holder.find_all(exp.Select)):
         return_aliases(select)
+    for parameter in [each for each in holder.find_all(exp.Column) if each.meta.get("value")]:
+        parameter.replace(parameter.meta["value"])
     for column in holder.find_all(exp.Column):
         sides = list(column.parent.iter_expressions()) if isinstance(column.parent, exp.Binary) else []
         of_columns = sides and all(isinstance(side, exp.Column) for side in sides)
         unclear = of_columns and (isinstance(column.parent, exp.EQ) or sides[0].name == sides[1].name)
-        table = column.meta.get("table", NAMELESS) if tables or unclear else NAMELESS
+        qualifier = column.meta.get("alias") or column.meta.get("table", NAMELESS)
+        table = column.meta.get("shown") or (qualifier if tables or unclear else NAMELESS)
         column.set("table", None if table == NAMELESS else exp.to_identifier(table, quoted=False))
         column.set("this", exp.to_identifier(column.name) if not column.is_star else column.this)
     for cast in list(holder.find_all(exp.Cast)):  # people write DATE '2025-01-01', which sqlglot reads as a cast
@@ -83,7 +86,7 @@ def text(node: Node, dialect: str, *, tables: bool = False) -> str:
 
 def column_names(nodes: Iterable[Node]) -> str:
     """Such as "orders.status", for what several failures share."""
-    columns = (column for node in nodes for column in own_columns(node))
+    columns = (column for node in nodes for column in own_columns(node) if not column.meta.get("value"))
     names = {each.meta.get("origin") or each.name.lower() for each in columns}
     return " and ".join(sorted(names)[:3]) or NAMELESS
 
