@@ -29,8 +29,10 @@ class WrongRows:
 async def explain_rows(wrong: WrongRows) -> Explanation | None:
     """A cause that the rows show, or None. It is never proven, since there is no repaired query to run."""
     pattern = await to_thread.run_sync(row_pattern, wrong.case, wrong.expected, wrong.actual)
-    # Too many mistakes give no rows, or nothing but 0 and NULL, for that to point at one.
-    if not (wrong.check and any(value for row in wrong.actual for value in row.values())):
+    # Too many mistakes give no rows, or a column of 0 and NULL, for that to point at one.
+    if not (wrong.check and wrong.actual) or (
+        _has_blank_column(wrong.actual) and not _has_blank_column(wrong.expected)
+    ):
         return pattern
     try:
         found = await _matching_mistake(wrong.check, wrong.actual)
@@ -41,6 +43,10 @@ async def explain_rows(wrong: WrongRows) -> Explanation | None:
     if found and pattern and pattern.causes in (("filter",), ("limit",)):  # which names the rows at stake
         return replace(found, summary=f"{found.summary} {pattern.summary}")
     return found or pattern
+
+
+def _has_blank_column(rows: list[Row]) -> bool:
+    return any(not any(row.get(name) for row in rows) for name in (rows[0] if rows else ()))
 
 
 async def _matching_mistake(check: RowCheck, actual: list[Row]) -> Explanation | None:

@@ -576,11 +576,51 @@ two one-to-many joins:
   sql: SELECT o.id, SUM(i.price), SUM(r.amount) FROM orders o LEFT JOIN order_items i ON i.order_id = o.id
     LEFT JOIN refunds r ON r.order_id = o.id GROUP BY 1
   causes: joins
-  summary: 'Takes SUM(price) over the joined rows, where the reference takes it in a subquery of its own. The
-    join to order_items repeats rows of orders: 205 rows become 534.'
+  summary: 'Takes SUM(amount) over the joined rows, where the reference takes it in a subquery of its own.
+    The join to refunds repeats rows of orders: 518 rows become 534.'
 
 only part of a condition:
   reference: SELECT COUNT(*) FROM orders WHERE amount >= 500
   sql: SELECT COUNT(*) FROM orders WHERE ABS(amount) >= 300
   causes: filter
   summary: Filters on ABS(amount) >= 300, and passes with ABS(amount) >= 500.
+
+direction and LIMIT over a CTE:
+  reference: SELECT c.name, AVG(o.amount) AS a FROM customers c JOIN orders o ON o.customer_id = c.id GROUP
+    BY 1 ORDER BY a LIMIT 3
+  sql: WITH t AS (SELECT customer_id, AVG(amount) AS mean FROM orders GROUP BY 1) SELECT c.name, t.mean FROM
+    t JOIN customers c ON c.id = t.customer_id ORDER BY 2 DESC LIMIT 5
+  causes: order limit
+  summary: Keeps the first 5 rows, where the reference keeps the first 3 rows. Sorts by mean descending, where
+    the reference sorts ascending.
+
+inner join to a CTE of counts:
+  reference: SELECT c.name, COUNT(o.id) FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP BY
+    1
+  sql: WITH t AS (SELECT customer_id, COUNT(*) AS n FROM orders GROUP BY 1) SELECT c.name, t.n FROM customers
+    c JOIN t ON t.customer_id = c.id
+  causes: joins
+  summary: Uses an inner join between customers and t, which drops the rows of customers that have no match,
+    where the reference uses a left join.
+
+HAVING for a subquery that counts:
+  reference: SELECT name FROM customers c WHERE (SELECT COUNT(*) FROM orders o WHERE o.customer_id = c.id)
+    >= 7
+  sql: SELECT c.name FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY 1 HAVING COUNT(*) > 7
+  causes: grouping
+  summary: Keeps groups with COUNT(*) > 7, where the reference has COUNT(*) >= 7.
+
+difference the wrong way round:
+  reference: SELECT SUM(amount - discount) FROM orders
+  sql: WITH t AS (SELECT discount - amount AS net FROM orders) SELECT SUM(net) FROM t
+  causes: columns
+  summary: In the CTE t, subtracts the wrong way round in discount - amount.
+
+ROW_NUMBER where rows tie:
+  reference: SELECT id FROM order_items i WHERE quantity = (SELECT MAX(quantity) FROM order_items x WHERE x.product_id
+    = i.product_id)
+  sql: WITH r AS (SELECT id, ROW_NUMBER() OVER (PARTITION BY product_id ORDER BY quantity DESC, id) AS n FROM
+    order_items) SELECT id FROM r WHERE n = 1
+  causes: columns
+  summary: In the CTE r, uses ROW_NUMBER, which breaks ties in quantity, and passes with RANK, which keeps
+    them.

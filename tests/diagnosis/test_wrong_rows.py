@@ -89,7 +89,7 @@ def test_a_mistake_in_the_reference_gives_the_replys_rows(tmp_path, cli):
         assert (each["proven"], each["repairedSql"]) == (False, None)
 
 
-# The reference, the query that gave the reply's rows, and the end of what is said.
+# The reference, the query that gave the reply's rows, and a part of what is said.
 HABITS = [
     (
         "SELECT SUM(amount) FROM orders",
@@ -107,13 +107,18 @@ HABITS = [
         "that does not group by segment.",
     ),
     ("SELECT AVG(CASE WHEN status = 'paid' THEN 1.0 ELSE 0 END) FROM orders", "SELECT 0", None),
+    (
+        "SELECT channel, AVG(CASE WHEN status = 'paid' THEN 1.0 ELSE 0 END) FROM orders GROUP BY 1",
+        "SELECT channel, 0 AS paid FROM orders GROUP BY 1",
+        "as integer division does",
+    ),
 ]
 
 
 @pytest.mark.anyio
 async def test_a_mistake_of_habit_is_found_from_the_rows_but_a_zero_points_at_none(shop):
-    for reference, sql, ending in HABITS:
+    for reference, sql, words in HABITS:
         case = Case(name="c", question="q", referenceSql=reference)
         check = await RowCheck.of(case, QueryCache(QueryLimits()).bounded(shop[None]))
         found = await explain_rows(WrongRows(case, check.expected, (await shop[None].query(sql)).rows, check))
-        assert found.summary.endswith(ending) if ending else found is None
+        assert words in found.summary if words else found is None

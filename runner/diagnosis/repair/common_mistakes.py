@@ -30,30 +30,44 @@ def common_mistakes(own: exp.Query, expected_rows: int, dialect: str) -> list[Ed
 
 def slips(own: exp.Query, dialect: str) -> list[Edit]:
     """One word that is missing or reversed. Unlike other guesses, these are tried where there is a reference too."""
-    edits = []
-    for window in own.find_all(exp.Window):
-        for first in window.args["order"].expressions[:1] if window.args.get("order") else ():
-            ways = ["descending", "ascending"][:: 1 if first.args.get("desc") else -1]
-            template = f"sorts a window by {{0}} {ways[0]}, and passes when it sorts {ways[1]}"
-            finding = Finding(template, first.this, shared="sort in the wrong direction")
-            edits.append(
-                Edit(first, "order", finding, partial(Draft.replace, node=first, new=_reversed(first, dialect)))
-            )
-    for union in own.find_all(exp.Union):
-        merges = bool(union.args.get("distinct"))
-        ours, other = ("UNION", "UNION ALL")[:: 1 if merges else -1]
-        template = f"uses {ours}, which {'merges' if merges else 'keeps'} equal rows, and passes with {other}"
-        finding = Finding(template, shared=f"use {ours} in place of {other}")
-        edits.append(Edit(union, "distinct", finding, partial(_set_distinct, union, not merges)))
-    for call in own.find_all(exp.Count, exp.Sum, exp.Min, exp.Max):
-        if isinstance(call, exp.Min | exp.Max):
-            opposite = exp.Max if isinstance(call, exp.Min) else exp.Min
-            edits.append(_replacing(call, opposite(**call.copy().args), clause_of(call)))
-        elif isinstance(call.this, exp.Distinct):
-            edits.append(_replacing(call, type(call)(this=call.this.expressions[0].copy()), "distinct"))
-        elif isinstance(call, exp.Count) and isinstance(call.this, exp.Column):
-            edits.append(_replacing(call, exp.Count(this=exp.Distinct(expressions=[call.this.copy()])), "distinct"))
-    return edits
+    windows = (edit for window in own.find_all(exp.Window) for edit in _of_window(window, dialect))
+    calls = (edit for call in own.find_all(exp.Count, exp.Sum, exp.Min, exp.Max) for edit in _of_aggregate(call))
+    return [*windows, *map(_other_union, own.find_all(exp.Union)), *calls]
+
+
+def _of_window(window: exp.Window, dialect: str) -> Iterator[Edit]:
+    if not window.args.get("order"):
+        return
+    first = window.args["order"].expressions[0]
+    ours, other = ("descending", "ascending") if first.args.get("desc") else ("ascending", "descending")
+    template = f"sorts a window by {{0}} {ours}, and passes when it sorts {other}"
+    finding = Finding(template, first.this, shared="sort in the wrong direction")
+    yield Edit(first, "order", finding, partial(Draft.replace, node=first, new=_reversed(first, dialect)))
+    if isinstance(window.this, exp.RowNumber):
+        ranked = window.copy()
+        ranked.set("this", exp.Rank())
+        ranked.set("order", exp.Order(expressions=[first.copy()]))
+        template = "uses ROW_NUMBER, which breaks ties in {0}, and passes with RANK, which keeps them"
+        finding = Finding(template, first.this, shared="break ties")
+        yield Edit(window, "columns", finding, partial(Draft.replace, node=window, new=ranked))
+
+
+def _other_union(union: exp.Union) -> Edit:
+    merges = bool(union.args.get("distinct"))
+    ours, does, other = ("UNION", "merges", "UNION ALL") if merges else ("UNION ALL", "keeps", "UNION")
+    template = f"uses {ours}, which {does} equal rows, and passes with {other}"
+    finding = Finding(template, shared=f"use {ours} in place of {other}")
+    return Edit(union, "distinct", finding, lambda draft: draft[union].set("distinct", not merges))
+
+
+def _of_aggregate(call: Node) -> Iterator[Edit]:
+    if isinstance(call, exp.Min | exp.Max):
+        opposite = exp.Max if isinstance(call, exp.Min) else exp.Min
+        yield _replacing(call, opposite(**call.copy().args), clause_of(call))
+    elif isinstance(call.this, exp.Distinct):
+        yield _replacing(call, type(call)(this=call.this.expressions[0].copy()), "distinct")
+    elif isinstance(call, exp.Count) and isinstance(call.this, exp.Column):
+        yield _replacing(call, exp.Count(this=exp.Distinct(expressions=[call.this.copy()])), "distinct")
 
 
 def _reversed(key: Node, dialect: str) -> Node:
@@ -61,10 +75,6 @@ def _reversed(key: Node, dialect: str) -> Node:
     nulls_move = sqlglot_dialect(dialect).NULL_ORDERING != "nulls_are_last"
     nulls_first = bool(key.args.get("nulls_first")) != nulls_move
     return exp.Ordered(this=key.this.copy(), desc=not key.args.get("desc"), nulls_first=nulls_first)
-
-
-def _set_distinct(union: Node, distinct: bool, draft: Draft) -> None:
-    draft[union].set("distinct", distinct)
 
 
 def _of_filters(select: exp.Select) -> Iterator[Edit]:

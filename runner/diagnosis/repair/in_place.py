@@ -57,6 +57,8 @@ def _column_name(node: Node) -> str:
 def _meaning(node: Node, schema: SchemaIndex) -> str:
     """Equal for the same value at any level of either query. What a plain COUNT counts is left out."""
     value = unwrapped(spelled_out(node, schema))
+    if isinstance(value, exp.Select):  # a subquery that stands for one figure
+        value = unwrapped(value.expressions[0])
     return "count" if isinstance(value, exp.Count) and not value.find(exp.Distinct) else key(value, tables=False)
 
 
@@ -115,13 +117,13 @@ def _constants(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Ite
         test = old.find_ancestor(*_TESTS, exp.Select)
         if isinstance(test, _TESTS) and tested & set(map(_origin, own_columns(test))):
             continue  # the reference's whole test is the better repair
-        if mine in theirs or wanted in ours or _kind(old) != _kind(new):
+        if mine in theirs or wanted in ours or _kind(old) != _kind(new) or isinstance(old.parent, exp.Limit):
             continue
         same = [each for each in own.find_all(type(old)) if key(each) == mine]
-        around = old.find_ancestor(exp.Func, exp.Binary, exp.Window, exp.Limit)
+        around = old.find_ancestor(exp.Func, exp.Binary, exp.Window)
         shown = test if isinstance(test, _TESTS) else around or old
         changed = shown.transform(lambda each, mine=mine, new=new: new.copy() if key(each) == mine else each)
-        cause = "limit" if isinstance(shown, exp.Limit) else clause_of(old)
+        cause = clause_of(old)
         verb, do = ("filters on", "filter") if cause == "filter" else ("uses", "compute")
         shared = f"{do} {column_names([shown])} differently" if own_columns(shown) else ()
         finding = Finding(f"{verb} {{0}}, and passes with {{1}}", shown, changed, shared=shared)

@@ -37,6 +37,7 @@ def pitfalls(own: exp.Query) -> list[Edit]:
         _whole_division,
         _lost_last_day,
         _reversed_dates,
+        _reversed_difference,
         _reversed_self_join,
         _filtered_before_ranking,
     )
@@ -150,7 +151,7 @@ def _null_for_zero(own: exp.Query) -> Iterator[Edit]:
     totals = {
         (source.alias, item.alias.lower())
         for source in sources(own)
-        if source.query and source.join and source.join.side == "LEFT"
+        if source.query and source.join  # an inner join too, which another edit may make a left join
         for item in source.query.selects
         if isinstance(item.unalias(), exp.Count | exp.Sum)
     }
@@ -182,6 +183,13 @@ def _reversed_dates(own: exp.Query) -> Iterator[Edit]:
         new.set("expression", call.this.copy())
         finding = Finding("has the two dates of {0} the wrong way round", call, shared="subtract dates backwards")
         yield Edit(call, clause_of(call), finding, partial(Draft.replace, node=call, new=new))
+
+
+def _reversed_difference(own: exp.Query) -> Iterator[Edit]:
+    for old in (each for each in own.find_all(exp.Sub) if own_columns(each.left) and own_columns(each.right)):
+        new = old.right - old.left
+        finding = Finding("subtracts the wrong way round in {0}", old, shared="have the wrong sign")
+        yield Edit(old, clause_of(old), finding, partial(replace_all, copies(old), new))
 
 
 def _reversed_self_join(own: exp.Query) -> Iterator[Edit]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations, islice, product
+from itertools import combinations, islice
 from typing import TypeVar
 
 from anyio import to_thread
@@ -25,6 +25,7 @@ MOST_IN_PLACE = 12
 MOST_SINGLES = 20
 MOST_ACROSS_SHAPES = 30
 MOST_SLIPS = 6
+MOST_PAIRED = 60
 MOST_PAIRS = 25
 MOST_FINER = 10
 SPARE_QUERIES = 12  # left for narrowing and describing what was found
@@ -60,7 +61,7 @@ class RepairSearch:
         self._candidates = candidates
         self._check = check
         self._best: Repair | None = None
-        self._passed: set[Edits] = set()
+        self._passed: set[str] = set()
         self._details: list[Edit] = []  # small edits, each of which may do the work of a larger one around it
 
     async def run(self) -> Repair | None:
@@ -122,7 +123,7 @@ class RepairSearch:
         candidate = await self._candidates.make(edits)
         if not await self._check.passes(candidate.sql):
             return False
-        self._passed.add(edits)
+        self._passed.add(candidate.sql)
         if (repair := Repair(edits, candidate)).is_acceptable:
             self._best = min(repair, self._best or repair, key=lambda each: each.cost)
         return True
@@ -145,14 +146,18 @@ class RepairSearch:
             if 0 < len(rest) < len(edits) and await self._passes(rest):
                 edits = rest
 
-    async def _promising_pairs(self, edits: Sequence[Edit]) -> Iterator[Edits]:
-        """Pairs of edits that each changed the result alone, then those of which one mistake may hide the other."""
+    async def _promising_pairs(self, edits: Sequence[Edit]) -> list[Edits]:
+        """Pairs of edits that each ran alone, the smallest first. One may do nothing alone, if the other hides it."""
         unchanged = self._check.known_result((await self._candidates.make(())).sql)
-        results = {edit: self._check.known_result((await self._candidates.make((edit,))).sql) for edit in edits[:50]}
-        failing = [edit for edit, result in results.items() if result is not None and (edit,) not in self._passed]
-        useful = [edit for edit in failing if results[edit] != unchanged]
-        hidden = product(useful, (edit for edit in failing if edit not in useful))
-        return chain(((a, b) for place, b in enumerate(useful) for a in useful[:place]), hidden)
+        alone: dict[str, tuple[Edit, int, bool]] = {}  # by its SQL, since several edits may be the same change
+        for edit in edits[:MOST_PAIRED]:
+            candidate = await self._candidates.make((edit,))
+            result = self._check.known_result(candidate.sql)
+            if result is not None and candidate.sql not in self._passed:
+                alone.setdefault(candidate.sql, (edit, candidate.words_changed, result == unchanged))
+        pairs = [(a, b) for a, b in combinations(alone.values(), 2) if not (a[2] and b[2])]
+        pairs.sort(key=lambda pair: sum(words + SMALL_CHANGE * is_idle for _, words, is_idle in pair))
+        return [(a[0], b[0]) for a, b in pairs]
 
     async def _narrow(self) -> None:
         for edit in self._best.edits if self._best else ():
