@@ -96,11 +96,11 @@ class Secrets:
 
     def mask(self, value: Any) -> Any:
         """Mask text, or all the text within lists and mappings."""
-        return map_text(value, lambda text: self._replace(text, lambda _: MASK))
+        return _map_text(value, lambda text: self._replace(text, lambda _: MASK))
 
     def tag(self, value: Any) -> Any:
         """As `mask`, with tagged masks."""
-        return map_text(value, lambda text: self._replace(text, _tagged))
+        return _map_text(value, lambda text: self._replace(text, _tagged))
 
     def tag_verbatim(self, text: str) -> str:
         """Tag only the spelling that `restore` can put back from these secrets."""
@@ -119,38 +119,38 @@ def restore(value: T, known: Any) -> T:
     """Put back each tagged secret that is a text within `known`, or a word of one. Any other stays masked."""
     if not has_tags(value):
         return value
-    texts = {text for text in find_texts(known) if len(text) >= SHORTEST}
+    texts = {text for text in _texts(known) if len(text) >= SHORTEST}
     words = {word for text in texts for pattern in _WORDS for word in pattern.findall(text) if len(word) >= SHORTEST}
     by_tag = {_tagged(text): text for text in texts | words}
-    return cast(T, map_text(value, lambda text: TAGGED.sub(lambda found: by_tag.get(found[0], found[0]), text)))
+    return cast(T, _map_text(value, lambda text: TAGGED.sub(lambda found: by_tag.get(found[0], found[0]), text)))
 
 
 def has_tags(value: Any) -> bool:
-    return any(MASK in text and TAGGED.search(text) for text in find_texts(value))
+    return any(MASK in text and TAGGED.search(text) for text in _texts(value))
 
 
 def _tagged(secret: str) -> str:
     return f"{MASK}[{hashlib.blake2b(secret.encode(errors='replace'), digest_size=4).hexdigest()}]"
 
 
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {map_text(key, change): map_text(item, change) for key, item in value.items()}
+        return {_map_text(key, change): _map_text(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = [map_text(item, change) for item in value]
+        items = [_map_text(item, change) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{each.name: map_text(getattr(value, each.name), change) for each in fields(value)})
+        return replace(value, **{each.name: _map_text(getattr(value, each.name), change) for each in fields(value)})
     return value
 
 
-def find_texts(value: Any) -> Iterator[str]:
+def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            yield from find_texts(item)
+            yield from _texts(item)
     elif is_dataclass(value):
-        yield from find_texts([getattr(value, each.name) for each in fields(value)])
+        yield from _texts([getattr(value, each.name) for each in fields(value)])

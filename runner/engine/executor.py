@@ -9,14 +9,13 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from runner.core.config import Price
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.outcome import Result
-from runner.core.reply import Ask, PossibleOutage, QueryRunner, Reply, Target
+from runner.core.reply import PossibleOutage, QueryRunner, Reply, Target
 from runner.core.suite import Case, Suite
 from runner.engine.attempt import Attempt
 from runner.engine.conversation import converse
 from runner.engine.loop_lag import StallClock
 from runner.engine.results import ResultBuilder, crash, degraded
 from runner.engine.reuse import score_stored
-from runner.loading.case_secrets import with_secrets
 from runner.scoring.scorer import Reference
 from runner.warehouse import Warehouses
 
@@ -95,11 +94,8 @@ class TargetExecutor:
 
     async def _ask(self, attempt: Attempt) -> Reply | Fault:
         try:
-            ask = attempt.ask()
-            if ask.vars:
-                ask = self._with_secrets(ask, attempt.target)
             try:
-                return await self._target.ask(ask)
+                return await self._target.ask(attempt.ask())
             except PossibleOutage as failure:
                 return await failure.settle(attempt.case.reference_query)
         except FatalTargetError as error:
@@ -111,13 +107,6 @@ class TargetExecutor:
             return fault
         except Exception as error:
             return crash(error)
-
-    def _with_secrets(self, ask: Ask, target: str) -> Ask:
-        builder = self._result_builder
-        if builder.plan.config["targets"][target]["type"] == "replay":  # it sends nothing, so it needs no secret
-            return ask
-        filled = with_secrets(ask.vars, builder.secrets)
-        return ask if filled is ask.vars else replace(ask, vars=filled)
 
     def _degraded(self, attempt: Attempt, fault: Fault, duration_ms: float, stall_ms: float) -> Result:
         usage = attempt.call_stats.usage  # calls that were paid for before the fault

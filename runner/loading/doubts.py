@@ -7,9 +7,8 @@ from itertools import chain, pairwise
 
 from runner.core.columns import fold, near_miss, stray_names
 from runner.core.patterns import compile_pattern
-from runner.core.secrets import Secrets, find_texts
+from runner.core.secrets import Secrets
 from runner.core.suite import Case, Trait, fields_with
-from runner.loading.case_secrets import secret_values, without_secrets
 from runner.loading.masking import Masker
 from runner.loading.nodes import MappingNode, PlainScalar, SequenceNode
 from runner.loading.variables import has_variable
@@ -76,17 +75,13 @@ def doubts(case: Case, node: MappingNode) -> Doubts:
 
 
 def _in_vars(case: Case) -> Doubts:
-    for name, value in without_secrets(case.vars).items():
+    for name, value in case.vars.items():
         (masker := Masker()).mask({name: value})
-        if any(map(has_variable, find_texts(value))):
-            why = "only ${NAME} with the name of a secret, such as ${API_TOKEN}, is filled in"
-            yield "vars", f'has a variable in "{name}", which is sent as written; {why}'
+        if has_variable(str(value)):
+            yield "vars", f'has a variable in "{name}", which is sent as written; only the config fills in variables'
         elif Secrets(masker.found):
-            advice = "give it through a variable, such as ${API_TOKEN}"
+            advice = "keep a secret in the config, which is masked"
             yield "vars", f'has "{name}", which looks like a secret, but is stored and shown as written; {advice}'
-    for variable, value in secret_values(case.vars).items():
-        if not value:
-            yield "vars", f"needs the environment variable {variable}, which is not set"
 
 
 def _in_rows(case: Case, node: MappingNode) -> Doubts:

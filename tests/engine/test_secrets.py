@@ -93,34 +93,13 @@ def test_a_secret_in_vars_gets_a_warning(cli, tmp_path):
     assert ('"apiToken", which looks like a secret' in said, "1 warning" in said, "hush" in said) == (True, True, False)
 
 
-@pytest.mark.parametrize("command", ["run", "load --rate 20 --duration 200ms --arrivals constant"])
-def test_a_secret_variable_in_vars_is_sent_and_never_stored(cli, tmp_path, command):
-    given = {"who": ["${TENANT_TOKEN}"], "text": "$${TENANT_TOKEN} ${HOME}"}
-    last = {"question": "item 1.", "expectedAnswerContains": "item 1."}
-    with Server(lambda request: echo(request, steps=[{"tool": "t", "input": request.json["vars"]}])) as agent:
-        write_config(tmp_path, {"a": agent})
-        write_suite(tmp_path, [case(0), {"name": "talk", "turns": ["hi", last]}], defaults={"vars": given})
-        done = cli(*command.split(), "--label", "live", **with_env(TENANT_TOKEN="hush-1-long"))
-    sent = {"who": ["hush-1-long"], "text": "${TENANT_TOKEN} ${HOME}"}
-    assert (done.returncode, [each.json["vars"] for each in agent.requests[:3]]) == (0, [sent] * 3)
-    assert "hush" not in everything(tmp_path, done, cli("export", "live"))
-    assert 'a variable in "text", which is sent as written' in done.stderr
-
-
-def test_an_unset_variable_in_vars_is_never_sent_and_a_replay_does_not_need_it(cli, tmp_path):
-    (tmp_path / "log.jsonl").write_text(json.dumps({"question": "item 0.", "answer": "item 0."}))
+def test_a_variable_in_vars_is_sent_as_written_with_a_warning(cli, tmp_path):
     with Server(echo) as agent:
-        write_config(tmp_path, {"a": agent, "log": {"type": "replay", "file": "log.jsonl"}})
+        write_config(tmp_path, {"a": agent})
         write_suite(tmp_path, [case(0, vars={"token": "${TENANT_TOKEN}"})])
-        done = cli("run")
-        assert (done.returncode, statuses(cli), agent.requests) == (2, ["DEGRADED", "PASS"], [])
-        assert ("TENANT_TOKEN, which is not set" in done.stderr, "looks like a secret" in done.stderr) == (True, False)
-        assert cli("resume", "latest", "--degraded", **with_env(TENANT_TOKEN="hush-1-long")).returncode == 0
-
-
-def test_vars_from_a_log_name_no_variable(cli, tmp_path):
-    (tmp_path / "log.jsonl").write_text(json.dumps({"question": "Hi", "answer": "Hi", "vars": {"a": "${MY_TOKEN}"}}))
-    assert "$${MY_TOKEN}" in cli("convert", "log.jsonl").stdout
+        done = cli("run", **with_env(TENANT_TOKEN="hush-1-long"))
+    assert agent.requests[0].json["vars"] == {"token": "${TENANT_TOKEN}"}
+    assert 'a variable in "token", which is sent as written' in done.stderr
 
 
 def test_a_secret_in_the_description_of_a_suite_is_masked(cli, tmp_path):

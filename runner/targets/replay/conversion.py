@@ -11,7 +11,6 @@ from runner.core.errors import EvalError, Fault
 from runner.core.sqltext import sql_of
 from runner.core.suite import Case
 from runner.core.text import clip
-from runner.loading.case_secrets import escaped
 from runner.loading.promptset import named, slug
 from runner.loading.table import TABLES
 from runner.targets.replay import ReplayConfig
@@ -73,7 +72,7 @@ def _valid(context: dict[str, Any], place: str) -> dict[str, Any]:
     except ValidationError as error:
         first = error.errors()[0]
         raise EvalError(f"{place}: {'.'.join(map(str, first['loc']))} does not fit a case: {first['msg']}") from None
-    return context | ({"vars": escaped(context["vars"])} if "vars" in context else {})
+    return context
 
 
 def _logged(recording: Recording) -> str:
