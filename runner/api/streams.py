@@ -23,7 +23,9 @@ def prepare() -> None:
             os.fstat(number)
         except OSError:  # otherwise the next file opened would take its number, and receive what is printed
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
-    sys.stdout = sys.stdout or io.TextIOWrapper(io.BufferedWriter(io.FileIO(1, "w", closefd=False)))
+    # With no buffer, as under PYTHONUNBUFFERED, Python drops the rest of a write that a signal has cut short.
+    if sys.stdout is None or isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(io.FileIO(1, "w", closefd=False)), line_buffering=True)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     lossy = io.BufferedWriter(_LossyFile(2, "w", closefd=False))
     sys.stderr = io.TextIOWrapper(lossy, encoding="utf-8", errors="backslashreplace", line_buffering=True)

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -169,6 +170,16 @@ def test_a_broken_output_stream_never_blames_the_agent(tmp_path, agent, redirect
     shell = ["sh", "-c", f'"$0" -m runner run {redirection}', sys.executable]
     assert subprocess.run(shell, cwd=tmp_path, capture_output=True).returncode == status
     assert runner.read(db=tmp_path / "results/evals.db").exit_code == 0
+
+
+def test_output_to_a_full_pipe_survives_a_pause():
+    script = "from runner.api import streams; streams.prepare(); print('x' * 1_000_000)"
+    with subprocess.Popen([sys.executable, "-u", "-c", script], stdout=subprocess.PIPE, bufsize=0) as process:
+        first = process.stdout.read(1)
+        process.send_signal(signal.SIGSTOP)  # as Ctrl-Z does
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGCONT)
+        assert len(first + process.stdout.read()) == 1_000_001
 
 
 def test_a_refused_run_leaves_no_earlier_verdict_but_keeps_its_baseline(cli, tmp_path, agent):
