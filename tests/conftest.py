@@ -33,8 +33,7 @@ def shared():
 @pytest.fixture(scope="session")
 def executable():
     """An `evalrunner` that starts quickly, because its modules are already imported."""
-    with preloaded_command() as path:
-        yield path
+    return preloaded_command()
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ GROWING = ("a comparison, first view", "a search that finds nothing", "a suite, 
 def measure(folder, runs=365, cases=137):
     few_pages = _pages(_fill(folder / "few", 50, 1), 1)
     many_pages = _pages(_fill(folder / "many", runs, cases), cases)
-    with serving(folder / "few") as small, serving(folder / "many") as large:
+    with serving(folder / "few", fresh=True) as small, serving(folder / "many", fresh=True) as large:
         for name in many_pages:
             # By turns, so that noise falls on both alike. The first view loads templates and libraries.
             views = [(_ms(small, few_pages[name], n), _ms(large, many_pages[name], n)) for n in range(VIEWS + 1)]

@@ -11,7 +11,7 @@ def measure(folder):
     with agent(delay=0.05) as url:
         here = workload(folder / "run", url, 12_000)
         alone = evalrunner(here, "run")
-        with serving(here) as site, ThreadPoolExecutor() as pool:
+        with serving(here, fresh=True) as site, ThreadPoolExecutor() as pool:
             watched, views = pool.submit(evalrunner, here, "run"), 0
             while not watched.done():
                 for page in ("/", "/runs", "/runs/latest"):

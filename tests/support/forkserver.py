@@ -17,8 +17,10 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -29,9 +31,16 @@ LIBRARIES = (
 )
 
 
-@contextmanager
+@cache
 def preloaded_command():
-    """Start a server, and give the path of an `evalrunner` executable that uses it."""
+    """The path of an `evalrunner` executable that starts quickly. Its server lasts as long as this process."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(_server())
+
+
+@contextmanager
+def _server():
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(f"{folder}/socket")
         listener.listen()
@@ -54,9 +63,17 @@ def preload():
         if name != "runner.__main__" and ".cluster." not in name:  # Dask reads its settings when it is imported
             with suppress(Exception):  # the command that needs a broken module reports it
                 import_module(name)
+    build_validators(sys.modules["runner.core.spec"].Spec)
     if "coverage" in sys.modules and (measuring := sys.modules["coverage"].Coverage.current()):
         measuring.save()  # or else every command would save the lines that ran on import again
     gc.freeze()
+
+
+def build_validators(model):
+    """The package builds each one when it is first used."""
+    model.model_rebuild(raise_errors=False)
+    for each in model.__subclasses__():
+        build_validators(each)
 
 
 def serve(listener):
@@ -101,6 +118,7 @@ def run(arguments, folder, environment):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    time.tzset()
     sys.argv[1:] = arguments
     signal.signal(signal.SIGINT, signal.default_int_handler)
     status = 0

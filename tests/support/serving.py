@@ -14,6 +14,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.forkserver import preloaded_command
+
 
 class Served(httpx.Client):
     def __init__(self, url, process, log_path, password):
@@ -26,8 +28,10 @@ class Served(httpx.Client):
 
 
 @contextmanager
-def serving(folder, *flags, password=None, env=None):
-    command = [sys.executable, "-m", "runner", "serve", "--port", "0", *map(str, flags)]
+def serving(folder, *flags, password=None, env=None, fresh=False):
+    """With `fresh`, `process` is the server's own, in a new interpreter."""
+    program = [sys.executable, "-m", "runner"] if fresh else [preloaded_command()]
+    command = [*program, "serve", "--port", "0", *map(str, flags)]
     env = {**os.environ, "EVALRUNNER_PASSWORD": password or "", **(env or {})}
     with (
         tempfile.NamedTemporaryFile() as log,

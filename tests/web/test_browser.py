@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -12,6 +11,7 @@ from playwright.sync_api import expect
 from runner.store import locks, runs
 from runner.store.database import connect
 from tests.support.dashboard import MARKUP, chromium, ended, judged_case, judged_result
+from tests.support.forkserver import preloaded_command
 from tests.support.project import slow_echo, write_config, write_suite
 from tests.support.server import Server
 from tests.support.serving import serving
@@ -55,8 +55,7 @@ def page(browser):
 
 
 def evalrunner(folder, *arguments):
-    command = [sys.executable, "-m", "runner", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    return subprocess.run([preloaded_command(), *arguments], cwd=folder, capture_output=True, text=True).stdout
 
 
 @pytest.fixture(scope="module")

@@ -142,7 +142,7 @@ def test_a_cancel_is_undone_by_resuming_once_however_often_that_is_sent(tmp_path
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_stopping_the_server_leaves_its_run_resumable(tmp_path, cli, agent, gate, how):
-    with serving(tmp_path) as site:
+    with serving(tmp_path, fresh=True) as site:
         run_id = start(site)
         agent.wait_for(4)
         site.process.send_signal(how)
@@ -187,7 +187,7 @@ def test_a_run_has_a_process_of_its_own_and_may_print(tmp_path):
     )
     write_config(tmp_path, {"t": {"type": "python", "function": "agent:ask"}})
     write_suite(tmp_path, 1)
-    with serving(tmp_path) as site:
+    with serving(tmp_path, fresh=True) as site:
         assert ended(site, start(site))["totals"]["passed"] == 1
         [result] = site.get("/api/runs/latest/results").json()["results"]
         assert int(result["answer"].split()[-1]) != site.process.pid
