@@ -34,14 +34,14 @@ def command(
         attempts = lookup.outcomes(store, run, lookup.ResultName(case, target, repeat))
         outcome = min(attempts, key=lambda each: _WORST_FIRST.index(each.status))
         limit = None if full or format == "json" else trace.LIMIT
-        dossier = ResultDetail.read(store, run, results.result(store, run, outcome), limit)
+        detail = ResultDetail.read(store, run, results.result(store, run, outcome), limit)
     if format == "json":
-        print_json({"runId": run.id, **dossier.as_json()})
+        print_json({"runId": run.id, **detail.as_json()})
         return
     paint = painter(sys.stdout)
-    title = one_line(f"{outcome.suite}/{outcome.case} on {outcome.target}: {dossier.standing}")
+    title = one_line(f"{outcome.suite}/{outcome.case} on {outcome.target}: {detail.standing}")
     write_lines(sys.stdout, [paint("bold", title), paint("dim", one_line(_figures(run.id, outcome))), ""])
-    write_lines(sys.stdout, trace.lines(dossier.sections(), paint))
+    write_lines(sys.stdout, trace.lines(detail.sections(), paint))
     if others := len(attempts) - 1:
         print(f"This case has {count(others, 'other attempt')}; choose one with --target and --repeat.")
 

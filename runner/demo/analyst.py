@@ -1,4 +1,4 @@
-"""The analyst's tool loop: find the fields, run SQL, mend it if it fails, then shape and describe the result."""
+"""The analyst's tool loop: find the fields, run SQL, fix it if it fails, then shape and describe the result."""
 
 import re
 import sqlite3

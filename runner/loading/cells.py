@@ -65,7 +65,7 @@ class Notation:
         if amount := _AMOUNT.fullmatch(cell.translate(_FULL_WIDTH)):
             return self._amount(amount)
         if _ERROR.fullmatch(cell):
-            raise ValueError(f"{cell} is a spreadsheet's error, and no value; mend its formula, or empty the cell")
+            raise ValueError(f"{cell} is a spreadsheet's error, and no value; fix its formula, or empty the cell")
         return number(cell)
 
     def date(self, cell: str) -> str | None:

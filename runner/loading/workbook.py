@@ -76,7 +76,7 @@ def _check_cells(path: Path, cells: Iterator[tuple[int, int, ET.Element]]) -> No
         if line * width > MOST_CELLS:
             trouble = f"makes the sheet span more than {MOST_CELLS:,} cells; delete what is stray, or {_SAVE_AS_CSV}"
         elif kind == "e":
-            trouble = f"holds the error {value}; mend its formula, or empty the cell"
+            trouble = f"holds the error {value}; fix its formula, or empty the cell"
         elif not value and kind != "str" and cell.find("{*}f") is not None:
             trouble = "holds a formula with no result; open the workbook in a spreadsheet and save it"
         else:

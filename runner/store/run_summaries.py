@@ -7,8 +7,8 @@ from runner.core.run import Run
 from runner.store.database import Database
 
 
-def put(db: Database, run: Run, synopsis: dict[str, Any]) -> None:
-    db.execute("INSERT OR REPLACE INTO synopses VALUES (?, ?)", (run.key, jsonio.dumps(synopsis)))
+def put(db: Database, run: Run, summary: dict[str, Any]) -> None:
+    db.execute("INSERT OR REPLACE INTO synopses VALUES (?, ?)", (run.key, jsonio.dumps(summary)))
 
 
 def get(db: Database, run: Run) -> dict[str, Any] | None:
