@@ -113,9 +113,10 @@ def _resume_config(run: Run, options: Options) -> tuple[ConfigFile, Config, Plan
     then = stored_digests(plan, config.secrets)
     now = (then if plan.source else {}) | setting_digests(config.public, prompts_of(config))
     if changed := [name for name in then | now if then.get(name) != now.get(name)]:
-        raise EvalError(
-            f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; undo it, or start again"
-        )
+        advice = "undo it, or start again"
+        if all(name.startswith(("judges.", "warehouses.")) for name in changed):
+            advice = f"undo it, or score its stored replies again with `rescore {run.id}`"
+        raise EvalError(f"run {run.id} cannot be resumed with a change to {', '.join(changed)}; {advice}")
     edited = {name: cap for name, cap in file.budget if cap != getattr(plan.config_budget, name)}
     budget = overlay(plan.budget.model_copy(update=edited), options.budget)
     require_prices(budget, config)

@@ -106,9 +106,9 @@ def test_a_rescore_checks_every_turn_and_never_passes_one_that_was_not_asked(cli
     with Server(wrong_agent) as server:
         project(tmp_path, server)
         first = json.loads(cli("run", "--format", "json").stdout)["runId"]
-        mended = [TURNS[0], {**TURNS[1], "expectedRows": [{"region": "EMEA", "total": 6}]}]
+        fixed = [TURNS[0], {**TURNS[1], "expectedRows": [{"region": "EMEA", "total": 6}]}]
         found = []
-        for turns in (mended, [*mended, TURNS[2]], [{**TURNS[0], "expectedIntent": "QUERY"}, mended[1]]):
+        for turns in (fixed, [*fixed, TURNS[2]], [{**TURNS[0], "expectedIntent": "QUERY"}, fixed[1]]):
             project(tmp_path, server, turns)
             [outcome] = run(cli, "rescore", first)
             found.append((outcome["status"], [each["path"] for each in outcome["mismatches"]]))

@@ -108,15 +108,25 @@ def test_resume_asks_the_runs_own_cases_and_refuses_a_change_to_what_answers(cli
     refused = cli("resume", "latest")
     assert (refused.returncode, "targets.a.params" in refused.stderr) == (2, True)
 
-    mended = {
+    fixed = {
         "limits": {"concurrency": 2},
         "timeout": 9,
         "retries": 1,
         "headers": {"Authorization": "Bearer rotated-key"},
     }
-    write_config(tmp_path, {"a": (agent, mended)})
+    write_config(tmp_path, {"a": (agent, fixed)})
     assert cli("resume", "latest").returncode == 0
     assert [v[2:] for v in verdicts(report(cli))] == [(f"case-{n}", 1, "PASS") for n in range(30)]
+
+
+def test_a_corrected_warehouse_points_to_rescore(cli, tmp_path):
+    agent = {"a": {"type": "command", "command": ["echo", "SELECT 1 AS n"], "runSql": True}}
+    write_config(tmp_path, agent, warehouses={"w": {"url": "sqlite:///missing.db"}})
+    write_suite(tmp_path, [{"name": "one", "question": "?", "referenceSql": "SELECT 1"}])
+    assert cli("run").returncode == 2
+    write_config(tmp_path, agent, warehouses={"w": {"url": "sqlite://"}})
+    assert "`rescore " in cli("resume", "latest", "--degraded").stderr
+    assert cli("rescore", "latest").returncode == 0
 
 
 def test_resume_degraded_asks_just_those(cli, tmp_path):
