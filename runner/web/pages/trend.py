@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from runner.store.trends import TrendPoint
 from runner.web.pages.rendering import cases_url
 
 _TWO_DAYS_MS = 2 * 86_400_000
+_cached_drifts = lru_cache(maxsize=512)(drifts)  # a history changes only when a run ends
 
 
 class TrendSample(NamedTuple):
@@ -180,7 +181,8 @@ def _with_drift(stored: Sequence[TrendPoint]) -> list[TrendSample]:
     if scored := [each for each in stored if each.figures["accuracy"] is not None]:
         readings = _readings([each.figures for each in scored])
         known = [(point, level) for point, level in zip(scored, levels(readings), strict=True) if level is not None]
-        found = drifts([level for _, level in known], median_low(each.scored + each.lost for each in readings))
+        attempts = median_low(each.scored + each.lost for each in readings)
+        found = _cached_drifts(tuple(level for _, level in known), attempts)
         for (point, level), drift in zip(known, found, strict=True):
             samples[point.entry_id] = TrendSample(point, drift, level)
     return list(samples.values())
