@@ -36,6 +36,11 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT co
         (Reply(answer="SELECT 1;\n```\nThis gives one."), "SELECT 1;"),
         (Reply(sql="SELECT 1;\n```"), "SELECT 1;"),
         (Reply(answer="Select a region from the list."), None),
+        (Reply(answer='```sql title="a.sql"\nSELECT 1\n```'), "SELECT 1"),
+        (Reply(answer="```t-sql\nSELECT 1\n```\n```sql\n n\n---\n 1\n```\n```sql\n-- one\n```"), "SELECT 1"),
+        (Reply(answer="```sql\nSELECT 1\n```\n```sql\nSELEC 2\n```"), "SELEC 2"),
+        (Reply(sql="Here:\n```{sql}\nSELECT 1\n```"), "SELECT 1"),
+        (Reply(steps=(Step("q", {"query": "FROM t"}), Step("find", {"query": "select top shops"}))), "FROM t"),
         (Reply(answer="With pleasure, as always"), None),
         (Reply(steps=(Step("q", {"sql": "SELECT 1"}), Step("q", {"sql": "SELECT x"}, error="no x"))), "SELECT 1"),
         (Reply(steps=(Step("q", '{"query": "SELECT 1"}'), Step("search", {"query": "sales by shop"}))), "SELECT 1"),
@@ -68,6 +73,7 @@ def test_bad_sql_is_the_agents_failure(tmp_path, url):
         "none": {"answer": "I do not know."},
         "null": {"sql": None},
         "rejected": {"sql": "SELECT shoop FROM sales"},
+        "unbound": {"sql": "SELECT shop FROM sales WHERE total > $1"},
         "write": {"sql": "DELETE FROM sales"},
         "many": {"sql": "SELECT a.shop FROM sales a, sales b"},
         "slow": {"sql": ENDLESS},
@@ -76,7 +82,7 @@ def test_bad_sql_is_the_agents_failure(tmp_path, url):
     assert {name: said(each) for name, each in outcomes.items()} == {
         **dict.fromkeys(["right", "fenced", "own-rows"], ("PASS", None)),
         "wrong": ("FAIL", None, "rows[0].shop"),
-        **dict.fromkeys(["none", "null", "rejected", "write", "many", "slow"], ("FAIL", None, "sql")),
+        **dict.fromkeys(["none", "null", "rejected", "unbound", "write", "many", "slow"], ("FAIL", None, "sql")),
     }
     assert "shoop" in outcomes["rejected"].mismatches[0].message
     assert outcomes["fenced"].sql == f"{RIGHT};"

@@ -53,6 +53,11 @@ class PostgresDriver(Driver):
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = {math.ceil(self.config.timeout * 500)}")
         connection.exec_driver_sql(_DROP_SUPERUSER)
 
+    def is_outage(self, error: Exception) -> bool:
+        """A parameter with no value, such as `$1`, is reported as a fault of the protocol."""
+        details = getattr(getattr(error, "orig", None), "diag", None)
+        return getattr(details, "source_function", None) != "exec_bind_message" and super().is_outage(error)
+
     def cancel(self, connection: Any, info: dict[str, Any]) -> None:
         if self.engine.driver == "psycopg":
             connection.cancel_safe()  # its plain `cancel` blocks every thread until the server answers
