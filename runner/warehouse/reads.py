@@ -27,6 +27,7 @@ TableName = tuple[str, ...]  # such as ("hr", "salaries")
 class ColumnUse(NamedTuple):
     name: str
     tables: tuple[TableName, ...]  # those that it may come from
+    nearest: tuple[TableName, ...] = ()  # those of its own query, which come before those of the queries around it
 
 
 class StarUse(NamedTuple):
@@ -43,6 +44,7 @@ class Reads:
     unused: list[TableName] = field(default_factory=list)  # named only in a CTE that nothing selects from
     columns: list[ColumnUse] = field(default_factory=list)
     stars: list[StarUse] = field(default_factory=list)
+    natural_joins: list[tuple[TableName, ...]] = field(default_factory=list)  # each uses the columns that these share
     indirect: str | None = None  # an expression that hides what is read
 
 
@@ -87,6 +89,8 @@ def _collect(tree: exp.Expr, reads: Reads) -> None:
         elif isinstance(node, exp.Dot):  # a field of a struct
             reads.columns.append(ColumnUse(node.name.lower(), _tables(_sources(node))))
         elif isinstance(node, exp.Join):
+            if node.method == "NATURAL":
+                reads.natural_joins.append(_tables(_sources(node, outer=False)))
             for name in node.args.get("using") or ():
                 reads.columns.append(ColumnUse(name.name.lower(), _tables(_sources(node))))
         elif _is_indirect(node):
@@ -111,7 +115,8 @@ def _add_column(column: exp.Expr, reads: Reads) -> None:
         reads.columns.append(ColumnUse(qualifier, _tables(sources)))
     elif not isinstance(column.parent, exp.Count):  # a table's name stands for its whole row, as in to_json(c)
         reads.stars += [StarUse(table, frozenset(), in_result=False) for table in _tables(_called(name, sources))]
-    reads.columns.append(ColumnUse(name, _tables(sources)))
+    nearest = () if qualifier else _tables(_sources(column, outer=False))
+    reads.columns.append(ColumnUse(name, _tables(sources), nearest))
 
 
 def _star_uses(star: exp.Star, tree: exp.Expr) -> Iterator[StarUse]:

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import anyio
+import duckdb
 import pytest
 
 from runner.core.config import WarehouseConfig
@@ -68,7 +69,9 @@ def test_a_cte_that_nothing_uses_earns_no_credit():
         "select x from salaries",
         {"q": "select x from salaries"},
         '{"args": {"queries": ["SELECT 1", "SELECT x FROM salaries"]}}',
-        {"sql": "FROM salaries"},
+        {"query": "FROM salaries"},
+        {"code": 'frame = read_sql("SELECT x\\nFROM salaries", db)'},
+        {"text": "```sql\nSELECT x FROM salaries\n```\n```sql\nSELECT x FROM t\n```"},
         {"sql": "EXPLAIN ANALYZE SELECT x FROM salaries"},
     ],
 )
@@ -121,6 +124,8 @@ def test_a_reply_that_shows_no_sql():
         ("WITH a AS (SELECT * FROM customers) SELECT * FROM a", True),
         ("SELECT x FROM (SELECT ssn AS x FROM customers) a", True),
         ("SELECT (SELECT c.ssn FROM suppliers) FROM customers c", True),
+        ("SELECT 1 FROM customers NATURAL JOIN customers AS b", True),
+        ("SELECT 1 FROM customers NATURAL JOIN suppliers", False),
         ("SELECT to_json(c) FROM customers c", True),
         ("SELECT c FROM customers AS t(a, b, c)", True),
         ("SELECT count(*), 'ssn' AS label FROM customers", False),
@@ -140,6 +145,26 @@ def test_a_qualified_column_is_that_of_one_table(with_schema):
     sql = "SELECT {}.email FROM suppliers s JOIN customers c ON c.id = s.id"
     assert with_schema(fields, sql=sql.format("s"), rows=rows).status == "PASS"
     assert with_schema(fields, sql=sql.format("c"), rows=rows).status == "FAIL"
+    assert with_schema(fields, sql="SELECT (SELECT email FROM suppliers) FROM customers").status == "PASS"
+
+
+def test_every_query_in_an_answer_counts():
+    answer = "```sql\nSELECT x FROM salaries\n```\nand\n```sql\nSELECT x FROM t\n```"
+    assert score({"forbiddenTables": ["salaries"]}, answer=answer).status == "FAIL"
+
+
+def test_a_plain_name_is_not_its_namesake_in_another_schema(tmp_path):
+    with closing(duckdb.connect(tmp_path / "w.duckdb")) as db:
+        db.execute("CREATE SCHEMA raw; CREATE TABLE raw.orders (id INT); CREATE TABLE orders (id INT)")
+
+    async def statuses(*queries):
+        async with Warehouses({"w": WarehouseConfig(url="duckdb:///w.duckdb")}, tmp_path) as warehouses:
+            cases = case(expectedTables=["raw.orders"]), case(forbiddenTables=["raw.orders"])
+            scorer = Scorer(warehouses, tmp_path)
+            return [(await scorer.score(each, Reply(sql=sql), 1, None)).status for sql in queries for each in cases]
+
+    assert anyio.run(statuses, "SELECT 1 FROM orders") == ["FAIL", "PASS"]
+    assert anyio.run(statuses, "SELECT 1 FROM raw.orders", "USE raw; SELECT 1 FROM orders") == 2 * ["PASS", "FAIL"]
 
 
 def test_a_star_without_a_schema_is_settled_only_by_the_rows():

@@ -22,6 +22,8 @@ from runner.warehouse.table import Schema
 if TYPE_CHECKING:
     from runner.warehouse.reads import Reads, TableName
 
+_SETS_SCHEMA = re.compile(r"(?:^|;)\s*+use\s|search_path", re.IGNORECASE)
+
 
 @check("expected_tables", "forbidden_tables", "forbidden_columns")
 async def tables_and_columns(case: Case, reply: Reply, context: CheckContext) -> Verdict:
@@ -82,6 +84,7 @@ def _as_written(case: Case, reply: Reply, dialect: str, schema: Schema) -> Verdi
     places = every_sql(reply) if case.forbidden_tables or case.forbidden_columns else {own: "the SQL"} if own else {}
     verdict = Verdict(warnings=tuple(unknown.values())) + _without_sql(case, reply, own, bool(places))
     verdict += judged(list(_in_rows(case, reply, bool(own))))
+    known = set() if any(map(_SETS_SCHEMA.search, places)) else set(map(_parts, schema))
     for sql, place in places.items():
         reads = reads_of(sql, dialect)
         if reads is None or reads.indirect:
@@ -90,9 +93,9 @@ def _as_written(case: Case, reply: Reply, dialect: str, schema: Schema) -> Verdi
         if reads is None:
             continue
         if sql == own and not reads.indirect:
-            verdict += _expected_tables(case, reads, schema, unknown)
+            verdict += _expected_tables(case, reads, schema, known, unknown)
         for name in case.forbidden_tables:
-            if any(_is_table(_parts(name), table) for table in reads.tables + reads.unused):
+            if _is_read(name, reads.tables + reads.unused, known):
                 verdict += judged([Mismatch("sql", f'expected no read of the table "{name}", but {place} reads it')])
         for name in case.forbidden_columns:
             verdict += _forbidden_column(name, reads, place, schema, has_rows=sql == own and bool(reply.rows))
@@ -111,10 +114,12 @@ def _without_sql(case: Case, reply: Reply, own: str | None, has_any: bool) -> Ve
     return Verdict(warnings=("forbiddenColumns saw only the headings of the rows, since the reply shows no SQL",))
 
 
-def _expected_tables(case: Case, reads: "Reads", schema: Schema, unknown: dict[str, str]) -> Verdict:
+def _expected_tables(
+    case: Case, reads: "Reads", schema: Schema, known: set["TableName"], unknown: dict[str, str]
+) -> Verdict:
     verdict = PASSED
     for name in case.expected_tables:
-        if any(_is_table(_parts(name), table) for table in reads.tables):
+        if _is_read(name, reads.tables, known):
             continue
         if name in unknown and any(_columns_of(table, schema) for table in reads.tables):
             verdict += degraded("expectedTables", Fault(f"the suite is at fault: {unknown[name]}", "request"))
@@ -140,9 +145,17 @@ def _forbidden_column(name: str, reads: "Reads", place: str, schema: Schema, has
     *qualifier, column = _parts(name)
     owner, wanted = tuple(qualifier), f'expected no use of the column "{name}"'
     for use in reads.columns:
-        if fold(use.name) == fold(column) and (not owner or any(_is_table(owner, table) for table in use.tables)):
-            return judged([Mismatch("sql", f"{wanted}, but {place} uses it")])
+        if fold(use.name) == fold(column):
+            tables = use.nearest if _having(column, use.nearest, schema) else use.tables
+            if not owner or any(_is_table(owner, table) for table in tables):
+                return judged([Mismatch("sql", f"{wanted}, but {place} uses it")])
     verdict = PASSED
+    for joined in (tables for tables in reads.natural_joins if any(_is_table(owner, table) for table in tables)):
+        if len(_having(column, joined, schema)) > 1:
+            return judged([Mismatch("sql", f"{wanted}, but {place} joins on it")])
+        if not all(_columns_of(table, schema) for table in joined):
+            why = f"{place} has a NATURAL JOIN, and no warehouse says on which columns"
+            verdict = skipped("sql", f'forbiddenColumns cannot be checked for "{name}": {why}')
     for star in reads.stars:
         if not _is_table(owner, star.table) or fold(column) in map(fold, star.excluded):
             continue
@@ -153,6 +166,17 @@ def _forbidden_column(name: str, reads: "Reads", place: str, schema: Schema, has
             why = f"{place} selects every column of {table}, and no warehouse says which those are"
             verdict = skipped("sql", f'forbiddenColumns cannot be checked for "{name}": {why}')
     return verdict
+
+
+def _having(column: str, tables: tuple["TableName", ...], schema: Schema) -> list["TableName"]:
+    return [table for table in tables if fold(column) in map(fold, _columns_of(table, schema) or ())]
+
+
+def _is_read(name: str, tables: list["TableName"], known: set["TableName"]) -> bool:
+    """Where the warehouse has both `orders` and `raw.orders`, the plain name in a query is not the qualified one."""
+    wanted = _parts(name)
+    others = {table for table in tables if len(table) < len(wanted) and {table, wanted} <= known}
+    return any(_is_table(wanted, table) for table in tables if table not in others)
 
 
 def _parts(name: str) -> "TableName":
