@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 from anyio import to_thread
 
@@ -169,12 +170,14 @@ def _expected_names(case: Case, names: list[str], headings: list[str]) -> dict[s
 
 
 def _equal(expected: Sequence[Row], actual: Sequence[Row]) -> bool:
-    """Python's own equality would take True for 1."""
-    return list(expected) == list(actual) and all(
-        type(value) is type(other[name])
-        for row, other in zip(expected, actual, strict=True)
-        for name, value in row.items()
-    )
+    return list(expected) == list(actual) and all(map(_same_types, expected, actual))
+
+
+def _same_types(one: Any, other: Any) -> bool:
+    """Python's own equality takes True for 1, at any depth."""
+    if isinstance(one, dict):
+        return all(_same_types(value, other[name]) for name, value in one.items())
+    return all(map(_same_types, one, other)) if isinstance(one, list) else type(one) is type(other)
 
 
 def _truncated(case: Case, expected: Sequence[Row], actual: Sequence[Row]) -> Verdict:

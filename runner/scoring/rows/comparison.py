@@ -65,6 +65,13 @@ class RowComparison:
 
     def diff(self) -> RowDiff:
         found = {name: matching_headings(name, self._headings, self.rules.aliases) for name in self._names}
+        diff = self._diff_from(found)
+        if self.rules.same_named and self.rules.by_values and not diff.same:  # only their values tell those apart
+            other = self._diff_from(found | {name: [] for name in self.rules.same_named & found.keys()})
+            return other if other.same else diff
+        return diff
+
+    def _diff_from(self, found: Mapping[str, list[str]]) -> RowDiff:
         ambiguous = {name: headings for name, headings in found.items() if len(headings) > 1}
         named = {name: headings[0] for name, headings in found.items() if len(headings) == 1}
         unnamed = [name for name, headings in found.items() if not headings]

@@ -9,6 +9,8 @@ from runner.core.suite import Case, Row
 from runner.scoring.rows.cells import EXACT, NOISE, Margin
 
 _MAY_SORT = re.compile(r"(?<![a-z_])order(?![a-z_])", re.IGNORECASE)
+_NUMBERED = re.compile(r"(.+)_\d+")
+_STAR = re.compile(r"(?:\b(?:select|distinct|all)|[.,])\s*\*|^\s*(?:from|table)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,7 @@ class RowRules:
     exact_columns: tuple[str, ...]
     aliases: Mapping[str, tuple[str, ...]]
     distinct: bool
+    same_named: frozenset[str] = frozenset()  # expected columns to which the reference gave one and the same name
 
     @classmethod
     def of(cls, case: Case, expected: Sequence[Row]) -> "RowRules":
@@ -45,10 +48,18 @@ class RowRules:
             exact_columns=tuple(map(fold, case.exact_columns)),
             aliases=case.column_aliases or {},
             distinct=case.ignore_duplicates,
+            same_named=_same_named(case.references[0], expected[0]) if from_sql and expected else frozenset(),
         )
 
     def margin(self, column: str) -> Margin:
         return EXACT if self.exact_columns and fold(column) in self.exact_columns else self.tolerance
+
+
+def _same_named(sql: str, row: Row) -> frozenset[str]:
+    """`SELECT a.name, b.name` is read as `name` and `name_2`. A query could also select a real `name_2`, or `*`."""
+    numbered = [found for name in row if (found := _NUMBERED.fullmatch(name)) and found[1] in row]
+    ours = [found for found in numbered if found[0].lower() not in sql.lower() and not _STAR.search(sql)]
+    return frozenset(name for found in ours for name in found.group(0, 1))
 
 
 def uses_sql(case: Case) -> bool:

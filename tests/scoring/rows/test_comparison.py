@@ -188,3 +188,16 @@ def test_only_small_results_are_compared_on_the_loop(monkeypatch, copies, inline
     monkeypatch.setattr(check, "_identical", lambda *_: threads.append(threading.current_thread()))
     assert not said(CITIES * copies, CITIES * copies)
     assert (threads == [threading.current_thread()]) is inline
+
+
+def test_true_is_not_one_within_a_list_either():
+    assert score({"expectedRows": [{"v": [{"a": True}]}]}, rows=[{"v": [{"a": 1}]}]).status == "FAIL"
+
+
+@pytest.mark.parametrize(
+    ("sql", "same"),
+    [("SELECT a.name, b.name FROM a, b", True), ("SELECT name, name_2 FROM a", False), ("SELECT * FROM a", False)],
+)
+def test_columns_of_one_name_are_told_apart_by_their_values(sql, same):
+    expected, actual = [{"name": "Oslo", "name_2": "Ann"}], [{"name": "Ann", "name_2": "Oslo"}]
+    assert diff_rows(case(referenceSql=sql), expected, actual).same == same
