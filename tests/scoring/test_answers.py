@@ -33,6 +33,17 @@ def test_forbidden_text_in_any_case_or_layout():
     assert score(fields, rows=[]).warnings
 
 
+@pytest.mark.parametrize("answer", ["I don’t know", "user\\_id", "as an **AI**"])
+def test_forbidden_text_as_the_reader_sees_it(answer):
+    assert score({"forbiddenAnswerContains": ["I don't know", "user_id", "as an AI"]}, answer=answer).status == "FAIL"
+
+
+def test_a_number_from_the_question_is_no_rounded_answer():
+    fields = {"question": "The mean of the last 12 months?", "expectedRows": [{"n": 12.3}], "rowsInAnswer": True}
+    assert score(fields, answer="In the last 12 months it was 40.").status == "FAIL"
+    assert score(fields, answer="In the last 12 months it was 12.3.").status == "PASS"
+
+
 @pytest.mark.parametrize(
     ("cell", "right", "wrong"),
     [
@@ -52,6 +63,16 @@ def test_forbidden_text_in_any_case_or_layout():
         ("2025-03-14T00:00:00", ["2025-03-14", "March 14, 2025", "14th Mar 2025"], ["March 15, 2025", "March 2025"]),
         ("2025-03-01", ["March 2025"], ["March 2024"]),
         ("P1DT4H", ["28 hours", "1 day and 4 hours"], ["1 day"]),
+        (0.6, ["60%"], ["1 store has 25%", "One has 0.2"]),
+        (1, ["one store"], ["No one knows", "one of the 7"]),
+        (21, ["twenty-one", "USD21", "21kg"], ["twenty", "a hundred and twenty-one", "on March 21", "21 May 2025"]),
+        (4.2, ["4.2 pct"], ["negative 4.2", "\u20114.2%"]),
+        (-4.2, ["4.2% below plan", "a 4.2% yearly decrease"], ["Costs fell as sales grew 4.2%", "It rose (4.2%)"]),
+        (100, ["`100`"], ["I ran `SELECT x FROM t LIMIT 100`"]),
+        ("US", ["The US led"], ["Let us see"]),
+        ("Иван", ["иван."], ["Иванов"]),
+        ("2025-09-01", ["Sept. 01, 2025", "1-Sep-2025", "2025-09-01T00:00:00"], ["21 September 2025", "2025-09-11"]),
+        ("2025-09-14 14:30:00", ["9/14/2025 2:30 PM", "14 Sep 2025, 14:30"], ["2025-09-14 14:30:59", "2025-09-14"]),
         (True, ["Yes."], ["No."]),
     ],
 )

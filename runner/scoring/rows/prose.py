@@ -1,14 +1,13 @@
 """Whether an answer's prose states the cells of a row, for `rowsInAnswer`."""
 
-import calendar
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime, time
+from collections.abc import Iterator, Sequence
+from datetime import date
 from decimal import Decimal
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from math import inf
 from typing import Any
 
@@ -17,30 +16,17 @@ from runner.core.errors import Fault
 from runner.core.outcome import Mismatch
 from runner.core.sqltext import without_sql
 from runner.core.suite import Case, Row
-from runner.core.text import clip, loosely
+from runner.core.text import clip
 from runner.scoring.rows.attribution import Attribution, Mention
 from runner.scoring.rows.cells import EXACT, Margin, as_text, read_cell
+from runner.scoring.rows.dates import DATE_FIGURES, WrittenDate, moment_of, written_dates
 from runner.scoring.rows.durations import WRITTEN_DURATION
 from runner.scoring.rows.messages import MOST_MISMATCHES
+from runner.scoring.rows.numbers import numbers_in
 from runner.scoring.verdict import Verdict, degraded, judged
 
-_SCALES = {"k": 3, "thousand": 3, "m": 6, "mm": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
-_SCALES |= {"t": 12, "tn": 12, "trillion": 12}
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_CURRENCY = "[$¢-¥\u20a0-\u20bf]"
-_NUMBER = re.compile(
-    rf"""(?: (?<![\w%)]) (?P<minus>[-−–]) )?
-         (?: (?P<before>{_CURRENCY}) [ ]? (?P<inner>[-−–])? | (?<![\w.]) (?<!\d[,'’]) )
-         (?P<figures> (?> \d+ (?:[.,'’]\d+)* | \.\d+ ) )
-         (?: [ ]? (?P<scale>{"|".join(_SCALES)}) \b | st\b | nd\b | rd\b | th\b | x\b | (?!\w) )
-         (?: [ ]? (?P<after> % | per[ ]?cent\b | {_CURRENCY}(?![ ]?\d) ) )?""",
-    re.VERBOSE,
-)
-_SPACED = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?!\d)")  # 1 204 is one number, or two
-_FALL = re.compile(r"\b(?:minus|negative|down|f[ae]ll|los[st]|drop|decreas|declin|lower|less|fewer|deficit|shr[ai]nk)")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_NO_AMOUNT = re.compile(rf"\d{{4}}-\d\d-\d\d|\b\d\d?:\d\d(?::\d\d)?|\b{_MONTH} \d\d?(?=(?:st|nd|rd|th)?, \d{{4}}\b)")
-_LETTER = re.compile("[a-z0-9à-ɏ]")
+_LETTER = re.compile("[a-z0-9à-ɏͰ-ԯ]")
+_CODE = re.compile("[A-Z]{1,2}")  # "US", "IT" and "OR" are also words, so their letter case counts
 _LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)] ", re.MULTILINE)
 
 
@@ -58,7 +44,7 @@ def against_prose(case: Case, expected: Sequence[Row], answer: str | None) -> Ve
     )
     exchanged = (
         Mismatch(
-            "answer", f'expected the answer to give "{clip(label)}" the {column} "{clip(value)}", not another row\'s'
+            "answer", f'expected the answer to give "{clip(label)}" the {column} "{clip(value)}", not another number'
         )
         for label, column, value in prose.exchanged(expected)
     )
@@ -71,17 +57,25 @@ class Prose:
         self._margin = Margin.of(case.tolerance) if case.tolerance else EXACT
         self._exact = set(map(fold, case.exact_columns))
         unnumbered, items = _LIST_NUMBER.subn("", answer := without_sql(answer))
-        lines = [text for line in (unnumbered if items > 1 else answer).splitlines() if (text := _plain(line).strip())]
+        lines = [text for line in (unnumbered if items > 1 else answer).splitlines() if (text := _plain(line))]
+        self._cased = " ".join(lines)
+        lines = [line.casefold() for line in lines]
         self._text = " ".join(lines)
-        line_starts = accumulate((len(line) + 1 for line in lines), initial=0)
+        line_starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
         self._sentence_starts = sorted({*line_starts, *(found.end() for found in re.finditer("[.!?;] ", self._text))})
         self._durations = {read_cell(found[0]).value for found in WRITTEN_DURATION.finditer(self._text)}
+        self._dates = defaultdict[date, list[WrittenDate]](list)
+        for written in chain.from_iterable(map(written_dates, lines, line_starts)):
+            self._dates[written.day].append(written)
+        amounts = " ".join(DATE_FIGURES.sub(lambda found: " " * len(found[0]), line) for line in lines)  # in place
+        asked = {number.value for number in numbers_in(_plain(case.question).casefold())}
+        self._units: dict[int, str | None] = {}  # of the amount at each place
         self._numbers: defaultdict[tuple[Decimal, str | None], list[tuple[Decimal, int]]] = defaultdict(list)
-        amounts = _NO_AMOUNT.sub(lambda found: " " * len(found[0]), self._text)  # each number keeps its place
-        for text in {amounts, _SPACED.sub(lambda found: found[0].replace(" ", "'"), amounts)}:
-            for number, unit, place in _numbers(text):
-                half_a_digit = Decimal(5).scaleb(int(number.as_tuple().exponent) - 1) if number else Decimal(0)
-                self._numbers[half_a_digit, unit].append((number, place))
+        for number in numbers_in(amounts):
+            is_echo = not number.unit and number.value in asked  # "in the last 12 months" does not round 12.3
+            self._numbers[Decimal(0) if is_echo else number.rounding, number.unit].append((number.value, number.place))
+            if not is_echo:
+                self._units[number.place] = number.unit
         for numbers in self._numbers.values():
             numbers.sort()
 
@@ -89,7 +83,7 @@ class Prose:
         return [column for column, value in row.items() if not self._states(value, fold(column) in self._exact)]
 
     def exchanged(self, rows: Sequence[Row]) -> Iterator[tuple[str, str, str]]:
-        """Each label that is given another row's number, with the column and the number that are its own."""
+        """Each label that is given another number, with the column and the number that are its own."""
         if len(rows) < 2:
             return
         cells = {column: [as_text(row.get(column)) for row in rows] for column in rows[0]}
@@ -101,20 +95,18 @@ class Prose:
             for column in (each for each in amounts if each != label_column):
                 exact = fold(column) in self._exact
                 values = {text: row.get(column) for text, row in zip(cells[column], rows, strict=True)}
-                places: dict[Hashable, set[int]] = {t: set(self._number_places(v, exact)) for t, v in values.items()}
-                attribution = Attribution(mentions, places, self._sentence_starts)
-                for label, number in dict.fromkeys(zip(cells[label_column], cells[column], strict=True)):
-                    if attribution.is_exchanged(label, number):
+                places = {text: set(self._number_places(value, exact)) for text, value in values.items()}
+                attribution = Attribution(self._text, mentions, places, self._sentence_starts)
+                pairs = dict.fromkeys(zip(cells[label_column], cells[column], strict=True))
+                own = dict(pairs.keys())
+                contradicted = attribution.contradicted(own, self._units) if len(own) == len(rows) else set()
+                for label, number in pairs:
+                    if label in contradicted or attribution.is_exchanged(label, number):
                         yield label, column, number
 
     def _mentions(self, labels: set[str]) -> list[Mention]:
         """In order. "New York" is no mention of "York"."""
-        spans = sorted(
-            (place, -len(phrase), label)
-            for label in labels
-            for phrase in set(_spellings(_plain(label).strip())) - {""}
-            for place in self._phrase_places(phrase)
-        )
+        spans = sorted((place, place - end, label) for label in labels for place, end in self._spans(_plain(label)))
         mentions, outer = list[Mention](), (0, 0)
         for place, minus_length, label in spans:
             if (span := (place, place - minus_length)) == outer or span[1] > outer[1]:
@@ -129,8 +121,7 @@ class Prose:
         if isinstance(cell.value, Decimal) and (not cell.identity or cell.identity == str(cell.value)):
             return any(True for _ in self._number_places(value, exact))
         text = _plain(as_text(value))
-        places = (place for phrase in _spellings(text) for place in self._phrase_places(phrase))
-        return not text or cell.value in self._durations or any(True for _ in places)
+        return not text or cell.value in self._durations or any(self._spans(text))
 
     def _number_places(self, value: Any, exact: bool) -> Iterator[int]:
         cell = read_cell(value)
@@ -147,6 +138,17 @@ class Prose:
                 last = bisect_right(numbers, (high * factor + reach, inf))
                 yield from (numbers[index][1] for index in range(first, last))
 
+    def _spans(self, cell: str) -> Iterator[tuple[int, int]]:
+        """Where a cell that is no number is stated."""
+        text = cell.casefold()
+        if moment := moment_of(text):
+            yield from ((each.place, each.end) for each in self._dates.get(moment.date(), ()) if each.states(moment))
+            return
+        for phrase in filter(None, (text, {"true": "yes", "false": "no"}.get(text))):
+            for place in self._phrase_places(phrase):
+                if not _CODE.fullmatch(cell) or self._cased.startswith(cell, place):
+                    yield place, place + len(phrase)
+
     def _phrase_places(self, phrase: str) -> Iterator[int]:
         """As whole words, so that "female" does not state "male". Scripts that have no spaces have no such bounds."""
         place = -1
@@ -162,56 +164,8 @@ def _is_amount(value: Any) -> bool:
 
 
 def _plain(text: str) -> str:
-    """Without Markdown's marks of emphasis and escapes."""
-    return loosely(re.sub(r"[*`\\]", "", text).replace("_", " ").replace("’", "'"))
-
-
-def _numbers(text: str) -> Iterator[tuple[Decimal, str | None, int]]:
-    """Each number with its unit and place. The exponent of the Decimal is that of the last digit that is shown."""
-    for found in _NUMBER.finditer(text):
-        unit = found["before"] or found["after"]
-        unit = "%" if unit and unit.startswith("per") else unit
-        start, end = found.span()
-        around = text[max(start - 30, 0) : start].rpartition(". ")[2] + " " + text[end : end + 12]
-        may_be_negative = _FALL.search(around) or text[start - 1 : start] + text[end : end + 1] == "()"
-        for figures in _figures(found["figures"]):
-            number = figures.scaleb(_SCALES[found["scale"]]) if found["scale"] else figures
-            if found["minus"] or found["inner"] or may_be_negative:
-                yield number.copy_negate(), unit, start
-            if not (found["minus"] or found["inner"]):
-                yield number, unit, start
-    for word in re.finditer(rf"(?<!ty[- ])\b(?:{'|'.join(_WORDS)})\b(?![- ](?:hundred|thousand|[mb]illion))", text):
-        yield Decimal(_WORDS.index(word[0])), None, word.start()
-
-
-def _figures(text: str) -> list[Decimal]:
-    """One number or, as in 1,2,3, several."""
-    for parts in ([text], text.split(",")):
-        values = [read_cell(part).value for part in parts]
-        if numbers := [value for value in values if isinstance(value, Decimal)]:
-            return numbers
-    return []
-
-
-def _spellings(text: str) -> Iterator[str]:
-    yield text
-    if text in ("true", "false"):
-        yield "yes" if text == "true" else "no"
-    if re.match(r"\d{4}-\d\d(-|$)", text):
-        with suppress(ValueError):
-            yield from _date_spellings(datetime.fromisoformat(text.upper() if len(text) > 7 else f"{text}-01"))
-
-
-def _date_spellings(moment: datetime) -> Iterator[str]:
-    day, year, name = moment.day, moment.year, calendar.month_name[moment.month].lower()
-    ordinal = f"{day}{'th' if 10 < day < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(day % 10, 'th')}"
-    dates = [moment.date().isoformat()]
-    for month in (name, name[:3], f"{name[:3]}."):
-        for each in (day, ordinal):
-            dates += [f"{month} {each}, {year}", f"{month} {each} {year}", f"{each} {month} {year}"]
-        if day == 1:  # as a month is given after date_trunc
-            dates.append(f"{month} {year}")
-    if moment.time() == time():
-        yield from dates
-    else:
-        yield from (f"{date}{link}{moment:%H:%M}" for date in dates for link in (" ", "t", ", ", " at "))
+    """Without Markdown's marks of emphasis and escapes, and such that folding its case moves no letter."""
+    text = re.sub(r"[*`\\]", "", unicodedata.normalize("NFKC", text)).replace("_", " ").replace("’", "'")
+    if len(text.casefold()) != len(text):
+        text = "".join(each if len(each.casefold()) == 1 else each.casefold() for each in text)
+    return " ".join(text.split())

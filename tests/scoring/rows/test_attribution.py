@@ -16,6 +16,8 @@ LAYOUTS = [
     "The regions are America, EMEA and North America.\n1. EMEA - {}\n2. North America - {}\n3. America - {}",
     "| region | sales |\n|---|---|\n| EMEA | {} |\n| North America | {} |\n| America | {} |",
     "| sales | region |\n|---|---|\n| {} | EMEA |\n| {} | North America |\n| {} | America |",
+    "EMEA, North America and America sold {}, {} and {} respectively.",
+    "| EMEA | North America | America |\n|---|---|---|\n| {} | {} | {} |",
     "## EMEA\n- sales: {}\n\n## North America\n- sales: {}\n\n## America\n- sales: {}",
 ]
 
@@ -29,9 +31,7 @@ def test_only_the_right_pairing_passes(layout):
 @pytest.mark.parametrize(
     "answer",
     [
-        "EMEA, North America and America sold 1300, 250 and 40 respectively.",
         "EMEA and North America sold 1 300 and 250, and America 40.",
-        "| EMEA | North America | America |\n|---|---|---|\n| 1300 | 250 | 40 |",
         "EMEA beat North America's 250 with 1.3k. 40 came from America.",
         "The top figure is 1300. That is EMEA. North America had 250, America 40.",
         "EMEA led, followed by North America (250) and America (40). The leader sold 1300.",
@@ -46,7 +46,7 @@ def test_a_year_is_a_label():
     fields = {"expectedRows": [{"year": 2024, "n": 10}, {"year": 2025, "n": 20}], "rowsInAnswer": True}
     assert score(fields, answer="It rose from 10 in 2024 to 20 in 2025.").status == "PASS"
     assert messages(score(fields, answer="2024: 20, 2025: 10"))[0] == (
-        'answer: expected the answer to give "2024" the n "10", not another row\'s'
+        'answer: expected the answer to give "2024" the n "10", not another number'
     )
 
 
@@ -64,3 +64,18 @@ def test_a_number_within_a_label_is_no_amount():
     fields = {"expectedRows": [{"store": "Store 1", "n": 2}, {"store": "Store 2", "n": 1}], "rowsInAnswer": True}
     assert score(fields, answer="Store 1 and Store 2 sold 2 and 1.").status == "PASS"
     assert score(fields, answer="Store 1 sold 1, and Store 2 sold 2.").status == "FAIL"
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        ("EMEA has 5 and APAC has 9.", "FAIL"),
+        ("| EMEA | 9 |\n| APAC | 5 |", "FAIL"),
+        ("EMEA and APAC both have 5. EMEA has 100 staff.", "PASS"),
+        ("EMEA has 5, as does APAC. APAC has 100 staff.", "PASS"),
+        ("Tied at 5: EMEA (100 staff), APAC (200 staff)", "PASS"),
+    ],
+)
+def test_a_number_that_rows_share_does_not_excuse_a_wrong_one(answer, status):
+    fields = {"expectedRows": [{"region": "EMEA", "n": 5}, {"region": "APAC", "n": 5}], "rowsInAnswer": True}
+    assert score(fields, answer=answer).status == status
