@@ -12,7 +12,7 @@ class Event(NamedTuple):
 
 
 class EventParser:
-    """Takes a stream in pieces of any size. Comments, ids and events without data are skipped."""
+    """Takes a stream in pieces of any size. Comments, ids and events without data are skipped, but never an error."""
 
     def __init__(self) -> None:
         self._line = bytearray()
@@ -47,10 +47,12 @@ class EventParser:
             self._data.append(value.removeprefix(b" "))
         elif field == b"event":
             self._name = value.strip()
+        elif field == b'{"error"':  # a gateway's usual error body, written into a stream that had already begun
+            return Event("error", line.decode(errors="replace"))
         elif not line:
             name, data = self._name or UNNAMED.encode(), b"\n".join(self._data)
             self._name, self._data = b"", []
-            if data:
+            if data or name == b"error":
                 return Event(name.decode(errors="replace"), data.decode(errors="replace"))
         return None
 

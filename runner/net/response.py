@@ -5,6 +5,7 @@ import re
 import time
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -87,6 +88,14 @@ class Response:
         if self._body is None:
             self._body = b"".join([chunk async for chunk in self._chunks()])
         return self._body
+
+    async def text(self) -> str:
+        """UTF-8 is tried before the stated charset, since some servers state Latin-1 whatever they send."""
+        body = await self.body()
+        for encoding in ("utf-8-sig", self._raw.charset_encoding or "utf-8"):
+            with suppress(ValueError, LookupError):
+                return body.decode(encoding)
+        return body.decode("utf-8-sig", "replace")
 
     async def json(self) -> Any:
         if not self.ok:

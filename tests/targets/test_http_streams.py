@@ -126,3 +126,39 @@ async def test_a_connection_that_closes_within_a_line_is_a_fault_to_retry(last):
 async def test_a_last_event_that_is_whole_needs_no_blank_line(last, framed, answer):
     reply, _ = await exchange(unended(last, framed=framed), events=RULES)
     assert reply.answer == answer
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        'data: {"type": "RUN_ERROR", "message": "down"}',
+        "event: RunError\ndata: down",
+        "event: Error\ndata: down",
+        "event: response.failed\ndata: {}",
+        "event: thread.run.failed\ndata: {}",
+        "event: error",
+        '{"error": {"message": "down"}}',
+    ],
+)
+async def test_half_an_answer_before_a_failure_is_never_scored(last):
+    with pytest.raises(Fault, match="reported an error") as caught:
+        await exchange(unended(f"{last}\n\n", framed=True), events=RULES)
+    assert caught.value.kind == "server"
+
+
+async def test_a_quoted_word_keeps_its_quotes_and_its_space():
+    reply, _ = await exchange(events(("token", "It is"), ("token", ' "EMEA"')), events=RULES)
+    assert reply.answer == 'It is "EMEA"'
+
+
+@pytest.mark.parametrize(
+    ("sent", "stated"), [("latin-1", "ISO-8859-1"), ("utf-8", "ISO-8859-1"), ("utf-16", "utf-16"), ("utf-8-sig", "x")]
+)
+async def test_plain_text_is_read_in_its_charset(sent, stated):
+    body = Response("Zürich".encode(sent), headers={"content-type": f"text/plain; charset={stated}"})
+    assert (await exchange(body, extract={"answer": "@"}))[0].answer == "Zürich"
+
+
+async def test_an_empty_body_is_no_answer():
+    with pytest.raises(Fault, match="empty body"):
+        await exchange(Response("", headers={"content-type": "text/plain"}), extract={"answer": "@"})

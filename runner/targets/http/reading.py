@@ -27,7 +27,7 @@ class ReplyReader:
             return await self._read_stream(response)
         is_text = response.ok and response.media_type in ("text/plain", "text/markdown")
         if is_text and "@" in (self._rules.get("answer"), self._rules.get("delta")):
-            return _reply({"answer": (await response.body()).decode(errors="replace")}, response)
+            return _reply({"answer": await response.text() or None}, response)
         if (is_text or self._expects_stream) and await response.holds_json_lines():
             return replace(await self._read_stream(response), first_token_ms=None)  # it was read all at once
         data = await response.json()

@@ -1,5 +1,6 @@
 """Folds the events of a stream into the fields of one reply."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,8 @@ from runner.targets.http.rules import Extractor
 
 _CONTENT = ("delta", "answer", "rows", "moreRows", "refusal")
 _TEXT = ("delta", "answer", "refusal", "sql")
+# Such as AG-UI's RUN_ERROR, Agno's RunError, and OpenAI's response.failed and thread.run.failed.
+_FAILURE = re.compile(r"error|(?:thread\.)?(?:run|response)[._-]?(?:error|failed)", re.IGNORECASE)
 
 
 class StreamFolder:
@@ -32,14 +35,15 @@ class StreamFolder:
         data, is_json = parsed(event.data)
         name = event_name(event, data)
         extractor = self._by_name.get(name) or self._by_name.get(event.name)
-        if name == "error" and name not in self._by_name:
+        is_failure = _FAILURE.fullmatch(name)
+        if is_failure and name not in self._by_name:
             raise _reported(event)
         part = self._read(event, name, data, is_json, extractor or self._others)
         has_content = any(part.get(field) for field in _CONTENT)
         steps = [part["steps"]] if isinstance(part.get("steps"), dict) else part.get("steps")
         if isinstance(steps, list):
             self._steps += steps
-        if isinstance(data, dict) and data.get("error") and name != "error":
+        if isinstance(data, dict) and data.get("error") and not is_failure:
             has_step = isinstance(steps, list) and any(map(_is_step, steps))
             if not ("tool" in name.lower() or _is_step(data) or (has_step and not has_content)):
                 raise _reported(event)
@@ -77,7 +81,8 @@ class StreamFolder:
                 raise Fault(f'an event is not a JSON object: {clip(event.data)}; to read text, extract {{delta: "@"}}')
             return {field: value for field, value in data.items() if value is not None}
         # A piece of text may happen to be JSON, such as " 1.50" or "null", and must stay as it was written.
-        return extractor(data) | ({} if isinstance(data, str) else dict.fromkeys(whole, event.data))
+        is_encoded = isinstance(data, str) and event.data == event.data.strip()
+        return extractor(data) | ({} if is_encoded else dict.fromkeys(whole, event.data))
 
     def _add_rows(self, part: dict[str, Any]) -> None:
         if "rows" in part and (part["rows"] != [] or "moreRows" not in self._fields):
