@@ -17,7 +17,10 @@ from runner.targets.protocol import to_reply
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_MARKUP = re.compile(r"[*_`\[\\&]")
+_MARKUP = re.compile(r"[*_`\[\\&<]")
+_EMPHASIS_TAG = re.compile(r"</?(?:b|strong|i|em|code)>")
+_RULE = re.compile(r"[\s>]*\|?(?:\s*:?-{3,}:?\s*\|)+(?:\s*:?-{3,}:?)?\s*")  # such as a line above the total
+_TEXT_FENCES = ("", "markdown", "md", "text", "txt", "plain", "plaintext")
 
 
 def with_rows_from(reply: Reply, source: str) -> Reply:
@@ -63,7 +66,7 @@ def _tables(text: str) -> Iterator[list[list[str]]]:
             case "tr_open":
                 row = []
                 # Markdown takes a sentence directly below a table for one more row.
-                if token.map and "|" in lines[token.map[0]]:
+                if token.map and "|" in (line := lines[token.map[0]]) and not (table and _RULE.fullmatch(line)):
                     table.append(row)
             case "inline":
                 row.append(token.content)
@@ -71,14 +74,14 @@ def _tables(text: str) -> Iterator[list[list[str]]]:
                 row = []
             case "table_close":
                 yield table
-            case "fence" if token.info.strip().lower() in ("", "markdown", "md", "text"):
+            case "fence" if token.info.strip().lower() in _TEXT_FENCES:
                 yield from _tables(token.content)
 
 
 def _plain(cell: str) -> str:
     if not _MARKUP.search(cell):
         return cell
-    parts = _parser(blocks_only=False).parseInline(cell)[0].children or ()
+    parts = _parser(blocks_only=False).parseInline(_EMPHASIS_TAG.sub("", cell))[0].children or ()
     return "".join(part.content for part in parts).strip()
 
 
