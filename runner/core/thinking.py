@@ -5,7 +5,7 @@ import re
 # The marks that open and close thinking, by model family. A chat template may put the first in the prompt, as those
 # of Qwen3 and DeepSeek-R1 do, so that only the second is in the reply.
 _MARKS = {
-    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning", "seed:think")},
+    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning", "seed:think", "mm:think")},
     "[THINK]": "[/THINK]",  # Mistral
     "◁think▷": "◁/think▷",  # Kimi
     "<|START_THINKING|>": "<|END_THINKING|>",  # Cohere

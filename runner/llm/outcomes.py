@@ -15,10 +15,12 @@ _ENDINGS: dict[Stop | Literal["retried", "unusable"], str] = {
     "done": "stop tool_calls function_call end_turn stop_sequence tool_use eos eos_token",
     "paused": "pause_turn compaction",
     "cut-off": "length model_length max_tokens max_output_tokens model_context_window_exceeded",
-    "refused": "refusal content_filter safety recitation blocklist prohibited_content spii guardrail_intervened",
+    "refused": """refusal content_filter safety recitation blocklist prohibited_content spii guardrail_intervened
+        sensitive""",
     "bad-call": "function_call_filter malformed_function_call unexpected_tool_call",
     "looped": "repetition",
-    "retried": "abort error server_timeout reasoning_deadline_exceeded steered insufficient_system_resource",
+    "retried": """abort error network_error cancelled server_timeout reasoning_deadline_exceeded steered
+        insufficient_system_resource""",
     "unusable": "schema_enforcement_failed max_messages",
 }
 ENDINGS = {name: outcome for outcome, names in _ENDINGS.items() for name in names.split()}

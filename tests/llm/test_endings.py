@@ -24,6 +24,7 @@ CHAT, RESPONSES, ANTHROPIC = APIS
         (CHAT, "function_call_filter: MALFORMED_FUNCTION_CALL", "bad-call"),
         (CHAT, "content_filter: PROHIBITED_CONTENT", "refused"),
         (CHAT, "SAFETY", "refused"),
+        (CHAT, "sensitive", "refused"),
         (CHAT, "MAX_TOKENS", "cut-off"),
         (CHAT, "repetition", "looped"),
         (ANTHROPIC, "model_context_window_exceeded", "cut-off"),
@@ -41,6 +42,7 @@ async def test_a_reply_that_ends_badly_runs_no_tool(api, reason, stop, stream):
     ("api", "reason", "kind"),
     [
         (CHAT, "abort", "server"),
+        (CHAT, "network_error", "server"),
         (ANTHROPIC, "server_timeout", "server"),
         (RESPONSES, "reasoning_deadline_exceeded", "server"),
         (ANTHROPIC, "schema_enforcement_failed", "reply"),
@@ -78,6 +80,7 @@ def test_thinking_is_removed_whatever_its_marks_and_the_answer_is_kept():
         text = draw.choice(["", opening, f"\n{opening}\n"]) + draw.choice(thoughts) + closing + "\n" + answer
         assert without_thinking(text) == without_thinking(answer) == answer, text
     assert without_thinking("<think>EMEA, or") == ""
+    assert without_thinking("EMEA?</mm:think>APAC.") == "APAC."
     assert without_thinking("Use a <think> tag. ") == "Use a <think> tag. "
     assert without_thinking("So:<think>EMEA?</think> APAC.<think>Sure?</think>") == "So: APAC."
 

@@ -289,3 +289,11 @@ def test_a_really_instrumented_agent_is_replayed(tmp_path):
     assert read(path, "Why?", turn=1, history=history).answer == "Demand."
     with pytest.raises(Fault, match="without message content"):
         read(path, "Who bought most?", case="private")
+
+
+def test_a_reply_that_the_provider_broke_off_is_not_scored(replay):
+    half = chat(ASKED, "EM", **{"gen_ai.response.finish_reasons": ["error"]})
+    for root in (half, agent(half, final_result="EM")):
+        with pytest.raises(Fault, match="broke off"):
+            replay(root)
+    assert replay(agent(half, chat(ASKED, SAID))).answer == ANSWER

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from runner.core import jsonio
+from runner.core.errors import Fault
 from runner.targets.replay.messages import Message, fields_of, question_of
 from runner.targets.replay.recording import decoded
 from runner.targets.replay.traces.content import HIDDEN, Side, messages_of, unwrapped
@@ -71,7 +72,8 @@ def read_span(raw: RawSpan) -> Span:
         content = {"damage": f"span {raw['id']} cannot be read: {why}"}
     if kind == "other" and content.get("said"):
         kind = "workflow"  # the application's own span, which states what it answered
-    fields: dict[str, Any] = {"error": raw["error"], "damage": _DROPPED if raw["dropped"] else None} | content
+    error_text = raw["error"] or (_broken_off(raw) if kind == "model" and content.get("said") else None)
+    fields: dict[str, Any] = {"error": error_text, "damage": _DROPPED if raw["dropped"] else None} | content
     name = str(_first(attributes, "agent.name") or raw["name"])
     return Span(
         id=raw["id"],
@@ -83,6 +85,22 @@ def read_span(raw: RawSpan) -> Span:
         labels={name: value for name, value in labels.items() if value is not None},
         **fields,
     )
+
+
+def _broken_off(raw: RawSpan) -> str | None:
+    """A provider may break off a reply under HTTP 200, which only the finish reason shows."""
+    choices = (event["attributes"].get("finish_reason") for event in raw["events"] if event["name"] == "choice")
+    stated = _first(raw["attributes"], "response.finish_reasons", "llm.finish_reason", "completion.0.finish_reason")
+    reasons = decoded(stated or next(choices, None))
+    reason = reasons[0] if isinstance(reasons, list) and reasons else reasons
+    if reason and reason not in ("stop", "end_turn"):
+        from runner.llm.outcomes import ending  # the package brings an HTTP client, which a replay does not need
+
+        try:
+            ending(reason)
+        except Fault as fault:
+            return str(fault)
+    return None
 
 
 def _with_events_merged(raw: RawSpan) -> RawSpan:

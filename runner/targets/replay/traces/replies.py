@@ -65,6 +65,9 @@ def _history(answer: Candidate) -> list[dict[str, str]]:
 
 def _fault(answer: Candidate, steps: Sequence[Step], around: Sequence[Span]) -> str | None:
     speaker = answer.speaker
+    last = (speaker, *answer.calls)[-1]
+    if last.error and answer.text and str(last.said.get("answer", "")).strip() == answer.text:
+        return f"the recorded attempt had no reply: {last.error}"  # an agent passes on half a reply as its own
     if speaker.error or (not speaker.said and any(span.error for span in around)):
         return f"the recorded attempt had no reply: {next(span.error for span in around if span.error)}"
     blank = any(step["input"] is None and step.get("output") is None and not step.get("error") for step in steps)
