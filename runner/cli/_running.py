@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
@@ -57,7 +57,8 @@ def run_with_progress(work: Callable[[RunHooks], Awaitable[T]], output: OutputFl
 
     for number in SIGNALS:
         signal.signal(number, _exit_at_once)  # until a run has begun there is nothing to keep
-    return process.run(main, json_logs=output.json_logs)
+    with redirect_stdout(sys.stderr):  # what a user's function prints must not get into the report
+        return process.run(main, json_logs=output.json_logs)
 
 
 def report_and_exit(finished: FinishedRun, format: str, config: Path = CONFIG, notify: str | None = None) -> NoReturn:

@@ -88,7 +88,10 @@ def test_a_function_that_never_returns_is_degraded_and_does_not_hold_up_the_exit
     project = tmp_path / "project"
     project.mkdir()
     (project / "agent.py").write_text(
-        "import threading\ndef ask(request): return 'Hi' if request['case'] == 'quick' else threading.Event().wait()"
+        "import threading\n"
+        "def ask(request):\n"
+        "    print('This must stay out of the JSON report.')\n"
+        "    return 'Hi' if request['case'] == 'quick' else threading.Event().wait()"
     )
     (project / "evals.yaml").write_text("targets: {own: {type: python, function: 'agent:ask', timeout: 2}}")
     cases = [{"name": name, "question": "?", "expectedAnswerContains": ["Hi"]} for name in ("quick", "stuck")]
