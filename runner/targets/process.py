@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import cast
 
 from runner.core.errors import EvalError
+from runner.core.secrets import Secrets
 from runner.core.text import clip
+from runner.loading.masking import Masker
 
 ERROR_TAIL = 2000  # bytes that are kept of the standard error
 _DRAIN = 1  # seconds to wait for the pipes to close, which a daemon that it left behind may prevent
@@ -67,8 +69,8 @@ async def run(command: Sequence[str], stdin: bytes, folder: Path, output: Output
 
 
 def kill_all() -> None:
-    """For a process that is about to exit at once."""
-    for pid in list(_running):
+    """For a process that is about to exit at once. Its children include the servers that the MCP SDK started."""
+    for pid in {*_running, *_children(os.getpid())}:
         _kill_tree(pid, alive=True)
 
 
@@ -76,12 +78,18 @@ def _kill_tree(pid: int, *, alive: bool) -> None:
     """Kill its process group. On Linux, also find the descendants that have left the group."""
     tree = [pid]
     for parent in tree if alive else ():
-        with suppress(OSError):
-            for listing in Path(f"/proc/{parent}/task").glob("*/children"):
-                tree += map(int, listing.read_text().split())
+        tree += _children(parent)
     for each in tree:
         with suppress(OSError):
             os.killpg(each, signal.SIGKILL)  # a group has the id of the process that began it
+
+
+def _children(pid: int) -> list[int]:
+    found: list[int] = []
+    with suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            found += map(int, listing.read_text().split())
+    return found
 
 
 def require_program(name: str, folder: Path) -> None:
@@ -96,4 +104,6 @@ def tail(stderr: bytes) -> str:
     text = stderr[-ERROR_TAIL:].decode(errors="replace")
     if len(stderr) >= ERROR_TAIL:
         text = "… " + (text.partition("\n")[2].strip() or text.partition(" ")[2])
-    return f": {text.strip()}" if text.strip() else ""
+    masker = Masker()
+    masker.add_variables(os.environ)  # the program inherits them all, including those that the config never names
+    return f": {Secrets(masker.found).mask(text.strip())}" if text.strip() else ""

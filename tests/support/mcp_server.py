@@ -1,11 +1,13 @@
 """A real MCP server, built with the official SDK. Run as a script, it serves over stdio."""
 
+import json
 import os
 import sys
 from typing import Any
 
 import anyio
 from mcp.server.mcpserver import MCPServer
+from mcp.types import EmbeddedResource, TextResourceContents
 
 ROWS = [{"region": "EMEA", "total": 5}]
 
@@ -31,6 +33,11 @@ def build():
     @server.tool()
     def table(question: str) -> list[dict]:
         return ROWS
+
+    @server.tool()
+    def untyped(question: str):
+        resource = EmbeddedResource(type="resource", resource=TextResourceContents(uri="x://a", text="EMEA led."))
+        return {"blocks": ROWS * 2, "array": json.dumps(ROWS * 2), "resource": ["See:", resource]}[question]
 
     return server
 

@@ -122,3 +122,9 @@ async def test_rules_read_output_of_another_shape():
     assert (await ask(command, extract={"answer": "result.text"})).answer == "Up 4%"
     with pytest.raises(Fault, match="the output starts"):
         await ask(command, extract={"answer": "text"})
+
+
+async def test_an_inherited_secret_is_masked_in_its_error(monkeypatch):
+    monkeypatch.setenv("PROVIDER_API_KEY", "hunter2hunter2")
+    with pytest.raises(Fault, match=r"bad key \*\*\*$"):
+        await ask(["sh", "-c", 'echo "bad key $PROVIDER_API_KEY" >&2; exit 1'])

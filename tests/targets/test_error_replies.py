@@ -41,3 +41,8 @@ async def test_an_error_is_seen_beside_rules_that_find_nothing():
 def test_output_that_is_nearly_a_reply_is_text_with_a_warning(text, warnings):
     reply = read_output(text, None)
     assert (reply.answer, len(reply.warnings)) == (text, warnings)
+
+
+def test_json_of_another_shape_is_text_with_a_warning_and_a_number_stays_as_written():
+    assert "set extract" in read_output('{"result": "EMEA"}', None).warnings[0]
+    assert read_output("1204.50\n", Extract(answer="@")).answer == "1204.50"

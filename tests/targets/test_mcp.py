@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import sys
 from contextlib import asynccontextmanager
@@ -10,10 +11,12 @@ from starlette.responses import PlainTextResponse
 
 from runner.core.errors import FatalTargetError, Fault
 from runner.core.reply import Ask
+from runner.core.suite import Turn
 from runner.targets.mcp import McpConfig
 from tests.support.judges import outcomes
-from tests.support.project import write_config, write_suite
+from tests.support.project import started, until, write_config, write_suite
 from tests.support.targets import opened
+from tests.targets.test_command import TREE, all_ended, python
 
 pytest.importorskip("mcp", reason="needs the extra mcp")
 from tests.support import mcp_server
@@ -133,3 +136,24 @@ async def test_a_header_may_differ_from_case_to_case():
         for tenant in "ab":
             await ask("Sales", vars={"tenant": tenant})
     assert list(dict.fromkeys(headers[b"x-tenant"] for headers in seen)) == [b"a", b"b"]
+
+
+async def test_rows_and_resources_that_come_only_as_text_are_read():
+    async with listening() as url, agent(url=url, tool="untyped") as ask:
+        assert (await ask("blocks")).rows == (await ask("array")).rows == mcp_server.ROWS * 2
+        assert (await ask("resource")).answer == "See:\nEMEA led."
+
+
+async def test_a_follow_up_is_not_sent_to_a_tool_that_cannot_know_what_came_before():
+    async with listening() as url, agent(url=url, tool="table") as ask:
+        fault = await fault_of(ask("And by region?", history=(Turn(role="user", content="Sales"),)))
+    assert 'takes no "history"' in str(fault)
+
+
+def test_a_server_ends_with_a_process_that_exits_at_once(tmp_path):
+    write_config(tmp_path, {"a": {"type": "mcp", "command": python(TREE, "pids"), "tool": "ask"}})
+    write_suite(tmp_path, 1)
+    with started(tmp_path, "run") as process:
+        until((tmp_path / "pids").exists)
+        until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+    until(lambda: all_ended(tmp_path / "pids"), timeout=10)

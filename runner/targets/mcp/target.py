@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from anyio import to_thread
-from mcp.types import TextContent
+from mcp.types import ContentBlock, EmbeddedResource, TextContent, TextResourceContents
 
 from runner.core import jsonio
 from runner.core.errors import FatalTargetError, Fault
@@ -21,7 +21,7 @@ from runner.net.transport import tls_context
 from runner.targets import TargetContext
 from runner.targets.mcp import McpConfig
 from runner.targets.mcp.connection import Address, Connection
-from runner.targets.output import read_output
+from runner.targets.output import parsed_rows, read_output
 from runner.targets.protocol import to_request
 from runner.targets.templates import placeholder_values
 
@@ -70,11 +70,11 @@ class McpTarget:
             arguments = self._arguments(ask, values, connection.parameters)
             result = await connection.call(arguments, tries)
             answered = perf_counter()
-        text = "\n".join(each.text for each in result.content if isinstance(each, TextContent))
+        texts = [text for each in result.content if (text := _text_of(each)) is not None]
         data = _unwrapped(result.structured_content)
-        raw = text if data is None else data
+        raw = "\n".join(texts) if data is None else data
         ask.call_stats.record(f"tool {self._settings.tool}", arguments, "its result", raw, failed=result.is_error)
-        reply = await run_sized([text, data], self._read, text, data, result.is_error)
+        reply = await run_sized([*texts, data], self._read, texts, data, result.is_error)
         ask.call_stats.waited_ms += (connected - started) * 1000
         ask.call_stats.handled(answered)
         return reply
@@ -106,18 +106,28 @@ class McpTarget:
             takes = ", ".join(sorted(parameters)) or "nothing"
             advice = 'set arguments, as in {query: "{{question}}"}'
             raise FatalTargetError(f'the tool "{settings.tool}" takes {takes} and no "question"; {advice}', "request")
+        if ask.history and "history" not in parameters and not (ask.turn and "session" in parameters):
+            advice = "set arguments, with {{history}} or {{session}}"
+            raise Fault(f'the tool "{settings.tool}" takes no "history", so it cannot follow up; {advice}', "request")
         request = to_request(ask, settings.params) | {"session": ask.session}
         return {name: value for name, value in request.items() if name in parameters}
 
-    def _read(self, text: str, data: Any, is_error: bool) -> Reply:
-        settings = self._settings
+    def _read(self, texts: list[str], data: Any, is_error: bool) -> Reply:
+        settings, text = self._settings, "\n".join(texts)
         if is_error:
             raise Fault(f'the tool "{settings.tool}" failed: {clip(text, 1000)}', "crash")
         if max(len(text), len(jsonio.dumps(data))) > settings.max_reply_bytes:
             raise Fault(f"the reply is larger than maxReplyBytes ({settings.max_reply_bytes:,})")
+        if data is None and not settings.extract:
+            data = parsed_rows(texts)
         if not settings.extract and isinstance(data, list) and all(isinstance(row, dict) for row in data):
             data = {"rows": data}
         return read_output(text, settings.extract, data)
+
+
+def _text_of(block: ContentBlock) -> str | None:
+    content = block.resource if isinstance(block, EmbeddedResource) else block
+    return content.text if isinstance(content, TextContent | TextResourceContents) else None
 
 
 def _unwrapped(structured: Any) -> Any:
