@@ -12,7 +12,7 @@ from runner.core.errors import Fault
 from runner.core.explanation import Explanation, FailureCause
 from runner.core.suite import Case, Row
 from runner.core.text import clip, count
-from runner.diagnosis.mistakes.periods import DIRECTIONS, UNITS, shifted
+from runner.diagnosis.dates import DIRECTIONS, UNITS, shifted
 from runner.scoring.rows.cells import NOISE, as_text, read_cell
 from runner.scoring.rows.comparison import RowComparison, RowDiff
 from runner.scoring.rows.rules import RowRules

@@ -10,8 +10,8 @@ from runner.core.errors import Fault
 from runner.core.explanation import Explanation
 from runner.core.suite import Case, Row
 from runner.core.text import count
+from runner.diagnosis.dates import DIRECTIONS, UNITS, shifted
 from runner.diagnosis.mistakes import Mistakes
-from runner.diagnosis.mistakes.periods import DIRECTIONS, UNITS, shifted
 from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.row_check import RowCheck
 from runner.diagnosis.row_patterns import row_pattern

@@ -90,7 +90,7 @@ def test_a_mistake_in_the_reference_gives_the_replys_rows(tmp_path, cli):
 
 
 # The reference, the query that gave the reply's rows, and a part of what is said.
-HABITS = [
+REWRITES = [
     (
         "SELECT SUM(amount) FROM orders",
         "SELECT SUM(amount) FROM orders o JOIN order_items i ON i.order_id = o.id",
@@ -116,8 +116,8 @@ HABITS = [
 
 
 @pytest.mark.anyio
-async def test_a_mistake_of_habit_is_found_from_the_rows_but_a_zero_points_at_none(shop):
-    for reference, sql, words in HABITS:
+async def test_a_common_mistake_is_found_from_the_rows_but_a_zero_points_at_none(shop):
+    for reference, sql, words in REWRITES:
         case = Case(name="c", question="q", referenceSql=reference)
         check = await RowCheck.of(case, QueryCache(QueryLimits()).bounded(shop[None]))
         found = await explain_rows(WrongRows(case, check.expected, (await shop[None].query(sql)).rows, check))

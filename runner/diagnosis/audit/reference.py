@@ -11,7 +11,7 @@ from runner.core import jsonio
 from runner.core.suite import Case, Row
 from runner.core.text import clip
 from runner.diagnosis.audit.findings import Weakness
-from runner.diagnosis.audit.ties import tied_limits
+from runner.diagnosis.audit.ties import tied_limits, tied_row_numbers
 from runner.diagnosis.mistakes import Mistake, Mistakes
 from runner.diagnosis.mistakes.shape import QueryShape
 from runner.diagnosis.queries import BoundedWarehouse, OutOfQueries
@@ -50,6 +50,8 @@ class ReferenceAudit:
             raise NotAudited("its SQL cannot be parsed")
         async for weakness in tied_limits(check, mistakes.shape):
             yield weakness
+        async for weakness in tied_row_numbers(check, mistakes):
+            yield weakness
         async for weakness in self._blind_spots(check, mistakes):
             yield weakness
 
@@ -80,9 +82,13 @@ class ReferenceAudit:
                 continue
             is_passed = await check.passes(sql)
             self.tried += check.known_result(sql) is not None
-            if is_passed:
+            if is_passed and await self._applies(mistake):
                 passed.append(mistake)
                 yield Weakness("BLIND", await self._message(check, mistake, sql), mistake.cause, sql)
+
+    async def _applies(self, mistake: Mistake) -> bool:
+        found = await self._warehouse.try_query(mistake.only_if, self._case.as_of) if mistake.only_if else None
+        return not mistake.only_if or bool(found and found.rows)
 
     async def _message(self, check: RowCheck, mistake: Mistake, sql: str) -> str:
         passes, as_of = f"A query {mistake.wrong} passes too", self._case.as_of

@@ -1,4 +1,4 @@
-"""Finds a LIMIT that cuts through rows that tie, so that the database picks some of them by chance."""
+"""Finds a LIMIT or a ROW_NUMBER that cuts through rows that tie, so that the database picks among them by chance."""
 
 from collections.abc import AsyncIterator
 from typing import cast
@@ -9,9 +9,10 @@ from sqlglot import exp
 from runner.core import jsonio
 from runner.core.suite import Case, Row
 from runner.diagnosis.audit.findings import Weakness
+from runner.diagnosis.mistakes import Mistakes
 from runner.diagnosis.mistakes.shape import QueryShape, user_of
 from runner.diagnosis.mistakes.uniqueness import limit_of
-from runner.diagnosis.repair.nodes import Node
+from runner.diagnosis.repair.nodes import Node, own_columns, own_nodes
 from runner.diagnosis.repair.parsing import write
 from runner.diagnosis.repair.wording import listed
 from runner.diagnosis.row_check import RowCheck
@@ -31,6 +32,27 @@ async def tied_limits(check: RowCheck, shape: QueryShape) -> AsyncIterator[Weakn
             case, rows = Case(name=case.name, question="", reference_sql=sql, as_of=case.as_of), table.rows
         if tied := await _tied(cast(Warehouse, check.warehouse), case, rows):
             yield Weakness("TIED_LIMIT", _message(shape, query, tied))
+
+
+async def tied_row_numbers(check: RowCheck, mistakes: Mistakes) -> AsyncIterator[Weakness]:
+    """The reference is run with its ties broken one way and then the other, and must pass both times."""
+    shape = mistakes.shape
+    windows = [(select, each) for select in shape.selects for each in own_nodes(select)]
+    for select, window in windows:
+        if not (isinstance(window.this, exp.RowNumber) and (order := window.args.get("order"))):
+            continue
+        read = [
+            each.unalias() for each in shape.outputs_read(select) if own_columns(each) and not each.find(exp.Window)
+        ]
+        for descending in (False, True) if read else ():
+            last = [exp.Ordered(this=each.copy(), desc=descending) for each in read]
+            new = exp.Order(expressions=[*order.copy().expressions, *last])
+            sql = await mistakes.sql_with([(order, new)])
+            if not await check.passes(sql) and check.known_result(sql) is not None:
+                keys = shape.text(listed([each.this for each in order.expressions]))
+                effect = "so a right answer that picks another one may fail. Add a sort key, or use RANK"
+                yield Weakness("TIED_LIMIT", f"ROW_NUMBER picks by chance among rows that tie on {keys}, {effect}.")
+                break
 
 
 async def _tied(warehouse: Warehouse, case: Case, rows: list[Row]) -> str | None:

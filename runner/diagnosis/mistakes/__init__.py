@@ -3,10 +3,10 @@
 shape.py        where a query's columns come from, and which of its parts reach the result
 uniqueness.py   what its keys make unique
 logic.py        whether a change to a condition can alter any row
-filters.py, periods.py, joins.py, measures.py, modifiers.py, habits.py and columns.py each make one kind of mistake
+filters.py, periods.py, joins.py, measures.py, modifiers.py, nulls.py and columns.py each make one kind of mistake
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 from sqlglot import exp
 
-from runner.diagnosis.mistakes import columns, filters, habits, joins, measures, modifiers, periods
-from runner.diagnosis.mistakes.mistake import Mistake
+from runner.diagnosis.mistakes import columns, filters, joins, measures, modifiers, nulls, periods
+from runner.diagnosis.mistakes.mistake import Change, Mistake
 from runner.diagnosis.mistakes.shape import QueryShape
 from runner.diagnosis.repair.nodes import Node
 from runner.diagnosis.repair.parsing import parse, write
@@ -55,13 +55,16 @@ class Mistakes:
 
     async def sql(self, mistake: Mistake | None = None) -> str:
         """The reference with this mistake in it, or with none."""
-        return await to_thread.run_sync(self._write, mistake)
+        return await self.sql_with(mistake.changes if mistake else ())
 
-    def _write(self, mistake: Mistake | None) -> str:
+    async def sql_with(self, changes: Sequence[Change]) -> str:
+        return await to_thread.run_sync(self._write, changes)
+
+    def _write(self, changes: Sequence[Change]) -> str:
         tree: Node = self.shape.tree.copy()
         holder = exp.Paren(this=tree)  # so that the whole query can be replaced too
         copies = dict(zip(map(id, self.shape.tree.dfs()), tree.dfs(), strict=True))
-        for old, new in mistake.changes if mistake else ():
+        for old, new in changes:
             if new is None:
                 _remove(copies[id(old)])
             else:
@@ -71,12 +74,13 @@ class Mistakes:
 
 def _mistakes(shape: QueryShape) -> Iterator[Mistake]:
     kinds = (filters.in_select, joins.in_select, measures.in_select, modifiers.in_select)
+    finer = (periods.in_select, nulls.in_select)
     return chain(
         (mistake for kind in kinds for select in shape.selects for mistake in kind(shape, select)),
         modifiers.in_set_operations(shape),
         periods.in_query(shape),
         filters.in_query(shape),
-        (mistake for select in shape.selects for mistake in habits.in_select(shape, select)),
+        (mistake for kind in finer for select in shape.selects for mistake in kind(shape, select)),
         columns.in_query(shape),
     )
 

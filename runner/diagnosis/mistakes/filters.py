@@ -12,7 +12,7 @@ from runner.diagnosis.mistakes.measures import everywhere
 from runner.diagnosis.mistakes.mistake import Mistake, Probe
 from runner.diagnosis.mistakes.shape import QueryShape, arms, user_of, written_nodes
 from runner.diagnosis.mistakes.uniqueness import has_one_row_for
-from runner.diagnosis.repair.nodes import Node, aggregates, conjuncts, key, own_columns, unwrapped
+from runner.diagnosis.repair.nodes import OFF_BY_ONE, Node, aggregates, conjuncts, key, own_columns, unwrapped
 from runner.diagnosis.repair.wording import column_names
 from runner.warehouse.statement import sqlglot_dialect
 
@@ -23,7 +23,6 @@ _OPPOSITE: dict[type[Node], type[Node]] = {
     exp.EQ: exp.NEQ, exp.NEQ: exp.EQ, exp.GT: exp.LTE, exp.LTE: exp.GT, exp.LT: exp.GTE, exp.GTE: exp.LT,
 }  # fmt: skip
 _REVERSED: dict[type[Node], type[Node]] = {exp.GT: exp.LT, exp.LT: exp.GT, exp.GTE: exp.LTE, exp.LTE: exp.GTE}
-_OFF_BY_ONE: dict[type[Node], type[Node]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +156,7 @@ def _altered(condition: _Condition, test: Node) -> Iterator[Mistake]:
 
 def _neighbours(test: Node) -> Iterator[tuple[Node, Node]]:
     """Tests that differ from it in one value, each with that value."""
-    if other := _OFF_BY_ONE.get(type(test)):
+    if other := OFF_BY_ONE.get(type(test)):
         yield other(**test.copy().args), test.expression
     elif isinstance(test, exp.Between):
         low, high = test.args["low"], test.args["high"]

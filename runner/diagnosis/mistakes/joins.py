@@ -1,7 +1,8 @@
-"""Mistakes in joins: the wrong kind, the wrong key, a condition left out, or the whole join."""
+"""Mistakes in joins: the wrong kind, the wrong key, a condition left out, or a whole join too few or too many."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from sqlglot import exp
 
@@ -12,6 +13,8 @@ from runner.diagnosis.mistakes.shape import QueryShape, arms, user_of
 from runner.diagnosis.mistakes.uniqueness import Determined, counts_rows, group_keys, is_grouped
 from runner.diagnosis.repair.nodes import Node, aggregates, conjuncts, key, own_columns, unwrapped
 from runner.diagnosis.repair.sources import Source
+
+MOST_NEEDLESS = 4  # joins for one SELECT, each of which costs a query
 
 
 def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
@@ -30,6 +33,7 @@ def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
             mistake = _without_link(shape, select, link, outer[0].meta.get("table", "the outer query"))
             user = user_of(select)
             yield replace(mistake, exposed_by=None) if user and is_guaranteed(shape, select, user) else mistake
+    yield from islice(_needless_joins(shape, select), MOST_NEEDLESS)
 
 
 def _other_kind(shape: QueryShape, select: Node, source: Source, join: exp.Join) -> Iterator[Mistake]:
@@ -39,14 +43,15 @@ def _other_kind(shape: QueryShape, select: Node, source: Source, join: exp.Join)
     new.set("kind", None)
     kinds = [f"{side} JOIN" if side else "an inner join" for side in (new.side, join.side)]
     keeps_rows = join.side == "LEFT" and shape.matters(join) and _keeps_unmatched_rows(shape, select, source, join)
+    data = f"a row of {_partner(shape, select, source, join)} with no match in {source.name}"
+    if is_grouped(select):  # the data may have such a row already, in a group whose figures it does not change
+        data += ", which adds a group or changes a figure"
     yield Mistake(
         cause="joins",
         changes=[(join, new)],
         wrong=f"with {kinds[0]} to {source.name} in place of {kinds[1]}",
         shared="use the wrong kind of join",
-        exposed_by=f"a row of {_partner(shape, select, source, join)} with no match in {source.name}"
-        if keeps_rows
-        else None,
+        exposed_by=data if keeps_rows else None,
     )
 
 
@@ -169,3 +174,21 @@ def _without_link(shape: QueryShape, select: Node, link: Node, name: str) -> Mis
 def _partner(shape: QueryShape, select: Node, source: Source, join: exp.Join) -> str:
     others = (shape.source_of(each, select) for each in own_columns(join.args["on"]))
     return next((each.name for each in others if each and each is not source), shape.sources(select)[0].name)
+
+
+def _needless_joins(shape: QueryShape, select: Node) -> Iterator[Mistake]:
+    """A needless join to a table that has several rows for each of those that are counted or added up."""
+    if not any(isinstance(each, exp.Sum | exp.Count | exp.Avg) for each in aggregates(select)):
+        return
+    read = {source.table: source for source in shape.sources(select) if source.table}
+    for table, source in read.items():
+        for child, foreign, own in shape.children_of(table):
+            if child.name.lower() not in read:
+                link = exp.column(foreign, "_child", quoted=True).eq(exp.column(own, source.identifier))
+                joined = select.copy()
+                joined.append("joins", exp.Join(this=exp.alias_(child, "_child", table=True), on=link))
+                for column in joined.find_all(exp.Column):
+                    column.meta.pop("bare", None)  # the new table may have a column of that name
+                wrong = f"with a join to {child.name}, which repeats rows of {source.name}"
+                shared = f"repeat rows by joining {child.name.lower()}"
+                yield Mistake(cause="joins", changes=[(select, joined)], wrong=wrong, shared=shared)

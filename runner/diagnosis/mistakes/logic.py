@@ -60,6 +60,17 @@ def tests_in(condition: Node) -> Iterator[Node]:
         yield condition
 
 
+def date_part(node: Node) -> str | None:
+    """The part of a date that it takes, such as "month", however the dialect writes that."""
+    while isinstance(node := unwrapped(node), exp.Cast):
+        node = node.this
+    if isinstance(node, exp.TimeToStr):
+        return {"%Y": "year", "%m": "month"}.get(node.text("format"))
+    if isinstance(node, exp.Extract):
+        return node.this.name.lower()
+    return node.key if isinstance(node, exp.Year | exp.Quarter | exp.Month) else None
+
+
 def is_link(node: Node) -> bool:
     """Whether it equates columns of two tables."""
     sides = [unwrapped(each) for each in node.iter_expressions()] if isinstance(node, exp.EQ) else []
@@ -173,6 +184,9 @@ def _may_overlap(one: _Test, other: _Test) -> bool:
     if not one.columns & other.columns or is_link(other.node) or exp.Is in (type(one.node), type(other.node)):
         return False
     if one.holds and other.holds:
+        parts = {date_part(_read(each.node)[0]) for each in (one, other)}
+        if "year" in parts and parts & {"quarter", "month"}:  # every year has each of them
+            return False
         return one.subject != other.subject and len(one.columns | other.columns) == 1
     return _DIRECTIONS.get(type(one.node), 0) * _DIRECTIONS.get(type(other.node), 0) > 0
 

@@ -9,6 +9,7 @@ from runner.diagnosis.mistakes.logic import constant
 from runner.diagnosis.mistakes.mistake import Change, Mistake
 from runner.diagnosis.mistakes.shape import QueryShape, is_repetition, written_nodes
 from runner.diagnosis.mistakes.uniqueness import Determined, group_keys, has_one_row_for
+from runner.diagnosis.repair.edits import clause_of
 from runner.diagnosis.repair.nodes import Node, key, own_columns, own_nodes, unwrapped
 from runner.diagnosis.repair.wording import column_names, listed
 
@@ -32,6 +33,8 @@ def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
             yield from _without_term(shape, select, node)
         elif isinstance(node, exp.Window):
             yield from _without_partition(shape, select, node)
+        elif isinstance(node, exp.Div):
+            yield from _average_of_ratios(shape, select, node)
 
 
 def everywhere(old: Node, new: Node | None, select: Node) -> list[Change]:
@@ -45,6 +48,15 @@ def everywhere(old: Node, new: Node | None, select: Node) -> list[Change]:
     others = (each for each in own_nodes(select) if type(each) is type(old) and each is not old)
     twins = [each for each in others if _repeats_a_column(each) and key(each) == wanted]
     return [(each, new) for each in (old, *twins)]
+
+
+def rewritten(shape: QueryShape, select: Node, old: Node, new: Node, shared: str) -> Mistake:
+    """One expression for another, in any clause."""
+    new.meta.update(old.meta)
+    changes = everywhere(old, new, select)
+    causes = [clause_of(each) for each, _ in changes]
+    wrong = f"with {shape.text(new)} in place of {shape.text(old)}"
+    return Mistake(cause="grouping" if "grouping" in causes else causes[0], changes=changes, wrong=wrong, shared=shared)
 
 
 def _repeats_a_column(node: Node) -> bool:
@@ -102,6 +114,15 @@ def _without_term(shape: QueryShape, select: Node, node: Node) -> Iterator[Mista
         is_plain = isinstance(term, exp.Column | exp.Coalesce) and not Determined(shape, select, []).has(term)
         is_shown = node.find_ancestor(exp.Select, exp.Order, exp.Predicate) is select
         yield _swap(shape, select, "columns", node, node.this.copy(), data if is_plain and is_shown else None)
+
+
+def _average_of_ratios(shape: QueryShape, select: Node, node: exp.Div) -> Iterator[Mistake]:
+    top, bottom = (unwrapped(each.this if isinstance(each, exp.Nullif) else each) for each in (node.left, node.right))
+    if isinstance(top, exp.Sum) and isinstance(bottom, exp.Sum):
+        ratio = node.copy()
+        ratio.set("this", exp.paren(top.this) if isinstance(top.this, exp.Binary) else top.this.copy())
+        ratio.set("expression", exp.Nullif(this=bottom.this.copy(), expression=exp.Literal.number(0)))
+        yield rewritten(shape, select, node, exp.Avg(this=ratio), "average ratios in place of dividing totals")
 
 
 def _without_partition(shape: QueryShape, select: Node, window: exp.Window) -> Iterator[Mistake]:

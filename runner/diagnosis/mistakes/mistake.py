@@ -27,6 +27,7 @@ class Mistake:
     # would, or the reference's author did not clearly choose against it.
     exposed_by: str | None = None
     probe: Probe | None = None
+    only_if: str | None = None  # a query that has no rows where the data could not be expected to expose the mistake
 
     def overlaps(self, other: "Mistake") -> bool:
         """Whether it changes a part of the query that the other changes too."""

@@ -1,4 +1,4 @@
-"""Mistakes in DISTINCT, ORDER BY and LIMIT, and in UNION and its like."""
+"""Mistakes in DISTINCT, GROUP BY, ORDER BY and LIMIT, and in UNION and its like."""
 
 from collections.abc import Iterator
 
@@ -16,9 +16,8 @@ from runner.diagnosis.mistakes.uniqueness import (
     limit_of,
     repeats_matter,
 )
-from runner.diagnosis.repair.nodes import Node, key, unwrapped
-from runner.diagnosis.repair.wording import listed
-from runner.warehouse.statement import sqlglot_dialect
+from runner.diagnosis.repair.nodes import Node, key, reversed_key, unwrapped
+from runner.diagnosis.repair.wording import column_names, listed
 
 LARGEST_TOP = 100  # a larger LIMIT is a safeguard, and no part of the question
 
@@ -31,6 +30,7 @@ def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
             keys = window.args.get("partition_by") or []
             is_moot = has_one_row_for(shape, select, keys) or not _shows_which_row(shape, select, window)
             yield _reversed(shape, select, order, audited=shape.matters(window) and not is_moot)
+    yield from _coarser_groups(shape, select)
 
 
 def in_set_operations(shape: QueryShape) -> Iterator[Mistake]:
@@ -146,17 +146,13 @@ def _reversed(shape: QueryShape, query: Node, order: Node, *, audited: bool) -> 
     on = distinct.args.get("on") if isinstance(distinct, exp.Distinct) else None
     picked = {key(each) for each in on.expressions or [on]} if on else set()
     old = next((each for each in order.expressions if key(each.this) not in picked), order.expressions[0])
-    new = old.copy()
-    new.set("desc", not old.args.get("desc") or None)
-    if sqlglot_dialect(shape.dialect).NULL_ORDERING != "nulls_are_last":  # NULLs stay where the database puts them
-        new.set("nulls_first", not old.args.get("nulls_first"))
     name, window = shape.text(old.this), order.parent if isinstance(order.parent, exp.Window) else None
     keys = window.args.get("partition_by") or [] if window else []
     is_constant = isinstance(query, exp.Select) and Determined(shape, query, keys).has(old.this)
     data = f"rows with different values of {name}" + " in one group" * bool(keys)
     return Mistake(
         cause="order",
-        changes=everywhere(old, new, query),
+        changes=everywhere(old, reversed_key(old, shape.dialect), query),
         wrong=f"that sorts {'a window ' * bool(window)}by {name} in the opposite direction",
         shared="sort in the wrong direction",
         exposed_by=data if audited and not is_constant else None,
@@ -169,3 +165,12 @@ def _shows_which_row(shape: QueryShape, select: Node, window: Node) -> bool:
         return True
     group = Determined(shape, select, window.args.get("partition_by") or [])
     return any(key(item) != key(window) and not group.has(item) for item in shape.outputs_read(select))
+
+
+def _coarser_groups(shape: QueryShape, select: Node) -> Iterator[Mistake]:
+    """Without a key that is not shown, groups of the same name are merged."""
+    keys = select.args["group"].expressions if select.args.get("group") else []
+    shown = {key(each) for each in select.expressions}
+    for hidden in (each for each in keys if len(keys) > 1 and key(each) not in shown):
+        wrong, shared = f"that does not group by {shape.text(hidden)}", f"do not group by {column_names([hidden])}"
+        yield Mistake(cause="grouping", changes=[(hidden, None)], wrong=wrong, shared=shared)

@@ -1,23 +1,22 @@
-"""The mistake of taking the period before or after the one that was asked for."""
+"""Mistakes in periods: the one before or after, one without its last day, or another unit of time."""
 
 import re
-from calendar import monthrange
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date, timedelta
-from typing import TypeVar
+from datetime import date
 
 from sqlglot import exp
 
+from runner.diagnosis.dates import DIRECTIONS, UNITS, shifted
+from runner.diagnosis.mistakes.logic import date_part
+from runner.diagnosis.mistakes.measures import rewritten
 from runner.diagnosis.mistakes.mistake import Mistake
-from runner.diagnosis.mistakes.shape import QueryShape
-from runner.diagnosis.repair.nodes import Node
+from runner.diagnosis.mistakes.shape import QueryShape, is_repetition
+from runner.diagnosis.mistakes.uniqueness import counts_rows, is_grouped
+from runner.diagnosis.repair.edits import clause_of
+from runner.diagnosis.repair.nodes import Node, day_of, key, own_columns, own_nodes, unwrapped
 from runner.diagnosis.repair.wording import column_names
-
-D = TypeVar("D", bound=date)
-
-UNITS = {"year": (12, 0), "quarter": (3, 0), "month": (1, 0), "week": (0, 7), "day": (0, 1)}  # in months and days
-DIRECTIONS = {"earlier": -1, "later": 1}
+from runner.warehouse.statement import sqlglot_dialect
 
 _PERIOD = re.compile(r"(?P<year>(?:19|20)\d\d)(?:-(?P<month>\d\d)(?:-(?P<day>\d\d))?)?(?P<rest>-?%|[ T][\d:.]+|)")
 _NAMES_A_YEAR = re.compile(r"year|yr|%y|yyyy|fy|date|day|_at\b", re.IGNORECASE)
@@ -45,14 +44,61 @@ def in_query(shape: QueryShape) -> Iterator[Mistake]:
             )
 
 
-def shifted(day: D, unit: str, steps: int) -> D:
-    """The end of a month stays the end of a month."""
-    months, days = UNITS[unit]
-    year, month = divmod(day.year * 12 + day.month - 1 + months * steps, 12)
-    last = monthrange(year, month + 1)[1]
-    at_end = day.day == monthrange(day.year, day.month)[1]
-    moved = day.replace(year=year, month=month + 1, day=last if at_end else min(day.day, last))
-    return moved + timedelta(days * steps)
+def in_select(shape: QueryShape, select: Node) -> Iterator[Mistake]:
+    for node in (each for each in own_nodes(select) if not is_repetition(each)):
+        if isinstance(node, exp.LT | exp.EQ | exp.Like):
+            yield from _without_last_day(shape, select, node)
+        elif isinstance(node, exp.DateTrunc | exp.TimestampTrunc):
+            for unit in (each.upper() for each in reversed(UNITS) if each != node.text("unit").lower()):
+                other = node.copy()
+                other.set("unit", exp.Literal.string(unit) if node.args["unit"].is_string else exp.var(unit))
+                yield rewritten(shape, select, node, other, f"truncate {column_names([node])} to another unit")
+
+
+def _without_last_day(shape: QueryShape, select: Node, test: Node) -> Iterator[Mistake]:
+    columns = own_columns(test)
+    if len(columns) != 1 or not (end := _end(test)):
+        return
+    column, last = columns[0], shifted(end, "day", -1)
+    before = column < exp.Literal.string(last)
+    others = (each for each in shape.conditions(select) if each is not test and not each.find(exp.GT, exp.GTE, exp.Is))
+    has_other_end = any(key(each) == key(column) for other in others for each in own_columns(other))
+    is_chosen = end.day == 1 and not has_other_end and isinstance(test.find_ancestor(exp.Where, exp.Not), exp.Where)
+    origin = shape.source_of(column, select)
+    audited = is_chosen and is_grouped(select) and counts_rows(shape, select) and shape.matters(test)
+    later = _later_days(shape, origin.node, column, end) if audited and origin and origin.table else None
+    yield Mistake(
+        cause=clause_of(test),
+        changes=[(test, before if isinstance(test, exp.LT) else exp.paren(exp.and_(test, before)))],
+        wrong=f"without the last day of its period ({last})",
+        shared="lose the last day of a period",
+        exposed_by=f"a row on {last} that meets the other conditions" if later else None,
+        only_if=later,
+    )
+
+
+def _end(test: Node) -> date | None:
+    """The day after the period that a test keeps, as in `day < '2025-04-01'` or `YEAR(day) = 2025`."""
+    subject, literal = unwrapped(test.this), test.expression
+    literal = literal.this if isinstance(literal, exp.Cast) else literal
+    if not (isinstance(literal, exp.Literal) and (found := _PERIOD.fullmatch(literal.name))):
+        return None
+    if isinstance(test, exp.LT):
+        return day_of(literal) if isinstance(subject, exp.Column) and not found["rest"] else None
+    unit = None
+    if isinstance(subject, exp.DateTrunc | exp.TimestampTrunc):
+        unit = subject.text("unit").lower()
+    elif not found["day"] and (isinstance(subject, exp.TimeToStr) or date_part(subject) or "%" in found["rest"]):
+        unit = "month" if found["month"] else "year"
+    start = _start(literal)
+    return shifted(start, unit, 1) if start and unit in ("year", "quarter", "month") else None
+
+
+def _later_days(shape: QueryShape, table: Node, column: Node, end: date) -> str:
+    """A query that has no rows if the data stops before the period does, or holds only the first days of months."""
+    day = exp.Substring(this=exp.cast(column, "text"), start=exp.Literal.number(9), length=exp.Literal.number(2))
+    query = exp.select("1").from_(table.copy()).where(column >= exp.Literal.string(end), day.neq("01"))
+    return query.limit(1).sql(sqlglot_dialect(shape.dialect))
 
 
 def _is_period(literal: exp.Literal) -> bool:

@@ -7,28 +7,27 @@ from functools import partial
 from sqlglot import exp
 
 from runner.core.explanation import FailureCause
+from runner.diagnosis.dates import shifted
 from runner.diagnosis.repair.edits import Draft, Edit, clause_of, replace_all
 from runner.diagnosis.repair.filters import Condition, by_subject, conditions
-from runner.diagnosis.repair.nodes import Node, aggregates, copies, day_of
+from runner.diagnosis.repair.nodes import OFF_BY_ONE, Node, aggregates, copies, day_of, reversed_key
 from runner.diagnosis.repair.wording import Finding, column_names
-from runner.warehouse.statement import sqlglot_dialect
 
-_BOUNDS: dict[type[Node], type[Node]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
 _AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max)
 
 
 def common_mistakes(own: exp.Query, expected_rows: int, dialect: str) -> list[Edit]:
     selects = list(own.find_all(exp.Select))
     edits = [edit for select in selects for edit in _of_filters(select)]
-    edits += [edit for select in selects for edit in _of_results(select)] + slips(own, dialect)
+    edits += [edit for select in selects for edit in _of_results(select)] + one_word_fixes(own, dialect)
     if limit := own.args.get("limit"):
         edits.append(_replacing(limit, exp.Limit(expression=exp.Literal.number(expected_rows)), "limit"))
     for first in own.args["order"].expressions[:1] if own.args.get("order") else ():
-        edits.append(_replacing(first, _reversed(first, dialect), "order", "sorts by"))
+        edits.append(_replacing(first, reversed_key(first, dialect), "order", "sorts by"))
     return edits
 
 
-def slips(own: exp.Query, dialect: str) -> list[Edit]:
+def one_word_fixes(own: exp.Query, dialect: str) -> list[Edit]:
     """One word that is missing or reversed. Unlike other guesses, these are tried where there is a reference too."""
     windows = (edit for window in own.find_all(exp.Window) for edit in _of_window(window, dialect))
     calls = (edit for call in own.find_all(exp.Count, exp.Sum, exp.Min, exp.Max) for edit in _of_aggregate(call))
@@ -42,7 +41,7 @@ def _of_window(window: exp.Window, dialect: str) -> Iterator[Edit]:
     ours, other = ("descending", "ascending") if first.args.get("desc") else ("ascending", "descending")
     template = f"sorts a window by {{0}} {ours}, and passes when it sorts {other}"
     finding = Finding(template, first.this, shared="sort in the wrong direction")
-    yield Edit(first, "order", finding, partial(Draft.replace, node=first, new=_reversed(first, dialect)))
+    yield Edit(first, "order", finding, partial(Draft.replace, node=first, new=reversed_key(first, dialect)))
     if isinstance(window.this, exp.RowNumber):
         ranked = window.copy()
         ranked.set("this", exp.Rank())
@@ -70,18 +69,11 @@ def _of_aggregate(call: Node) -> Iterator[Edit]:
         yield _replacing(call, exp.Count(this=exp.Distinct(expressions=[call.this.copy()])), "distinct")
 
 
-def _reversed(key: Node, dialect: str) -> Node:
-    """Where NULLs sort as the least or the greatest value, they change ends too."""
-    nulls_move = sqlglot_dialect(dialect).NULL_ORDERING != "nulls_are_last"
-    nulls_first = bool(key.args.get("nulls_first")) != nulls_move
-    return exp.Ordered(this=key.this.copy(), desc=not key.args.get("desc"), nulls_first=nulls_first)
-
-
 def _of_filters(select: exp.Select) -> Iterator[Edit]:
     for group in by_subject([each for each in conditions(select) if not each.is_link]):
         yield from _other_periods(group)
         for each in group:
-            if bound := _BOUNDS.get(type(each.node)):
+            if bound := OFF_BY_ONE.get(type(each.node)):
                 yield _replacing(each.node, bound(**each.node.copy().args), each.cause, "filters on")
             shared = f"add a filter on {column_names([each.node])}"
             finding = Finding("adds the filter {0}, and passes without it", each.node, shared=shared)
@@ -114,30 +106,21 @@ def _other_periods(group: Sequence[Condition]) -> Iterator[Edit]:
     length = end - start + any(each.node.find(exp.Between, exp.LTE) for each in group)
     first, after = date.fromordinal(start), date.fromordinal(start + length)
     months = (after.year - first.year) * 12 + after.month - first.month if first.day == after.day == 1 else 0
-    steps = [(months, 0) if months else (0, length), (12, 0), (0, 1)]
-    for by_months, by_days in dict.fromkeys((sign * m, sign * d) for m, d in steps for sign in (-1, 1)):
-        moved = [
-            _moved(day, by_months, by_days).isoformat() + end.name[10:] for end, day in zip(ends, days, strict=True)
-        ]
+    sizes = [("month", months) if months else ("day", length), ("month", 12), ("day", 1)]
+    for unit, steps in dict.fromkeys((unit, sign * size) for unit, size in sizes for sign in (-1, 1)):
+        moved = [shifted(day, unit, steps).isoformat() + end.name[10:] for end, day in zip(ends, days, strict=True)]
         yield _period_edit(group, dict(zip((each.name for each in ends), moved, strict=True)))
 
 
 def _period_edit(group: Sequence[Condition], moved: dict[str, str]) -> Edit:
-    def shifted(node: Node) -> Node:
+    def in_period(node: Node) -> Node:
         return exp.Literal.string(moved[node.name]) if node.is_string and node.name in moved else node
 
     def apply(draft: Draft) -> None:
         for each in group:
-            draft.replace(each.node, each.node.transform(shifted))
+            draft.replace(each.node, each.node.transform(in_period))
 
     old = exp.and_(*(each.node for each in group))
     shared = f"filter {column_names([old])} differently"
-    finding = Finding("filters on {0}, and passes with {1}", old, old.transform(shifted), shared=shared)
+    finding = Finding("filters on {0}, and passes with {1}", old, old.transform(in_period), shared=shared)
     return Edit(group[0].node, group[0].cause, finding, apply)
-
-
-def _moved(day: date, months: int, days: int) -> date:
-    """The last day of a month stays the last day."""
-    is_last = date.fromordinal(day.toordinal() + 1).day == 1
-    year, month = divmod(day.year * 12 + day.month - 1 + months + is_last, 12)
-    return date.fromordinal(date(year, month + 1, 1).toordinal() + (-1 if is_last else day.day - 1) + days)

@@ -6,12 +6,15 @@ from typing import TypeVar
 
 from sqlglot import exp
 
+from runner.warehouse.statement import sqlglot_dialect
+
 Node = exp.Expr
 A = TypeVar("A")
 B = TypeVar("B")
 
 _SYMMETRIC = (exp.EQ, exp.NEQ, exp.And, exp.Or, exp.Add, exp.Mul)
 _MIRRORED: dict[type[Node], str] = {exp.GT: "lt", exp.GTE: "lte"}
+OFF_BY_ONE: dict[type[Node], type[Node]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
 
 
 def key(node: Node, *, tables: bool = True) -> str:
@@ -93,6 +96,13 @@ def is_aggregated(node: Node) -> bool:
 def aggregates_later(own: Node, other: Node) -> bool:
     """Whether a SELECT only passes rows on to be aggregated, while the one it is compared with aggregates them."""
     return bool(own.parent and is_aggregated(other) and not is_aggregated(own) and own.root().find(exp.AggFunc))
+
+
+def reversed_key(ordered: Node, dialect: str) -> Node:
+    """A sort key in the other direction. Where NULLs sort as the least or the greatest value, they change ends too."""
+    nulls_move = sqlglot_dialect(dialect).NULL_ORDERING != "nulls_are_last"
+    nulls_first = bool(ordered.args.get("nulls_first")) != nulls_move
+    return exp.Ordered(this=ordered.this.copy(), desc=not ordered.args.get("desc") or None, nulls_first=nulls_first)
 
 
 def day_of(literal: Node) -> date | None:

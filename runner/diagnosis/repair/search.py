@@ -13,7 +13,7 @@ from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.repair.across_shapes import edits_across_shapes
 from runner.diagnosis.repair.alignment import Alignment
 from runner.diagnosis.repair.candidates import Candidate, Candidates
-from runner.diagnosis.repair.common_mistakes import common_mistakes, slips
+from runner.diagnosis.repair.common_mistakes import common_mistakes, one_word_fixes
 from runner.diagnosis.repair.edits import Edit, with_needs
 from runner.diagnosis.repair.in_place import edits_in_place
 from runner.diagnosis.repair.pitfalls import pitfalls
@@ -24,7 +24,7 @@ MOST_PITFALLS = 8
 MOST_IN_PLACE = 12
 MOST_SINGLES = 20
 MOST_ACROSS_SHAPES = 30
-MOST_SLIPS = 6
+MOST_ONE_WORD = 6
 MOST_PAIRED = 60
 MOST_PAIRS = 25
 MOST_FINER = 10
@@ -106,8 +106,8 @@ class RepairSearch:
         await self._narrow()
         if self._is_small():
             return
-        guesses = await to_thread.run_sync(slips, own, dialect)
-        if not await self._first(self._affordable(((edit,) for edit in guesses), MOST_SLIPS)):
+        guesses = await to_thread.run_sync(one_word_fixes, own, dialect)
+        if not await self._first(self._affordable(((edit,) for edit in guesses), MOST_ONE_WORD)):
             pairs = await self._promising_pairs(self._details + edits + others + guesses)
             await self._first(self._affordable(pairs, MOST_PAIRS))
 

@@ -69,11 +69,13 @@ def text(node: Node, dialect: str, *, tables: bool = False) -> str:
         return_aliases(select)
     for parameter in [each for each in holder.find_all(exp.Column) if each.meta.get("value")]:
         parameter.replace(parameter.meta["value"])
+    declared = {table.alias.lower() for table in holder.find_all(exp.Table) if table.alias}
     for column in holder.find_all(exp.Column):
         sides = list(column.parent.iter_expressions()) if isinstance(column.parent, exp.Binary) else []
         of_columns = sides and all(isinstance(side, exp.Column) for side in sides)
         unclear = of_columns and (isinstance(column.parent, exp.EQ) or sides[0].name == sides[1].name)
         qualifier = column.meta.get("alias") or column.meta.get("table", NAMELESS)
+        qualifier = column.table if column.table.lower() in declared else qualifier
         table = column.meta.get("shown") or (qualifier if tables or unclear else NAMELESS)
         column.set("table", None if table == NAMELESS else exp.to_identifier(table, quoted=False))
         column.set("this", exp.to_identifier(column.name) if not column.is_star else column.this)
