@@ -608,7 +608,7 @@ HAVING for a subquery that counts:
     >= 7
   sql: SELECT c.name FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY 1 HAVING COUNT(*) > 7
   causes: grouping
-  summary: Keeps groups with COUNT(*) > 7, where the reference has COUNT(*) >= 7.
+  summary: Keeps groups with COUNT(*) > 7, and passes with COUNT(*) >= 7.
 
 difference the wrong way round:
   reference: SELECT SUM(amount - discount) FROM orders
@@ -624,3 +624,46 @@ ROW_NUMBER where rows tie:
   causes: columns
   summary: In the CTE r, uses ROW_NUMBER, which breaks ties in quantity, and passes with RANK, which keeps
     them.
+
+filter before a running total:
+  reference: SELECT * FROM (SELECT id, SUM(amount) OVER (ORDER BY id) AS total FROM orders) t WHERE id > 190
+  sql: SELECT o.id, SUM(o.amount) OVER (ORDER BY o.id) AS total FROM orders o WHERE o.id > 190
+  causes: filter
+  summary: Filters on id > 190 before the window is computed, and passes when it filters afterwards.
+
+filter in a CTE before a year to date:
+  reference: SELECT * FROM (SELECT ordered_on, SUM(SUM(amount)) OVER (ORDER BY ordered_on) AS ytd FROM orders
+    WHERE ordered_on >= '2025-01-01' GROUP BY ordered_on) t WHERE ordered_on >= '2025-07-01'
+  sql: WITH d AS (SELECT ordered_on, SUM(amount) AS total FROM orders WHERE ordered_on >= '2025-07-01' GROUP BY 1)
+    SELECT ordered_on, SUM(total) OVER (ORDER BY ordered_on) AS ytd FROM d
+  causes: filter
+  summary: In the CTE d, filters on ordered_on >= '2025-07-01' before the window is computed, where the reference
+    computes it over ordered_on >= '2025-01-01'.
+
+column that no CTE passes on:
+  reference: SELECT name, region, COUNT(*) FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY 1, 2
+  sql: WITH a AS (SELECT c.name, o.id FROM customers c JOIN orders o ON o.customer_id = c.id),
+    b AS (SELECT name, COUNT(*) AS n FROM a GROUP BY name) SELECT name, n FROM b
+  causes: columns
+  summary: Lacks the column region.
+
+wrong key of IN for a join:
+  reference: SELECT SUM(amount) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE region = 'EU'
+  sql: SELECT SUM(amount) FROM orders WHERE id IN (SELECT id FROM customers WHERE region = 'EU')
+  causes: filter
+  summary: Uses IN to match customers.id with orders.id, where the reference matches it with orders.customer_id.
+
+threshold on a count by CASE:
+  reference: SELECT customer_id FROM orders WHERE status = 'paid' GROUP BY 1 HAVING COUNT(*) >= 4
+  sql: SELECT customer_id FROM orders GROUP BY 1 HAVING SUM(CASE WHEN status = 'paid' THEN 1 ELSE 0 END) > 4
+  causes: grouping
+  summary: Keeps groups with SUM(CASE WHEN status = 'paid' THEN 1 ELSE 0 END) > 4, and passes with
+    SUM(CASE WHEN status = 'paid' THEN 1 ELSE 0 END) >= 4.
+
+join through the wrong table:
+  reference: SELECT c.region, SUM(price) FROM order_items i JOIN orders o ON o.id = i.order_id
+    JOIN customers c ON c.id = o.customer_id GROUP BY 1
+  sql: SELECT c.region, SUM(price) FROM order_items i JOIN products p ON p.id = i.product_id
+    JOIN customers c ON c.name = p.name GROUP BY 1
+  causes: joins
+  summary: Joins products, which the reference does not. Lacks the join to orders.

@@ -176,3 +176,28 @@ async def test_a_finding_does_not_ask_only_for_rows_that_the_data_has(shop):
     audit = ReferenceAudit(case, (), QueryCache(QueryLimits()).bounded(shop[None]))
     (found,) = [each async for each in audit.weaknesses()]
     assert found.message.endswith("needs a row where discount <= 0. It must alter the result too.")
+
+
+TOTAL = "SELECT SUM(amount) FROM orders WHERE "
+FIRST = (
+    "SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY channel ORDER BY {}) AS n FROM orders) t WHERE n = 1"
+)
+
+
+@pytest.mark.anyio
+async def test_gaps_in_dates_and_nulls_and_tied_row_numbers(shop, shop_url):
+    async def messages(sql):
+        case = Case(name="c", question="q", referenceSql=sql)
+        audit = ReferenceAudit(case, (), QueryCache(QueryLimits()).bounded(shop[None]))
+        return " ".join([each.message async for each in audit.weaknesses()])
+
+    is_sqlite = shop_url.startswith("sqlite")
+    year = "STRFTIME('%Y', ordered_on) = '{}'" if is_sqlite else "EXTRACT(YEAR FROM ordered_on) = {}"
+    october = "STRFTIME('%m', ordered_on) = '10'" if is_sqlite else "EXTRACT(MONTH FROM ordered_on) = 10"
+    assert "without the last day of its period (2024-12-31)" in await messages(TOTAL + year.format(2024))
+    assert await messages(TOTAL + year.format(2025)) == ""  # the data ends before that year does
+    assert f"without {year.format(2024)} passes" in await messages(f"{TOTAL}{year.format(2024)} AND {october}")
+    assert "needs a row where discount IS NULL" in await messages("SELECT AVG(COALESCE(discount, 0)) FROM orders")
+    assert await messages("SELECT SUM(COALESCE(discount, 0)) FROM orders") == ""
+    assert "ROW_NUMBER picks by chance among rows that tie on status" in await messages(FIRST.format("status"))
+    assert await messages(FIRST.format("status, id")) == ""

@@ -41,9 +41,8 @@ async def tied_row_numbers(check: RowCheck, mistakes: Mistakes) -> AsyncIterator
     for select, window in windows:
         if not (isinstance(window.this, exp.RowNumber) and (order := window.args.get("order"))):
             continue
-        read = [
-            each.unalias() for each in shape.outputs_read(select) if own_columns(each) and not each.find(exp.Window)
-        ]
+        outputs = (each.unalias() for each in shape.outputs_read(select))
+        read = [each for each in outputs if own_columns(each) and not each.find(exp.Window)]
         for descending in (False, True) if read else ():
             last = [exp.Ordered(this=each.copy(), desc=descending) for each in read]
             new = exp.Order(expressions=[*order.copy().expressions, *last])

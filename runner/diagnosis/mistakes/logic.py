@@ -67,7 +67,7 @@ def date_part(node: Node) -> str | None:
     if isinstance(node, exp.TimeToStr):
         return {"%Y": "year", "%m": "month"}.get(node.text("format"))
     if isinstance(node, exp.Extract):
-        return node.this.name.lower()
+        return node.text("this").lower()
     return node.key if isinstance(node, exp.Year | exp.Quarter | exp.Month) else None
 
 

@@ -64,16 +64,16 @@ def _without_last_day(shape: QueryShape, select: Node, test: Node) -> Iterator[M
     others = (each for each in shape.conditions(select) if each is not test and not each.find(exp.GT, exp.GTE, exp.Is))
     has_other_end = any(key(each) == key(column) for other in others for each in own_columns(other))
     is_chosen = end.day == 1 and not has_other_end and isinstance(test.find_ancestor(exp.Where, exp.Not), exp.Where)
-    origin = shape.source_of(column, select)
+    source = shape.source_of(column, select)
     audited = is_chosen and is_grouped(select) and counts_rows(shape, select) and shape.matters(test)
-    later = _later_days(shape, origin.node, column, end) if audited and origin and origin.table else None
+    gap = _gap(shape, source.node, column, end) if audited and source and source.table else None
     yield Mistake(
         cause=clause_of(test),
         changes=[(test, before if isinstance(test, exp.LT) else exp.paren(exp.and_(test, before)))],
         wrong=f"without the last day of its period ({last})",
         shared="lose the last day of a period",
-        exposed_by=f"a row on {last} that meets the other conditions" if later else None,
-        only_if=later,
+        exposed_by=f"a row on {last} that meets the other conditions" if gap else None,
+        only_if=gap,
     )
 
 
@@ -94,11 +94,13 @@ def _end(test: Node) -> date | None:
     return shifted(start, unit, 1) if start and unit in ("year", "quarter", "month") else None
 
 
-def _later_days(shape: QueryShape, table: Node, column: Node, end: date) -> str:
-    """A query that has no rows if the data stops before the period does, or holds only the first days of months."""
+def _gap(shape: QueryShape, table: Node, column: Node, end: date) -> str:
+    """A query that has a row if the table has none on the day before `end`, though it has daily rows after that."""
+    rows, last = exp.select("1").from_(table.copy()), shifted(end, "day", -1)
+    on_last_day = rows.where(column >= exp.Literal.string(last), column < exp.Literal.string(end))
     day = exp.Substring(this=exp.cast(column, "text"), start=exp.Literal.number(9), length=exp.Literal.number(2))
-    query = exp.select("1").from_(table.copy()).where(column >= exp.Literal.string(end), day.neq("01"))
-    return query.limit(1).sql(sqlglot_dialect(shape.dialect))
+    later = rows.where(column >= exp.Literal.string(end), day.neq("01"))  # monthly rows are dated the first
+    return later.where(exp.not_(exp.Exists(this=on_last_day))).limit(1).sql(sqlglot_dialect(shape.dialect))
 
 
 def _is_period(literal: exp.Literal) -> bool:

@@ -5,6 +5,7 @@ alignment.py       lists their differences as edits, with joins.py, filters.py, 
 across_shapes.py   lists more, for queries that do not line up
 in_place.py        lists those that take one detail from the reference, however it is written
 formulas.py        lists those for one term of a formula that is spread over CTEs
+windows.py         lists those for a window, and missing_columns.py those for a column that CTEs do not pass on
 pitfalls.py        lists those for SQL that does not mean what it seems to
 common_mistakes.py guesses edits, where the reference has nothing to lend
 search.py          runs candidates until it has the fewest edits that pass

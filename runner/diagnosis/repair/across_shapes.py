@@ -14,7 +14,16 @@ from runner.diagnosis.repair.edits import Edit, Piece, merged
 from runner.diagnosis.repair.expressions import SelectPair
 from runner.diagnosis.repair.filters import conditions, filter_edits
 from runner.diagnosis.repair.modifiers import distinct_edits, limit_edits, order_edits
-from runner.diagnosis.repair.nodes import Node, aggregates_later, key, likeness, own_columns, own_nodes, words
+from runner.diagnosis.repair.nodes import (
+    Node,
+    aggregates_later,
+    key,
+    likeness,
+    own_columns,
+    own_nodes,
+    unwrapped,
+    words,
+)
 from runner.diagnosis.repair.sources import SchemaIndex, sources, tables_under
 
 MOST_PAIRS = 60  # of SELECTs, the most alike first
@@ -139,3 +148,15 @@ def _unlikeliness(edit: Edit) -> tuple[bool, float]:
     nodes = edit.finding.nodes if edit.finding else []
     near = len(nodes) == 2 and bool(words(nodes[0]) & words(nodes[1]) or nodes[0].is_number)
     return edit.clause not in ("filter", "columns", "joins"), 0 if near else 1 + len(nodes)
+
+
+def meaning(node: Node, schema: SchemaIndex) -> str:
+    """Equal for the same value at any level of either query. Which rows an aggregate takes is left out."""
+    value = unwrapped(spelled_out(node, schema))
+    if isinstance(value, exp.Select):  # a subquery that stands for one figure
+        value = unwrapped(value.expressions[0])
+    value = value.this if isinstance(value, exp.Filter) else value
+    if isinstance(value, exp.Sum) and isinstance(case := unwrapped(value.this), exp.Case):
+        taken = case.args["ifs"][0].args["true"]
+        value = exp.Count() if taken.name == "1" else exp.Sum(this=taken.copy())
+    return "count" if isinstance(value, exp.Count) and not value.find(exp.Distinct) else key(value, tables=False)

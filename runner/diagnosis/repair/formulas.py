@@ -8,7 +8,7 @@ from sqlglot import exp
 from runner.diagnosis.repair.across_shapes import MOST_DEPTH, ByName, definition_of, spelled_out
 from runner.diagnosis.repair.edits import Draft, Edit
 from runner.diagnosis.repair.expressions import differ_in_distinct
-from runner.diagnosis.repair.nodes import Node, children, key, pair_off, settings, unwrapped
+from runner.diagnosis.repair.nodes import Node, children, column_alias, key, pair_off, settings, unwrapped
 from runner.diagnosis.repair.sentences import of_column
 from runner.diagnosis.repair.sources import SchemaIndex
 from runner.diagnosis.repair.wording import Finding
@@ -33,7 +33,7 @@ def formula_edits(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> 
 
 def _describe(old: Node, new: Node) -> Finding:
     item = old.find_ancestor(exp.Alias, exp.Select)
-    name = item.alias if isinstance(item, exp.Alias) else ""
+    name = column_alias(old)
     if not (item and name and type(old) is type(new) is exp.Column and _is_term(old)):
         return of_column(old, new, name, whole=old.parent is item)
     # The new term has the agent's name, which the reference need not have, and the old one may be there twice.

@@ -10,22 +10,21 @@ from itertools import product
 
 from sqlglot import exp
 
-from runner.diagnosis.repair.across_shapes import ByName, spelled_out
+from runner.diagnosis.repair.across_shapes import ByName, meaning, spelled_out
 from runner.diagnosis.repair.edits import Draft, Edit, clause_of, replace_all
 from runner.diagnosis.repair.filters import conditions
 from runner.diagnosis.repair.formulas import formula_edits
-from runner.diagnosis.repair.nodes import Node, conjuncts, copies, key, own_columns, unwrapped
+from runner.diagnosis.repair.missing_columns import missing_columns
+from runner.diagnosis.repair.nodes import Node, column_alias, conjuncts, copies, key, own_columns, parts_of, unwrapped
 from runner.diagnosis.repair.sentences import of_column, of_condition
 from runner.diagnosis.repair.sources import SchemaIndex, sources
+from runner.diagnosis.repair.windows import window_edits
 from runner.diagnosis.repair.wording import Finding, column_names, listed
-
-MOST_PARTS = 40  # of one kind in each query, since each is compared with each
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 _TESTS = (*_COMPARISONS, exp.In, exp.Between, exp.Like, exp.ILike)
 _PLAIN = (exp.Select, exp.Alias, exp.Mul, exp.Div, exp.Nullif)  # whose constants other edits describe better
 _AGGREGATES = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Median)
-_WINDOW_FUNCTIONS = ({exp.Lag, exp.Lead}, {exp.RowNumber, exp.Rank, exp.DenseRank}, {exp.FirstValue, exp.LastValue})
 
 
 def edits_in_place(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> list[Edit]:
@@ -33,9 +32,10 @@ def edits_in_place(own: exp.Query, reference: exp.Query, schema: SchemaIndex) ->
         _tests,
         _aggregates,
         _null_defaults,
-        _window_functions,
-        _windows,
+        window_edits,
         _columns,
+        _in_keys,
+        missing_columns,
         _subquery_filters,
         _averages,
         _comparisons,
@@ -45,33 +45,16 @@ def edits_in_place(own: exp.Query, reference: exp.Query, schema: SchemaIndex) ->
     return [edit for find in finders for edit in find(own, reference, schema)]
 
 
-def _parts(query: Node, *kinds: type[Node]) -> list[Node]:
-    return list(query.find_all(*kinds))[:MOST_PARTS]
-
-
-def _column_name(node: Node) -> str:
-    alias = node.find_ancestor(exp.Alias, exp.Select)
-    return alias.alias if isinstance(alias, exp.Alias) else ""
-
-
-def _meaning(node: Node, schema: SchemaIndex) -> str:
-    """Equal for the same value at any level of either query. What a plain COUNT counts is left out."""
-    value = unwrapped(spelled_out(node, schema))
-    if isinstance(value, exp.Select):  # a subquery that stands for one figure
-        value = unwrapped(value.expressions[0])
-    return "count" if isinstance(value, exp.Count) and not value.find(exp.Distinct) else key(value, tables=False)
-
-
 def _tests(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """A value that both compare with constants, in any clause or CASE, but not in the same way."""
 
     def tests(query: Node) -> dict[tuple[str, str], Node]:
         found = {}
-        for test in _parts(query, *_TESTS):
+        for test in parts_of(query, *_TESTS):
             rest = test.copy()
             rest.set("this", exp.null())
             if not rest.find(exp.Column, exp.Query):
-                found[_meaning(test.this, schema), key(rest)] = test
+                found[meaning(test.this, schema), key(rest)] = test
         return found
 
     ours, theirs = tests(own), tests(reference)
@@ -80,7 +63,12 @@ def _tests(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterato
         if mine != wanted and {each for each in ours.keys() ^ theirs.keys() if each[0] == mine[0]} == {mine, wanted}:
             new = other.copy()
             new.set("this", old.this.copy())
-            yield _test_edit(old, new)
+            edit = _test_edit(old, new)
+            if edit.finding and len({key(spelled_out(each.this, schema), tables=False) for each in (old, other)}) > 1:
+                # The reference computes the value in another way, so it cannot be said to have the new test.
+                template = edit.finding.template.replace("where the reference has", "and passes with")
+                edit = replace(edit, finding=Finding(template, *edit.finding.parts, shared=edit.finding.shared))
+            yield edit
 
 
 def _test_edit(old: Node, new: Node) -> Edit:
@@ -95,8 +83,8 @@ def _comparisons(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> I
     """Two values that both compare with each other, but by another operator."""
     ours, theirs = (
         {
-            (_meaning(test.this, schema), _meaning(test.expression, schema)): test
-            for test in _parts(query, *_COMPARISONS)
+            (meaning(test.this, schema), meaning(test.expression, schema)): test
+            for test in parts_of(query, *_COMPARISONS)
             if test.expression.find(exp.Column)
         }
         for query in (own, reference)
@@ -109,10 +97,10 @@ def _comparisons(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> I
 def _constants(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """A constant that only the agent has, for one of its kind that only the reference has, wherever each stands."""
     ours, theirs = (
-        {key(each): each for each in _parts(query, exp.Literal, exp.Var) if not isinstance(each.parent, _PLAIN)}
+        {key(each): each for each in parts_of(query, exp.Literal, exp.Var) if not isinstance(each.parent, _PLAIN)}
         for query in (own, reference)
     )
-    tested = {_origin(column) for test in _parts(reference, *_TESTS) for column in own_columns(test)}
+    tested = {_origin(column) for test in parts_of(reference, *_TESTS) for column in own_columns(test)}
     for (mine, old), (wanted, new) in product(ours.items(), theirs.items()):
         test = old.find_ancestor(*_TESTS, exp.Select)
         if isinstance(test, _TESTS) and tested & set(map(_origin, own_columns(test))):
@@ -142,22 +130,22 @@ def _is_having(test: Node) -> bool:
 def _aggregates(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """Another aggregate of the same value."""
     ours, theirs = (
-        {(type(call), _meaning(call.this, schema)): call for call in _parts(query, *_AGGREGATES)}
+        {(type(call), meaning(call.this, schema)): call for call in parts_of(query, *_AGGREGATES)}
         for query in (own, reference)
     )
     for (mine, old), wanted in product(ours.items(), theirs):
         if mine[1] == wanted[1] and mine not in theirs and wanted not in ours:
             new = wanted[0](this=old.this.copy())
-            finding = of_column(old, new, _column_name(old), whole=False)
+            finding = of_column(old, new, column_alias(old), whole=False)
             yield Edit(old, clause_of(old), finding, partial(replace_all, copies(old), new))
 
 
 def _null_defaults(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """A column to which only the reference gives a value in place of NULL."""
-    for call in _parts(reference, exp.Coalesce):
+    for call in parts_of(reference, exp.Coalesce):
         if not isinstance(call.this, exp.Column) or any(map(own_columns, call.expressions)):
             continue
-        for column in _parts(own, exp.Column):
+        for column in parts_of(own, exp.Column):
             user = column.parent
             if _origin(column) == _origin(call.this) and isinstance(user, exp.Binary) and not isinstance(user, exp.Is):
                 new = call.copy()
@@ -169,54 +157,6 @@ def _null_defaults(own: exp.Query, reference: exp.Query, schema: SchemaIndex) ->
 
 def _origin(column: Node) -> str:
     return column_names([column])
-
-
-def _window_functions(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
-    """A function that is easily taken for another, such as LEAD for LAG."""
-    for alike in _WINDOW_FUNCTIONS:
-        for old, wanted in product(_parts(own, *alike), dict.fromkeys(map(type, _parts(reference, *alike)))):
-            if wanted is not type(old):
-                new = wanted(**old.copy().args)
-                names = [each.sql_name() for each in (old, new) if isinstance(each, exp.Func)]
-                finding = Finding("uses {0}, where the reference uses {1}", *names, shared=f"do not use {names[1]}")
-                yield Edit(old, clause_of(old), finding, partial(Draft.replace, node=old, new=new))
-
-
-def _windows(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
-    """Any keys by which the reference divides its rows, or the direction in which it sorts the same value anywhere."""
-    for window in _parts(own, exp.Window):
-        if not window.parent_select:
-            continue
-        name, translate = _column_name(window), ByName(window.parent_select, schema)
-        for partition in _partitions(reference):
-            keys = list(map(translate, partition))
-            new = window.copy()
-            new.set("partition_by", [each.node for each in keys if each])
-            if all(keys) and key(new) != key(window):
-                finding = of_column(window, new, name, whole=False)
-                yield Edit(window, clause_of(window), finding, partial(Draft.replace, node=window, new=new))
-        for old, other in product(_parts(window, exp.Ordered), _parts(reference, exp.Ordered)):
-            ways = ["descending" if each.args.get("desc") else "ascending" for each in (old, other)]
-            if ways[0] != ways[1] and _meaning(old.this, schema) == _meaning(other.this, schema):
-                new = other.copy()
-                new.set("this", old.this.copy())
-                template = f"sorts the window of {{0}} by {{1}} {ways[0]}, where the reference sorts {ways[1]}"
-                finding = Finding(template, name or window.this, old.this, shared="sort in the wrong direction")
-                yield Edit(old, "order", finding, partial(Draft.replace, node=old, new=new))
-
-
-def _partitions(query: exp.Query) -> Iterator[Sequence[Node]]:
-    """Without a window, GROUP BY, DISTINCT ON and a subquery's link to the outer query do the same work."""
-    yield from (window.args.get("partition_by") or () for window in _parts(query, exp.Window))
-    if query.find(exp.Window):
-        return
-    yield from (group.expressions for group in _parts(query, exp.Group) if group.expressions)
-    yield from (each.args["on"].expressions for each in _parts(query, exp.Distinct) if each.args.get("on"))
-    for select in query.find_all(exp.Select):
-        inner = {each.alias for each in sources(select)}
-        links = [each.node for each in conditions(select) if each.is_link and not each.aliases <= inner]
-        if links:
-            yield [column for link in links for column in own_columns(link) if column.table.lower() in inner]
 
 
 def _columns(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
@@ -240,6 +180,27 @@ def _columns(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Itera
             yield replace(first, needs=tuple(others))
 
 
+def _in_keys(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
+    """One side of IN, for the column by which the reference links the same two tables in any way."""
+    wanted = [pair for _, sides in _links(reference) for pair in (sides, sides[::-1])]
+    for test, sides in (each for each in _links(own) if isinstance(each[0], exp.In)):
+        for (old, kept), (new, other) in product((sides, sides[::-1]), wanted):
+            mine, theirs = _origin(old), _origin(new)
+            if _origin(kept) == _origin(other) and mine != theirs and mine.split(".")[0] == theirs.split(".")[0]:
+                template = "uses IN to match {1} with {0}, where the reference matches it with {2}"
+                finding = Finding(template, mine, _origin(kept), theirs, shared="match the wrong columns")
+                yield Edit(test, "filter", finding, partial(_rename_all, [old], new.this))
+
+
+def _links(query: Node) -> Iterator[tuple[Node, list[Node]]]:
+    """Each equality or IN between two columns, with those columns."""
+    for test in parts_of(query, exp.EQ, exp.In):
+        listing = unwrapped(test.args["query"]).expressions if test.args.get("query") else []
+        sides = [unwrapped(each) for each in (test.this, test.expression, *listing) if each]
+        if len(sides) == 2 and all(isinstance(each, exp.Column) for each in sides):
+            yield test, sides
+
+
 def _table_columns(query: Node) -> dict[tuple[str, str], list[Node]]:
     found: dict[tuple[str, str], list[Node]] = {}
     for column in query.find_all(exp.Column):
@@ -256,7 +217,7 @@ def _rename_all(columns: Sequence[Node], name: Node, draft: Draft) -> None:
 
 def _subquery_filters(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """A filter that is missing from a total which the agent takes in a subquery, such as the base of a share."""
-    wanted = {key(each, tables=False): each for where in _parts(reference, exp.Where) for each in conjuncts(where)}
+    wanted = {key(each, tables=False): each for where in parts_of(reference, exp.Where) for each in conjuncts(where)}
     for select in own.find_all(exp.Select):
         if select is own or select.args.get("group") or not select.find(exp.AggFunc):
             continue
@@ -272,12 +233,12 @@ def _subquery_filters(own: exp.Query, reference: exp.Query, schema: SchemaIndex)
 
 def _averages(own: exp.Query, reference: exp.Query, schema: SchemaIndex) -> Iterator[Edit]:
     """An average of rows, where the reference averages the totals of groups."""
-    for old, total in product(_parts(own, exp.Avg), _parts(reference, exp.Sum)):
+    for old, total in product(parts_of(own, exp.Avg), parts_of(reference, exp.Sum)):
         group = total.parent_select and total.parent_select.args.get("group")
-        averaged = {_meaning(each.this, schema) for each in _parts(reference, exp.Avg)}
-        if not (group and old.parent_select and _meaning(total, schema) in averaged):
+        averaged = {meaning(each.this, schema) for each in parts_of(reference, exp.Avg)}
+        if not (group and old.parent_select and meaning(total, schema) in averaged):
             continue
-        if _meaning(old.this, schema) != _meaning(total.this, schema):
+        if meaning(old.this, schema) != meaning(total.this, schema):
             continue
         for piece in filter(None, map(ByName(old.parent_select, schema), group.expressions)):
             groups = exp.Count(this=exp.Distinct(expressions=[piece.node]))

@@ -136,6 +136,7 @@ def drop_join(pair: SelectPair, source: Source) -> Edit:
         joining = {id(column) for each in own for column in each.find_all(exp.Column)}
         if not (joins and clause) or any(id(each) not in joining for each in _uses(select, source.alias)):
             return
+        linked = [each for each in joins if each.args.get("on")]
         for each in own:
             remove(each)
         gone = clause if isinstance(clause, exp.Join) else joins[0]
@@ -144,6 +145,9 @@ def drop_join(pair: SelectPair, source: Source) -> Edit:
         if gone is not clause:
             clause.set("this", gone.this)
         gone.pop()
+        for join in (each for each in linked if not each.args.get("on")):
+            join.set("kind", "CROSS")  # after a comma, PostgreSQL would hide the earlier tables from a later ON
+            join.set("side", None)
 
     shared = f"add a join to {source.name.lower()}"
     finding = Finding("joins {0}, which the reference does not", source.name, shared=shared)
@@ -218,8 +222,13 @@ def _change_side(pair: SelectPair, source: Source, join: exp.Join, side: str, th
 
 def joined_to(select: exp.Select, source: Source) -> str:
     """The name of the first source that a condition links it with."""
-    linked = set().union(*(each.aliases for each in conditions(select) if source.alias in each.aliases))
-    return next((each.name for each in sources(select) if each.alias in linked - {source.alias}), "the other tables")
+    linked = linked_to(select, source)
+    return next((each.name for each in sources(select) if each.alias in linked), "the other tables")
+
+
+def linked_to(select: exp.Select, source: Source) -> set[str]:
+    """The aliases of the sources that a condition links it with."""
+    return set().union(*(each.aliases for each in conditions(select) if source.alias in each.aliases)) - {source.alias}
 
 
 def _is_optional(select: exp.Select, source: Source) -> bool:

@@ -12,6 +12,8 @@ Node = exp.Expr
 A = TypeVar("A")
 B = TypeVar("B")
 
+MOST_PARTS = 40  # of one kind in each query, since each is compared with each
+
 _SYMMETRIC = (exp.EQ, exp.NEQ, exp.And, exp.Or, exp.Add, exp.Mul)
 _MIRRORED: dict[type[Node], str] = {exp.GT: "lt", exp.GTE: "lte"}
 OFF_BY_ONE: dict[type[Node], type[Node]] = {exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}
@@ -79,6 +81,16 @@ def own_nodes(node: Node) -> Iterator[Node]:
 def copies(node: Node) -> list[Node]:
     """It and its repetitions in its SELECT, as in ORDER BY."""
     return [each for each in (node.parent_select or node).find_all(type(node)) if key(each) == key(node)]
+
+
+def parts_of(query: Node, *kinds: type[Node]) -> list[Node]:
+    return list(query.find_all(*kinds))[:MOST_PARTS]
+
+
+def column_alias(node: Node) -> str:
+    """The alias of the selected column that it is a part of, if any."""
+    alias = node.find_ancestor(exp.Alias, exp.Select)
+    return alias.alias if isinstance(alias, exp.Alias) else ""
 
 
 def own_columns(node: Node) -> list[exp.Column]:

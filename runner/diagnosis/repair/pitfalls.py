@@ -16,13 +16,11 @@ from runner.diagnosis.repair.nodes import (
     day_of,
     key,
     own_columns,
-    own_nodes,
     unwrapped,
 )
-from runner.diagnosis.repair.sources import Source, sources
+from runner.diagnosis.repair.sources import sources
+from runner.diagnosis.repair.windows import early_filters
 from runner.diagnosis.repair.wording import Finding
-
-_RANKING = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Lag, exp.Lead)
 
 
 def pitfalls(own: exp.Query) -> list[Edit]:
@@ -39,7 +37,7 @@ def pitfalls(own: exp.Query) -> list[Edit]:
         _reversed_dates,
         _reversed_difference,
         _reversed_self_join,
-        _filtered_before_ranking,
+        early_filters,
     )
     return [edit for find in finders for edit in find(own)]
 
@@ -204,38 +202,3 @@ def _reversed_self_join(own: exp.Query) -> Iterator[Edit]:
             template = "joins {1} to itself the wrong way round, on {0}"
             finding = Finding(template, link, one.meta.get("table", "a table"), shared="join on the wrong columns")
             yield Edit(link, "joins", finding, partial(Draft.replace, node=link, new=new))
-
-
-def _filtered_before_ranking(own: exp.Query) -> Iterator[Edit]:
-    """The latest of the rows that pass a test, for the latest row if it passes."""
-    readers = {id(each.query): (select, each) for select in own.find_all(exp.Select) for each in sources(select)}
-    for select in own.find_all(exp.Select):
-        is_ranked = any(isinstance(each, _RANKING) for each in own_nodes(select)) and not select.args.get("group")
-        for test in conjuncts(select.args.get("where")) if is_ranked else ():
-            if select.args.get("qualify"):
-                apply = partial(_move_to_qualify, test, select)
-            elif id(select) in readers:
-                apply = partial(_move_to_reader, test, select, *readers[id(select)])
-            else:
-                continue
-            template = "filters on {0} before the window is computed, and passes when it filters afterwards"
-            yield Edit(test, "filter", Finding(template, test, shared="filter before a window"), apply)
-
-
-def _move_to_qualify(test: Node, select: Node, draft: Draft) -> None:
-    draft.remove(test)
-    draft.add_condition(select, "qualify", test)
-
-
-def _move_to_reader(test: Node, select: exp.Select, reader: Node, source: Source, draft: Draft) -> None:
-    moved, names = test.copy(), {key(each): each.args.get("alias") for each in select.expressions}
-    for column in own_columns(moved):
-        if key(column) not in names and not select.is_star:
-            names[key(column)] = None
-            draft[select].append("expressions", column.copy())
-        if alias := names.get(key(column)):
-            column.set("this", alias.copy())
-        column.set("table", source.identifier)
-        column.meta.pop("bare", None)
-    draft.remove(test)
-    draft.add_condition(reader, "where", moved)

@@ -13,7 +13,7 @@ from runner.diagnosis.failed_checks import rejected_sql, sentence
 from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.repair.candidates import Candidates
 from runner.diagnosis.repair.edits import Draft, Edit, Stage, with_needs
-from runner.diagnosis.repair.joins import joined_to
+from runner.diagnosis.repair.joins import joined_to, linked_to
 from runner.diagnosis.repair.nodes import Node
 from runner.diagnosis.repair.parsing import write
 from runner.diagnosis.repair.search import Repair, causes_of
@@ -113,12 +113,22 @@ async def _with_effects(edits: list[Edit], repair: Repair, candidates: Candidate
     effects: dict[Edit, Edit] = {}
     with suppress(OutOfQueries):
         for edit in (each for each in repair.edits if each.dropped_join):
+            if _links_others(edit, repair):
+                effects[edit], applied = edit, (*applied, edit)
+                continue
             before = await _count_rows(edit.at, applied, candidates, check)
             applied += (edit,)
             after = await _count_rows(edit.at, applied, candidates, check)
             if before is not None and after is not None and before != after:
                 effects[edit] = _with_effect(edit, before, after)
     return [effects.get(edit, edit) for edit in edits if edit in effects or not (edit.dropped_join and effects)]
+
+
+def _links_others(edit: Edit, repair: Repair) -> bool:
+    """Whether the join lies between two tables that stay. Counts of rows would then compare two ways to join them."""
+    assert edit.dropped_join and isinstance(edit.at, exp.Select)
+    dropped = {each.dropped_join.alias for each in repair.edits if each.dropped_join}
+    return len(linked_to(edit.at, edit.dropped_join) - dropped) > 1
 
 
 def _with_effect(edit: Edit, with_join: int, without: int) -> Edit:
