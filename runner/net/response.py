@@ -5,7 +5,6 @@ import re
 import time
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -90,12 +89,8 @@ class Response:
         return self._body
 
     async def text(self) -> str:
-        """UTF-8 is tried before the stated charset, since some servers state Latin-1 whatever they send."""
-        body = await self.body()
-        for encoding in ("utf-8-sig", self._raw.charset_encoding or "utf-8"):
-            with suppress(ValueError, LookupError):
-                return body.decode(encoding)
-        return body.decode("utf-8-sig", "replace")
+        """In the charset that the server states, or else UTF-8."""
+        return (await self.body()).decode(self._raw.encoding or "utf-8", "replace").removeprefix("\ufeff")
 
     async def json(self) -> Any:
         if not self.ok:
