@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from runner.api.explaining import ExplainProgress
 
 T = TypeVar("T")
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal stops the run, except under nohup
+    SIGNALS.append(signal.SIGHUP)
 
 log = structlog.get_logger()
 

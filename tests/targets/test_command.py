@@ -104,6 +104,21 @@ def test_the_whole_tree_ends_on_ctrl_c(tmp_path, presses):
     until(lambda: all_ended(tmp_path / "pids"), timeout=10)
 
 
+@pytest.mark.parametrize(("inherited", "status"), [(signal.SIG_DFL, 130), (signal.SIG_IGN, 0)])
+def test_a_closed_terminal_stops_the_run_except_under_nohup(tmp_path, inherited, status):
+    script = 'touch asked; until [ -e hung-up ]; do sleep 0.05; done; echo "$0"'
+    agent = {"type": "command", "command": ["sh", "-c", script, "{{question}}"], "limits": {"concurrency": 1}}
+    write_config(tmp_path, {"a": agent})
+    write_suite(tmp_path, 2)
+    with started(tmp_path, "run", preexec_fn=lambda: signal.signal(signal.SIGHUP, inherited)) as process:
+        until((tmp_path / "asked").exists)
+        process.send_signal(signal.SIGHUP)
+        if status:
+            next(line for line in process.stderr if "stopping" in line)
+        (tmp_path / "hung-up").touch()
+        assert finish(process) == status
+
+
 def test_a_run_passes_fails_and_degrades_with_secrets_masked(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("AGENT_TOKEN", "hunter2hunter2")
     script = 'case "$0" in *0.) echo "$0";; *1.) echo no;; *) echo "bad key $1" >&2; exit 3;; esac'
