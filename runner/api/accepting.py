@@ -1,9 +1,11 @@
 """Makes a stored reply a right answer to its case. An edit is loaded and scored before any file is changed."""
 
+import codecs
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -36,6 +38,8 @@ from runner.warehouse import Warehouses
 MOST_ROWS = 1000  # of expectedRows that are written into a case
 
 _ROW_FIELDS = {"expected_rows", "reference_sql", "reference_query", "warehouse"}  # a reference implies a warehouse
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # the first one's byte-order mark starts as UTF-16's
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,16 @@ class Acceptance:
     def write(self) -> None:
         """The file is replaced whole or not at all."""
         path = self.place.path.resolve()
+        status = path.stat()
+        if not (status.st_mode & _WRITABLE and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+            raise EvalError(f"{self.place.path} or its folder is read-only, so nothing was written")
         with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
             with (temporary := Path(folder, path.name)).open("wb") as stream:
                 stream.write(self.after.encode(_encoding(self.place)))
                 stream.flush()
                 os.fsync(stream.fileno())
+            with suppress(OSError, AttributeError):  # only root may give a file away, and Windows has no chown
+                os.chown(temporary, status.st_uid, status.st_gid)
             shutil.copymode(path, temporary)
             if _text_of(self.place) != self.before:
                 raise EvalError(f"{self.place.path} has changed since it was read, so nothing was written")
@@ -207,9 +216,17 @@ async def _score(config: Config, versions: Sequence[Case], reply: Reply, duratio
 
 
 def _encoding(place: CasePlace) -> str:
-    return (place.source and place.source.encoding) or "utf-8"
+    """One that reads a byte-order mark as text, so that the file keeps the mark and the order that it has."""
+    stated = codecs.lookup((place.source and place.source.encoding) or "utf-8").name.removesuffix("-sig")
+    with place.path.open("rb") as stream:
+        start = stream.read(4)
+    marked = (name for name in _MARKED if stated.startswith("utf") and start.startswith("\ufeff".encode(name)))
+    return next(marked, stated)
 
 
 def _text_of(place: CasePlace) -> str:
-    """With its own line breaks."""
-    return place.path.read_bytes().decode(_encoding(place))
+    """With its own line breaks. Raise UnicodeError if writing it back would change a byte."""
+    saved, encoding = place.path.read_bytes(), _encoding(place)
+    if (text := saved.decode(encoding)).encode(encoding) != saved:
+        raise UnicodeError(encoding)
+    return text

@@ -68,6 +68,28 @@ def test_a_file_of_cases_is_edited_under_its_own_headings(cli, suite, name, text
     assert cli("run", "--reuse", "latest").returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("stated", "actual", "mark"),
+    [(None, "utf-16-le", "\ufeff"), ("utf-16", "utf-16-be", "\ufeff"), ("utf-8-sig", "utf-8", "")],
+)
+def test_a_file_keeps_its_byte_order_and_mark(cli, suite, stated, actual, mark):
+    path, text = suite, "name: s\ncases: [{name: c, question: où, expectedRows: [{n: 1}]}]\n"
+    if stated:
+        suite.write_text(f"name: s\ncases: {{file: c.jsonl, encoding: {stated}}}\n")
+        path, text = suite.parent / "c.jsonl", '{"name": "c", "question": "où", "expectedRows": [{"n": 1}]}\n'
+    path.write_bytes((mark + text).encode(actual))
+    cli("run")
+    assert cli("accept", "latest", "c", "--write").returncode == 0
+    assert path.read_bytes() == (mark + text.replace("1", "8")).encode(actual)
+
+
+def test_a_read_only_file_is_not_replaced(cli, suite):
+    suite.chmod(0o444)
+    cli("run")
+    done = cli("accept", "latest", "total", "--write")
+    assert (done.returncode, "read-only" in done.stderr, suite.read_text()) == (2, True, SUITE)
+
+
 def test_the_turn_that_failed_is_edited(cli, suite):
     turns = "{question: a, expectedRows: [{n: 8}]}, {question: b, expectedRows: [{n: 1}]}, c"
     suite.write_text(text := f"name: s\ncases:\n- name: talk\n  turns: [{turns}]\n")
