@@ -12,6 +12,7 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from runner.core.errors import EvalError, InvalidFiles, Problem
+from runner.loading.nodes import PlainScalar, untyped
 from runner.loading.records import json_error
 
 # Omni judges a prompt that has no expectation by general rules. Here a case must say what would fail it.
@@ -68,7 +69,10 @@ def as_yaml(value: object, width: int = 120) -> str:
 
 class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+        # PyYAML would leave 1e3 bare, which a suite reads as a number, and would write these line breaks unescaped.
+        needs_quotes = untyped(PlainScalar(text)) != text or re.search("[\x85\u2028\u2029]", text)
+        style = '"' if needs_quotes else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)

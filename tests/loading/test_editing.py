@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from runner.core.suite import Case
 from runner.loading.editing import CasePlace, FieldEdit, edited
+from runner.loading.nodes import untyped
+from runner.loading.promptset import as_yaml
 from runner.loading.suites import read_suites
+from runner.loading.yamlfile import read_cell
 
 HEAD = "name: s # é 🙂\nx-q: &q SELECT 1\ncases:\n- {name: first, question: q, referenceSql: *q}\n"
 TAIL = "\n\n# the last\n- {name: last, question: q, referenceSql: *q}\n"
@@ -80,6 +83,22 @@ def test_an_edit_loads_as_meant_and_keeps_the_rest(name, text, answer, newline, 
     assert all(f"# keep {n}" in new for n in (1, 2, 3) if f"# keep {n}" in text)
     assert new.startswith(bom)
     assert newline == "\n" or new.count("\n") == new.count("\r\n")
+
+
+@pytest.mark.parametrize("ending", ["|\n    q", "|+\n    q\n\n"])
+def test_a_new_field_leaves_a_last_block_of_text_as_it_was(tmp_path, ending):
+    text = (
+        "name: s\ndefaults: {expectedRows: []}\ncases:\n- {name: a, question: q}\n- name: c\n  question: q\n  notes: "
+    )
+    (tmp_path / "s.yaml").write_text(text + ending)
+    _, place = load(tmp_path)
+    edit = FieldEdit("expectedRows", [{"a": 1}], "expectedRows", ())
+    assert edited(text + ending, place, edit) == text.replace("notes", "expectedRows:\n    - {a: 1}\n  notes") + ending
+
+
+@pytest.mark.parametrize("text", ["1e3", "1.5E3", "-.5", "a\x85b", "a\u2028b\nc"])
+def test_text_that_is_written_as_yaml_reads_back_as_itself(text):
+    assert untyped(read_cell(as_yaml([text]))) == [text]
 
 
 def test_a_turn_is_edited_within_its_cell(tmp_path):

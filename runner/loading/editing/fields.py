@@ -115,7 +115,16 @@ class _Editor:
         if self._mapping.is_flow:
             return _Splice(last.end, last.end, f",{self._gap_before(key)}{self._field(name, values)}")
         end = self._line_end(last.end)
+        if self._is_open_ended(last):
+            return _Splice(key.start, key.start, self._field(name, values) + self._break(self._indent))
         return _Splice(end, end, self._break(self._indent) + self._field(name, values))
+
+    def _is_open_ended(self, value: Span) -> bool:
+        """Whether it ends in a block of text that would gain or lose a line break if a field came next."""
+        return any(
+            self._text_start(each) > each.start and (each.end == len(self._text) or each.text.endswith("\n\n"))
+            for each in list(value.scalars())[-1:]
+        )
 
     def _field(self, name: str, values: Sequence[Any]) -> str:
         if self._mapping.is_flow or not values:
