@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from runner.core.columns import near_miss
 from runner.core.datafile import RecordFile
 from runner.core.errors import InvalidFiles
 from runner.core.suite import Case, Tolerance, Trait, fields_with
@@ -22,7 +23,7 @@ CASE_FILES = (*TABLES, ".jsonl", ".ndjson", ".json")
 
 _TOLERANCES = tuple(f"tolerance.{name}" for name in field_names(Tolerance))
 _FIELDS = (*field_names(Case), *_TOLERANCES)
-_NOT_SKIPPED = ("false", "no", "0")  # what a column of ticks holds for the cases to run
+NOT_SKIPPED = ("false", "no", "n", "off", "0")  # what a column of ticks holds for the cases to run
 _STRUCTURED = fields_with(Trait.STRUCTURED)
 _PHRASES = fields_with(Trait.PHRASES)
 _PATTERNS = fields_with(Trait.PATTERNS)
@@ -80,12 +81,13 @@ def read_cases(path: Path, source: RecordFile, diagnostics: Diagnostics) -> Item
                 _nest(case)
                 if not table and isinstance(sql := case.get("referenceSql"), str) and sql.startswith("["):
                     case["referenceSql"] = _cell("referenceSql", sql, line, diagnostics)  # as a table was exported
-                if str(case.get("skip")).lower() in _NOT_SKIPPED:
+                if str(case.get("skip")).lower() in NOT_SKIPPED:
                     case["skip"] = None
                 if (table or source.columns) and "name" not in record and isinstance(case.get("question"), str):
                     # Unlike a row's number, its question survives sorting.
                     case.put("name", " ".join(case["question"].split()), line)
             yield case, line
+        _warn_of_misspellings(records, source, diagnostics)
     except InvalidFiles as error:
         diagnostics.problems += error.problems
 
@@ -101,6 +103,15 @@ def _check_headings(table: TableFile, headings: dict[str, str], source: RecordFi
             else:
                 message = f'the column "{clip(column, 60)}" is no field of a case, and is ignored'
                 diagnostics.warn("IGNORED_FIELD", table.line, f"{message}; start its heading with # to say so")
+
+
+def _warn_of_misspellings(records: Records, source: RecordFile, diagnostics: Diagnostics) -> None:
+    """A published file has many headings of its own, so only one that is very like an unused field is doubted."""
+    unused = [field for field in _FIELDS if field not in ("question", *(source.columns or ()), *records.headings)]
+    for heading, line in records.passed_over.items():
+        if not heading.startswith("#") and (field := near_miss(heading, unused, 0.85)):
+            message = f'"{clip(heading, 60)}" is ignored; if it holds "{field}", say so under "columns"'
+            diagnostics.warn("IGNORED_FIELD", line, message)
 
 
 def _could_matter(column: str, known: tuple[str, ...]) -> bool:

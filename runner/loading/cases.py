@@ -8,7 +8,7 @@ from runner.core.datafile import RecordFile
 from runner.core.errors import EvalError
 from runner.core.rubric import Rubric
 from runner.core.suite import Case, CheckCall
-from runner.loading.casefiles import NAME_LISTS, located
+from runner.loading.casefiles import NAME_LISTS, NOT_SKIPPED, located
 from runner.loading.catalog import CaseBuffer, entry_of
 from runner.loading.coerce import BAD, Location, hint, read_fields, validate
 from runner.loading.config import ConfigFile
@@ -21,7 +21,6 @@ from runner.loading.turns import CONVERSATION_WIDE, ROW_SOURCES, conversation_of
 from runner.loading.yamlfile import Items
 
 SUITE_WIDE = ("failureClass", "warehouse", "asOf", "rubric", "tags")  # case fields that a suite may set at its top
-_NO_SKIP = ("false", "no", "0")  # what a column of skips holds for the other cases
 
 # The first line on which something is used, for each value of `targets` among the cases that use it.
 Uses = dict[tuple[str, ...], int]
@@ -108,7 +107,7 @@ class CaseReader:
             self._check_warehouse(values["warehouse"], self._location(node, "warehouse"))
         if values.get("targets", BAD) is not BAD:
             values["targets"] = self._targets(values["targets"], self._location(node, "targets"))
-        if str(values.get("skip")).strip().casefold() in _NO_SKIP:
+        if str(values.get("skip")).strip().casefold() in NOT_SKIPPED:
             del values["skip"]
         if values.get("rubric", BAD) is not BAD and None in self._rubrics(values["rubric"], node):
             values["rubric"] = BAD

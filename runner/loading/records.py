@@ -16,6 +16,7 @@ from runner.loading.yamlfile import TOO_DEEP
 
 LARGEST_DOCUMENT = 256 * 2**20  # characters in one line, or in a file that is not JSON Lines
 
+_MOST_HEADINGS = 100  # that are remembered for messages
 _IDENTIFYING = ("name", "case", "question")  # such a heading keeps its own meaning when it also feeds another field
 _DOTTED_VAR = re.compile(r"vars\s*\.\s*(\S.*)", re.I)
 _GAP = re.compile(r"\s*")
@@ -40,11 +41,12 @@ class Records:
         self._spellings = {folded(name): name for name in fields}
         self.table: TableFile | None = None
         self.headings: dict[str, str] = {}  # of a table, by field
+        self.passed_over: dict[str, int] = {}  # with `columns`: the first line of each heading or key that is not read
         if path.name.lower().endswith(TABLES):
             known = (*self._columns.values(), *fields)
             self.table = TableFile(path, optional=known, source=source)
             self._require_columns([self.table.columns], self.table.line, "heading")
-            self.headings = self.headings_among(self.table.columns)
+            self.headings = self._choose(self.table.columns, self.table.line)
         elif self._columns:
             self._require_columns(
                 (each for _, each in self._objects(Diagnostics("")) if isinstance(each, dict)), 1, "key"
@@ -57,7 +59,7 @@ class Records:
             return
         for line, record in self._objects(self._diagnostics):
             if self._columns and isinstance(record, dict):
-                mapped = {field: record[key] for field, key in self.headings_among(record).items()}
+                mapped = {field: record[key] for field, key in self._choose(record, line).items()}
                 yield line, dict.fromkeys(self._columns) | mapped
             else:
                 yield line, record
@@ -73,6 +75,13 @@ class Records:
                 own[field] = heading
         return own | mapped
 
+    def _choose(self, present: Collection[str], line: int) -> dict[str, str]:
+        headings = self.headings_among(present)
+        if self._columns and len(self.passed_over) < _MOST_HEADINGS:
+            for heading in set(present).difference(headings.values()):
+                self.passed_over.setdefault(heading, line)
+        return headings
+
     def _require_columns(self, records: Iterable[Collection[str]], line: int, noun: str) -> None:
         """A key may be absent from some records, but not from all."""
         missing, seen = dict.fromkeys(self._columns.values()), dict[str, None]()
@@ -80,7 +89,7 @@ class Records:
             missing = {heading: None for heading in missing if not _find(heading, present)}
             if not missing:
                 return
-            if len(seen) < 100:
+            if len(seen) < _MOST_HEADINGS:
                 seen |= dict.fromkeys(present)
         if seen:
             found = f"the {noun}s are {clip(', '.join(seen))}"

@@ -89,6 +89,19 @@ def test_a_mistake_is_one_error_that_names_its_remedy(load_file, name, content, 
     assert said in load_file(name, content, settings).message
 
 
+@pytest.mark.parametrize("name", ["c.csv", "c.json"])
+def test_a_misspelt_field_beside_mapped_headings_is_a_warning(load_file, name):
+    row = dict.fromkeys(["question_id", "question", "question_toks", "query", "sql", "db_id", "Forbiden Tables"], "x")
+    content = as_csv([row, row.values()]) if name == "c.csv" else json.dumps([row])
+    [warning] = load_file(name, content, "columns: {expectedAnswerContains: query}").warnings
+    assert (warning.code, warning.file, warning.line) == ("IGNORED_FIELD", name, 1)
+    assert '"Forbiden Tables" is ignored; if it holds "forbiddenTables"' in warning.message
+
+
+def test_a_column_of_y_and_n_skips_only_the_first(load_file):
+    assert [case.skip for case in load_file("c.csv", "question,maxSteps,skip\na,1,Y\nb,1,N").cases] == ["Y", None]
+
+
 def test_the_newer_fields_have_columns(load_file):
     rows = [
         ["Question", "maxSteps", "vars", "Vars.Region", "Targets", "Skip", "Extra Columns"],
