@@ -10,6 +10,7 @@ _NUMBER = r"-?(?:\d+|Infinity)\.\d+(?:E-?\d+)?"
 _CELL = re.compile(rf"expected ({_NUMBER}) ± tol\(({_NUMBER}),({_NUMBER})\), got ({_NUMBER})$")
 _NOT_A_NUMBER = re.compile(rf"expected numeric ({_NUMBER}) but actual is not a number: ")
 _COUNT = re.compile(r"^(expected|the reply has only the first) (\d+) (row|column)\(s\)")
+_EMPTY = re.compile(r'(?<=^expected )""(?=, got ")|(?<=", got )""$')
 _OF_ROWS = re.compile(r"(turns\[\d+\]\.)?(rows|columns)")
 _LARGEST_EXPONENT = 20  # of a number that is written out
 
@@ -18,10 +19,12 @@ def worded(path: str, message: str) -> str:
     """The message of the mismatch at this path, without the notation for numbers and nulls."""
     if not _OF_ROWS.match(path):
         return message
+    if message.startswith('expected "'):  # between quotes, "null" is a text, and a null is stored as an empty one
+        return _EMPTY.sub('NULL or ""', message)
     message = _CELL.sub(_cell, message)
     message = _NOT_A_NUMBER.sub(lambda found: f"expected {_number(found[1])}, got ", message)
     message = _COUNT.sub(lambda found: f"{found[1]} {count(int(found[2]), found[3])}", message)
-    return re.sub(r'(expected |got |": ?)(?:"null"|null)(?=$|[,}])', r"\1NULL", message)
+    return re.sub(r'(got |(?<!\\)": ?)null(?=$|[,}])', r"\1NULL", message)
 
 
 def plainly(line: str) -> str:

@@ -40,7 +40,8 @@ def _heading(report: ReportData, each: SuiteSummary, paint: Paint) -> Iterator[s
     if len(report.summary.targets) > 1:
         yield f"Target: {one_line(each.target)}"
     if each.suite.kind == "quality-gap":
-        yield "Kind: quality-gap (its failures never fail the run)"
+        effect = "count only against its own gates" if each.suite.gates else "never fail the run"
+        yield f"Kind: quality-gap (its failures {effect})"
     yield f"{tally(each.figures.totals, each.figures.missing)} (elapsed {each.figures.elapsed_ms:.0f}ms)"
     yield ""
 

@@ -90,6 +90,27 @@ def test_only_text_and_json_keep_saikus_notation(db, format):
     assert ("expected 10000000 ± 0.0001 or 1%, got 12500000" in text) != is_saikus
 
 
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ('expected "null", got ""', 'expected "null", got NULL or ""'),
+        ('expected "", got "null"', 'expected NULL or "", got "null"'),
+        ('expected "a", got "it got null, then 0"', 'expected "a", got "it got null, then 0"'),
+        ('missing row {"a":null,"b":"null"}', 'missing row {"a":NULL,"b":"null"}'),
+        ("expected numeric 2.0 but actual is not a number: null", "expected 2, got NULL"),
+    ],
+)
+def test_a_null_is_not_confused_with_a_text(db, stored, shown):
+    run = store_run(db, [outcome(0, "FAIL", mismatches=(Mismatch("rows[0].a", stored),))])
+    assert shown in rendered(db, run, "summary")
+
+
+def test_a_gap_suite_with_gates_is_not_said_never_to_fail_the_run(db):
+    for gates, can_fail in ((None, False), ({"minPassRate": 0.5}, True)):
+        run = store_run(db, attempts("F"), suites=[Suite(name="s", kind="quality-gap", gates=gates)])
+        assert ("never fail the run" not in rendered(db, run, "text")) == can_fail
+
+
 def test_counts_of_rows_and_columns_are_worded(db):
     wrong = (
         Mismatch("rows", "expected 1 row(s), but the reply has no rows"),
