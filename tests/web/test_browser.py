@@ -103,6 +103,16 @@ def test_from_a_card_to_a_failing_trace_to_a_label_to_a_comparison(demo, page):
     assert all(url.startswith(demo.url) for url in page.asked)
 
 
+def test_a_table_has_a_shadow_only_while_it_hides_columns(demo, page):
+    for width, hides_columns in ((360, True), (1240, False)):
+        page.set_viewport_size({"width": width, "height": 640})
+        page.goto(f"{demo.url}/runs/latest")
+        table = page.get_by_role("group", name="Targets", exact=True)
+        drawn = table.screenshot()
+        table.evaluate("table => table.style.backgroundImage = 'none'")
+        assert (table.screenshot() != drawn) == hides_columns
+
+
 def test_every_page_fits_a_phone_and_asks_no_other_host(demo, page):
     load, run = (each["runId"] for each in json.loads(evalrunner(demo.folder, "runs", "--format", "json"))["runs"])
     page.set_viewport_size({"width": 360, "height": 640})

@@ -23,9 +23,9 @@ UNPAID = Explanation(
 TWO_CAUSES = Explanation(causes=("joins", "filter"), summary="Joins to the wrong table.")
 
 
-def explained(db, *found, unexplained=0):
+def explained(db, *found, unexplained=0, **plan):
     results = attempts("F " * (len(found) + unexplained) + "P")
-    run = ended(db, results)
+    run = ended(db, results, **plan)
     for result, explanation in zip(results, found, strict=False):
         explanations.put(db, run, result, explanation, Secrets())
     return run
@@ -44,6 +44,24 @@ def test_the_page_and_the_report_lead_with_ranked_causes_and_the_page_filters_by
         assert sorted(order, key=text.index) == list(order)
         assert "<ins>+ WHERE status = &#39;&lt;paid&gt;&#39;</ins>" in text
         assert "1 failure has not been explained" in text
+
+
+def test_a_list_keeps_the_mismatch_where_no_cause_was_found(db, tmp_path):
+    base = ended(db, attempts("P P P"))
+    run = explained(db, Explanation(causes=("other",), summary="No cause was found."), UNPAID)
+    with serving(tmp_path) as site:
+        pages = [site.get(path).text for path in (f"/runs/{run.id}", f"/compare?base={base.id}&candidate={run.id}")]
+        filtered = site.get(f"/runs/{run.id}?cause=joins,order").text
+    for text in (*pages, rendered(db, run, "html")):
+        listed = text.rpartition('<table class="results">')[2]
+        assert (listed.count("rows[0].region"), listed.count("Lacks the filter")) == (1, 1)
+    assert "selected>joins + order<" in filtered  # and not "All", though no failure has these causes
+
+
+def test_causes_say_that_they_count_the_failures_of_a_baseline_too(db):
+    run = explained(db, UNPAID, baseline=ended(db, attempts("F P")).id)
+    assert "the baseline had too" in rendered(db, run, "html")
+    assert "the baseline had too" not in rendered(db, explained(db, UNPAID), "html")
 
 
 def test_the_example_of_a_cause_is_no_known_gap(db):
