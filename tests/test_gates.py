@@ -11,6 +11,7 @@ from tests.support.verdicts import attempts
 
 GAP = [Suite(name="s", kind="quality-gap")]
 REPORT_ONLY = {"fail_on_regression": False}
+STOPPED = {"status": "interrupted", "stop_reason": "budget"}
 
 
 def decided(db, results, stop_reason=None, **plan):
@@ -55,6 +56,9 @@ def gates(**values):
         ("PP P", {"status": "interrupted", "stop_reason": "budget"}, 2, ["unfinished"]),
         ("PP F", {"status": "interrupted", "stop_reason": "budget"}, 1, ["noFailures", "unfinished"]),
         ("PP F", {"status": "interrupted", "stop_reason": "budget", **REPORT_ONLY}, 2, ["noFailures", "unfinished"]),
+        ("P F", {**STOPPED, "confirm": 3}, 2, ["unfinished", "noFailures"]),
+        ("PP F", {**STOPPED, **gates(min_pass_rate=0.75)}, 2, ["unfinished", "minPassRate"]),
+        ("PP F", {**STOPPED, **gates(min_pass_rate=0.76)}, 1, ["minPassRate", "unfinished"]),
         ("P Fppf", {"confirm": 3}, 0, []),
         ("P Fpff", {"confirm": 3}, 1, ["noFailures"]),
         ("P Fpf", {"confirm": 2}, 1, ["noFailures"]),

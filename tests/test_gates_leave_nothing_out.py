@@ -1,10 +1,16 @@
 """A gate does not hold merely because part of a cost, of the replies or of the cases was left out."""
 
+from dataclasses import replace
+
 import pytest
 
 import runner
+from runner.compare import pinning, sides
+from runner.core.errors import EvalError
 from runner.core.gates import Gates
-from runner.core.suite import Case
+from runner.core.load import LoadPlan, Stage
+from runner.core.run import Shard
+from runner.core.suite import Case, Suite
 from runner.gates import decide
 from runner.summary.run import summarize
 from tests.support.project import case, write_config, write_suite
@@ -61,3 +67,71 @@ def test_cases_that_cannot_be_paired_are_not_ignored(db, rule, kind, now, expect
     edits = {n: Case(name=f"case-{n}", question="Another?") for n in range(40, 52) if kind == "edited"}
     results = attempts("P " * 40 + now)
     assert status(db, results, cases=edits, baseline=base.id, baseline_rule=rule, margin=0.15) == expected
+
+
+@pytest.mark.parametrize(("before", "expected"), [("Fppp", 1), ("Fpff", 0), ("F", 0)])
+def test_a_case_that_was_only_flaky_in_the_baseline_can_break(db, before, expected):
+    base = store_run(db, attempts(f"P {before}"), confirm=len(before) - 1)
+    run = store_run(db, attempts("P Ffff"), confirm=3, baseline=base.id)
+    pinning.keep(db, run, sides.of_run(db, base))
+    assert decide(db, run, summarize(db, run)).exit_code == expected
+
+
+@pytest.mark.parametrize(("plan", "expected"), [({}, 1), ({"repeats": 3}, 2), ({"confirm": 2}, 2)])
+def test_a_stopped_run_does_not_call_a_case_broken_before_its_last_attempt(db, plan, expected):
+    base = store_run(db, attempts("P P"))
+    run = replace(store_run(db, attempts("P F"), status="interrupted", baseline=base.id, **plan), stop_reason="budget")
+    assert decide(db, run, summarize(db, run)).exit_code == expected
+
+
+@pytest.mark.parametrize(("pattern", "expected"), [("O O", 2), ("O P", 0)])
+def test_a_gap_suites_own_pass_rate_needs_a_verdict(db, pattern, expected):
+    suites = [Suite(name="s"), Suite(name="gap", kind="quality-gap", gates=Gates(min_pass_rate=0.9))]
+    assert status(db, attempts("P") + attempts(pattern, first=1, suite="gap"), suites=suites) == expected
+
+
+@pytest.mark.parametrize("name", ["main", "latest"])
+def test_a_shard_is_the_baseline_only_of_the_same_shard(db, name):
+    whole = store_run(db, attempts("P P"), labels=["main"])
+    part = store_run(db, attempts("F"), labels=["main"], shard=Shard(index=1, count=2, sweep="x"))
+    pinned = [pinning.check(db, name, ["t"], shard=shard) for shard in (None, (2, 2), (1, 2))]
+    assert pinned == [whole.id, whole.id, part.id]
+
+
+def test_compare_takes_the_baseline_that_a_run_would(db):
+    completed = store_run(db, attempts("P F"), labels=["main"])
+    with pytest.raises(EvalError, match="no run is its own baseline"):
+        pinning.pairs_to_gate(db, "main", ["latest"])
+    store_run(db, attempts("P"), labels=["main"], status="cancelled")
+    store_run(db, attempts("P F"))
+    assert [base.run_id for base, _ in pinning.pairs_to_gate(db, "main", ["latest"])] == [completed.id]
+
+
+def load_status(db, pattern, objectives, **plan):
+    load = LoadPlan(concurrency=[1], duration=1, stages=[Stage(number=1, seconds=1, concurrency=1)], **objectives)
+    return status(db, attempts(pattern, stage=1, lag_ms=0), mode="load", load=load, **plan)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "objectives", "plan", "expected"),
+    [
+        ("D " * 29 + "P " * 71, {"max_error_rate": 0.29}, {}, 0),
+        ("D " * 30 + "P " * 70, {"max_error_rate": 0.29}, {}, 1),
+        ("D " * 29 + "P " * 71, {}, {"gates": Gates(max_degraded=0.29)}, 0),
+        ("PPPPPPPFFF " * 3, {"min_accuracy": 0.7}, {}, 0),
+        ("P F", {}, {"suites": [Suite(name="s", gates=Gates(min_pass_rate=0.5))]}, 0),
+        ("P F F", {}, {"suites": [Suite(name="s", gates=Gates(min_pass_rate=0.5))]}, 1),
+    ],
+    ids=range(6),
+)
+def test_a_load_run_holds_a_gate_that_it_just_meets(db, pattern, objectives, plan, expected):
+    assert load_status(db, pattern, objectives, **plan) == expected
+
+
+def test_report_only_does_not_pass_a_suite_that_a_load_run_never_sent(cli, tmp_path):
+    write_suite(tmp_path, 50)
+    write_suite(tmp_path, 1, name="small")
+    with Server(lambda request: {"answer": "no"}) as agent:
+        write_config(tmp_path, {"a": agent})
+        done = cli("load", "--rate", 10, "--duration", "100ms", "--arrivals", "constant", "--no-fail-on-regression")
+    assert (len(agent.requests), done.returncode) == (1, 2)

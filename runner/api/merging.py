@@ -124,12 +124,10 @@ def _merged_id(parts: list[ShardRun]) -> str:
 def _create_or_reopen(db: Database, run_id: str, parts: list[ShardRun], options: Options) -> Run:
     first, merged = parts[0].run, runs.find(db, run_id) if runs.exists(db, run_id) else None
     baseline, bases = _baseline(db, parts[0], options.baseline)
-    if bases and bases[0].run_id == run_id:  # an earlier merge has taken the baseline's tag, or overwritten its file
-        if merged is None:
-            raise EvalError(
-                f"{options.baseline} holds the results of these very shards, so it cannot be their baseline"
-            )
-        return runs.reopen(db, merged, merged.plan)
+    if bases and bases[0].run_id in (run_id, *(part.run.id for part in parts)):
+        if merged and bases[0].run_id == run_id:  # an earlier merge took the baseline's label, or overwrote its file
+            return runs.reopen(db, merged, merged.plan)
+        raise EvalError(f"{options.baseline} holds the results of these very shards, so it cannot be their baseline")
     plan = first.plan.model_copy(update={"shard": None, "baseline": baseline})
     if merged:
         run = runs.reopen(db, merged, plan)

@@ -238,7 +238,7 @@ def _pin_baseline(options: Options, targets: tuple[str, ...]) -> str | None:
     from runner.compare import pinning
 
     with closing(connect(Path(options.db), create=True)) as db:
-        return pinning.check(db, options.baseline, targets)
+        return pinning.check(db, options.baseline, targets, shard=options.shard)
 
 
 def _pin_reuse(options: Options) -> str | None:

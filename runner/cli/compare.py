@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from runner.cli import options as shared
 from runner.compare import json as comparison_json
-from runner.compare import sides
+from runner.compare import pinning, sides
 from runner.compare import text as comparison
 from runner.compare.comparison import DEFAULT_MARGIN, compare
 from runner.core.errors import EvalError
@@ -54,7 +54,7 @@ def command(
     refs = [base, *(candidates or ())]
     only_files = all(sides.is_file(sides.split(ref)[0]) for ref in refs)
     with closing(Database(":memory:") if only_files else connect(db)) as store, store.snapshot():
-        pairs = sides.pairs(store, base, refs[1:])
+        pairs = (pinning.pairs_to_gate if baseline_rule else sides.pairs)(store, base, refs[1:])
         decision = decide_candidates(store, pairs, baseline_rule, margin, flags) if baseline_rule else None
         if case:
             columns = [side_by_side.columns(store, left, right, case) for left, right in pairs]

@@ -81,6 +81,7 @@ def _pair_regression_cases(
 ) -> tuple[Pairing, UnpairedCases, dict[tuple[str, int, str], list[str]]]:
     """Also returns the names of the cases that fail a gate, grouped by gate, exit status and reason."""
     pairing, unpaired, problems = Pairing(), UnpairedCases(), dict[tuple[str, int, str], list[str]]()
+    is_final = candidate.finished or (candidate.repeats == 1 and not candidate.confirm)  # no vote is still to come
     for pair in walk(base, candidate):
         before, after, name = pair.base, pair.candidate, f"{pair.suite}/{pair.case}"
         if (after and after.has_skip) or pair.suite in (candidate if after else base).gap_suites:
@@ -90,7 +91,7 @@ def _pair_regression_cases(
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
         elif rule == "broken" and (reason := regression(pair, candidate.confirm)):
-            problems.setdefault((GATE, AGENT_FAILED, reason), []).append(name)
+            problems.setdefault((GATE, AGENT_FAILED if is_final else UNTRUSTED, reason), []).append(name)
     return pairing, unpaired, problems
 
 
@@ -113,7 +114,9 @@ def _why_it_counts(failing: CasePair) -> str | None:
         return "edited and failing"
     if not failing.base.tally.scored:
         return "failing, with no verdict in the baseline"
-    return None if failing.base.tally.mostly_fails else "broken"
+    if _fails(failing.base, failing.base.confirming.scored):
+        return None
+    return "failing, and only flaky in the baseline" if failing.base.tally.mostly_fails else "broken"
 
 
 def _all_cases_excluded(candidate: Side, pairing: Pairing) -> bool:

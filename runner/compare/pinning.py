@@ -17,10 +17,12 @@ class NoBaseline(EvalError):
     """The named baseline does not exist yet."""
 
 
-def check(db: Database, ref: str, targets: Sequence[str], *, before: Run | None = None) -> str:
+def check(
+    db: Database, ref: str, targets: Sequence[str], *, before: Run | None = None, shard: tuple[int, int] | None = None
+) -> str:
     """Resolves a baseline to a fixed run or file, and checks that it is usable, before any money is spent."""
     name, target = sides.split(ref)
-    pinned = _pin_file(name) if sides.is_file(name) else _pin_run(db, name, before)
+    pinned = _pin_file(name) if sides.is_file(name) else _pin_run(db, name, before, shard or _shard_of(before))
     pinned += f":{target}" if target else ""
     bases = sides.find(db, pinned)
     if not sides.has_base_for(bases, targets):
@@ -29,17 +31,37 @@ def check(db: Database, ref: str, targets: Sequence[str], *, before: Run | None 
     return pinned
 
 
+def pairs_to_gate(db: Database, base: str, candidates: Sequence[str]) -> list[tuple[Side, Side]]:
+    """The pairs that `compare` holds to a rule. Their base is the one that `--baseline` would take by that name."""
+    pairs = sides.pairs(db, base, candidates)
+    if all(left.run_id != right.run_id for left, right in pairs):
+        pinned = check(db, base, [right.target for _, right in pairs], shard=_shard_of(pairs[0][1].run))
+        pairs = sides.pairs(db, pinned, candidates)
+    for left, right in pairs:
+        if left.name == right.name:
+            raise EvalError(f"the base and the candidate are both {left.name}, and no run is its own baseline")
+    return pairs
+
+
+def _shard_of(run: Run | None) -> tuple[int, int] | None:
+    return (run.plan.shard.index, run.plan.shard.count) if run and run.plan.shard else None
+
+
 def _pin_file(name: str) -> str:
     if not Path(name).exists():
         raise NoBaseline(f"there is no baseline file {name}")
     return str(Path(name).resolve())
 
 
-def _pin_run(db: Database, name: str, before: Run | None) -> str:
-    """A label means its newest completed run: one that was cut short would make its missing cases look new."""
+def _pin_run(db: Database, name: str, before: Run | None, shard: tuple[int, int] | None) -> str:
+    """A label means its newest completed run: one that was cut short would make its missing cases look new.
+
+    So would a shard, which serves only the same shard of a later sweep. A merge would even meet its own results in it.
+    """
     earlier = runs.recent(db, label=None if name == runs.LATEST else name, before=before.key if before else None)
     for run in earlier:
-        if not run.plan.load and (name == runs.LATEST or run.status == "completed"):
+        has_the_cases = not run.plan.load and _shard_of(run) in (None, shard)
+        if has_the_cases and (name == runs.LATEST or run.status == "completed"):
             return run.id
     try:
         if sides.find_run(db, name).id == name:

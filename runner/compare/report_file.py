@@ -70,6 +70,7 @@ class _ReportJson(_ReportPart):
     schema_version: Literal[1]
     run_id: str
     status: RunStatus
+    repeats: int = 1
     confirm: int = 0
     gates: Gates = Gates()
     failed_gates: tuple[_FailedGateJson, ...] = ()
@@ -91,6 +92,7 @@ def read_sides(path: Path) -> list[Side]:
             gap_suites=frozenset(suite.suite_name for suite in report.suites if suite.kind == "quality-gap"),
             latency=partial(latencies.get, target),
             samples=partial(_in_order, report, target),
+            repeats=report.repeats,
             confirm=report.confirm,
             reported=reported,
         )

@@ -74,6 +74,7 @@ class Side:
     gap_suites: frozenset[str]
     latency: Callable[[], Percentiles | None]
     samples: Callable[[], Iterable[AttemptSample]]  # sorted by the names of suite and case
+    repeats: int = 1
     confirm: int = 0
     reported: ReportedGates = field(default_factory=ReportedGates)
     explained: Callable[[], Iterable[ExplainedFailure]] = tuple  # only a stored run has explanations
@@ -120,6 +121,7 @@ def of_run(db: Database, run: Run) -> list[Side]:
             gap_suites=frozenset(suite.name for suite in run.plan.suites if suite.kind == "quality-gap"),
             latency=partial(_latency, db, run, target),
             samples=partial(stored.samples, db, run, target),
+            repeats=run.plan.repeats,
             confirm=run.plan.confirm,
             explained=partial(explanations.of, db, run, target=target),
         )

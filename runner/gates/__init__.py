@@ -14,7 +14,7 @@ from runner.core.gates import INTERRUPTED, UNTRUSTED, FailedGate, GateResult, ex
 from runner.core.run import Run
 from runner.core.text import count
 from runner.gates.stages import check_stage, check_stages, highest_passing_stage
-from runner.gates.suites import check_suites
+from runner.gates.suites import check_suites, is_gated
 from runner.load.metrics import measure_all
 from runner.store.database import Database
 from runner.summary.run import Summary
@@ -55,7 +55,7 @@ def exit_status(run: Run, summary: Summary, failed: Sequence[FailedGate], *, rep
     if not report_only:
         return exit_code(failed)
     scored = {each.suite.name for each in summary.entries if each.scored}
-    required = {each.suite.name for each in summary.entries if each.suite.kind == "regression" and each.asked}
+    required = {each.suite.name for each in summary.entries if each.suite.kind == "regression" and is_gated(each)}
     return 0 if scored and scored >= required and all(gate.gate != "unfinished" for gate in failed) else UNTRUSTED
 
 

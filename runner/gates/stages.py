@@ -19,6 +19,7 @@ class StageScope(NamedTuple):
     results: StageMetrics
     load: LoadPlan
     regression_suites: set[str]
+    with_own_pass_rate: frozenset[str] = frozenset()  # it replaces `noFailures` for those suites
 
     @property
     def min_accuracy(self) -> float | None:
@@ -35,7 +36,8 @@ def check_stages(plan: Plan, stages: Sequence[StageMetrics]) -> list[FailedGate]
 def check_stage(plan: Plan, results: StageMetrics) -> list[FailedGate]:
     """The run's gates apply to all of a stage's requests, and a suite's own apply to its requests as well."""
     load, regression_suites = plan.require_load(), {suite.name for suite in plan.suites if suite.kind == "regression"}
-    scope = StageScope(plan.gates, results, load, regression_suites)
+    own_rates = frozenset(suite.name for suite in plan.suites if suite.gates and suite.gates.min_pass_rate is not None)
+    scope = StageScope(plan.gates, results, load, regression_suites, own_rates)
     failures: list[tuple[str | None, Failure]] = [(None, each) for gate in STAGE_GATES for each in gate(scope)]
     for suite in plan.suites:
         if suite.gates and (own := results.by_suite.get(suite.name)):
@@ -72,11 +74,11 @@ def _stage_accuracy(scope: StageScope) -> Iterator[Failure]:
     if not scope.results.cases():
         yield "nothingScored", "no request got a verdict", UNTRUSTED
     elif least is None:
-        if failed := scope.results.count("FAIL", scope.regression_suites):
+        if failed := scope.results.count("FAIL", scope.regression_suites - scope.with_own_pass_rate):
             yield "noFailures", f"{count(failed, 'request')} failed; --min-accuracy allows some", AGENT_FAILED
     elif accuracy is None:
         yield "minAccuracy", "no regression case got a verdict", UNTRUSTED
-    elif accuracy < least:
+    elif round(accuracy - least, 12) < 0:
         yield "minAccuracy", f"accuracy is {percent(accuracy)}, and must be {percent(least)}", AGENT_FAILED
 
 
@@ -97,10 +99,10 @@ def _stage_errors(scope: StageScope) -> Iterator[Failure]:
     degraded, total = results.totals.degraded, results.totals.total
     if most is not None:
         degraded -= results.target_errors
-        if results.target_errors > most * results.sent:
+        if results.target_errors > round(most * results.sent, 6):
             share = percent(results.target_errors / results.sent)
             yield "maxErrorRate", f"{share} of requests ended in an error, and {percent(most)} may", AGENT_FAILED
-    if degraded > (scope.gates.max_degraded or 0) * total:
+    if degraded > round((scope.gates.max_degraded or 0) * total, 6):
         advice = "; --max-error-rate allows some" if most is None and results.target_errors else ""
         yield "maxDegraded", f"{degraded:,} of {count(total, 'request')} DEGRADED{advice}", UNTRUSTED
 

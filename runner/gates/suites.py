@@ -35,11 +35,16 @@ def check_suites(db: Database, run: Run, summary: Summary) -> tuple[list[FailedG
     for each in summary.entries:
         suite, is_regression = each.suite, each.suite.kind == "regression"
         scope = SuiteScope(overlay(run.plan.gates if is_regression else Gates(), suite.gates), each, db, run)
-        if each.asked or not each.skips:  # a suite in which every case has `skip` is not gated
+        if is_gated(each):
             gates = [_skips, *SUITE_GATES, _no_failures] if is_regression else SUITE_GATES
             failed += [FailedGate(*failure, suite.name, each.target) for gate in gates for failure in gate(scope)]
         notes += [*_flaky_notes(scope), *_override_notes(scope)] if is_regression else _promotion_notes(scope)
     return failed, list(dict.fromkeys(notes))
+
+
+def is_gated(each: SuiteSummary) -> bool:
+    """False for a suite in which every case has `skip`."""
+    return bool(each.asked or not each.skips)
 
 
 def _counts(each: SuiteSummary) -> SuiteCounts:
@@ -116,8 +121,9 @@ def _no_failures(scope: SuiteScope) -> Iterator[Failure]:
     """The default gate. A pass rate or a baseline replaces it."""
     if scope.gates.min_pass_rate is None and scope.run.plan.baseline is None:
         failed, names = some(case.case for case in _failing_cases(scope, excused=False))
+        may_be_flaky = scope.run.plan.confirm and scope.run.status != "completed"
         if failed:
-            yield "noFailures", f"{count(failed, 'case')} failed: {names}", AGENT_FAILED
+            yield "noFailures", f"{count(failed, 'case')} failed: {names}", UNTRUSTED if may_be_flaky else AGENT_FAILED
 
 
 def _pass_rate(scope: SuiteScope) -> Iterator[Failure]:
@@ -126,9 +132,12 @@ def _pass_rate(scope: SuiteScope) -> Iterator[Failure]:
         return
     passed, scored = scope.results.figures.totals.passed, scope.results.scored
     total = scope.results.asked - scope.results.skips.get(JUDGE_OFF, 0)
-    if total and passed / total < least:
+    missing = scope.results.figures.missing  # a resumed run may still pass these
+    if not total and scope.results.asked and scope.results.suite.kind != "regression":  # or `nothingScored` says it
+        yield "minPassRate", "every attempt needs a judge, so the pass rate cannot be checked", UNTRUSTED
+    elif total and passed / total < least:
         message = f"{passed:,} of {total:,} passed ({percent(passed / total)}), and at least {percent(least)} must"
-        if scored and passed / scored < least:
+        if scored and (passed + missing) / (scored + missing) < least:
             yield "minPassRate", message, AGENT_FAILED
         else:
             yield "minPassRate", f"{message}; it falls short only by attempts that have no verdict", UNTRUSTED

@@ -22,12 +22,11 @@ def put(db: Database, run: Run, copies: Sequence[tuple[BaselineTarget, Callable[
             db.execute(f"DELETE FROM {table} WHERE run = ?", (run.key,))
         db.execute("INSERT INTO baselines VALUES (?, ?)", (run.key, jsonio.dumps([list(each) for each, _ in copies])))
         for each, read in copies:
-            attempts = (sample for sample in read() if not sample.confirming)
             db.executemany(
-                "INSERT INTO baseline_attempts VALUES (?,?,?,?,?,?,?,?)",
+                "INSERT INTO baseline_attempts VALUES (?,?,?,?,?,?,?,?,?)",
                 (
-                    (run.key, each.target, n, s.suite, s.case, s.case_id, s.status, s.case_digest)
-                    for n, s in enumerate(attempts)
+                    (run.key, each.target, n, s.suite, s.case, s.case_id, s.status, s.case_digest, bool(s.confirming))
+                    for n, s in enumerate(read())
                 ),
             )
 
@@ -38,7 +37,7 @@ def targets(db: Database, run: Run) -> list[BaselineTarget]:
 
 
 def samples(db: Database, run: Run, target: str) -> Iterator[AttemptSample]:
-    query = """SELECT suite, case_name, case_id, status, case_digest FROM baseline_attempts
+    query = """SELECT suite, case_name, case_id, status, case_digest, confirming FROM baseline_attempts
         WHERE run = ? AND target = ? ORDER BY position"""
-    for suite, case, case_id, status, digest in db.execute(query, (run.key, target)):
-        yield AttemptSample(suite, case, case_id, status, case_digest=digest)
+    for suite, case, case_id, status, digest, confirming in db.execute(query, (run.key, target)):
+        yield AttemptSample(suite, case, case_id, status, confirming=bool(confirming), case_digest=digest)
