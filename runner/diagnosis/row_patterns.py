@@ -194,7 +194,8 @@ def _factor(column: str, pairs: Pairs) -> Explanation | None:
                 summary = f"Gives {column} too {way} by a factor of {size:,}, {hint}: {example}."
                 return _found("columns", summary, f"are off by a factor of {size:,}")
     values, factor = {one for one, _ in pairs if one}, got / wanted
-    if factor > 1 and (whole := round(factor)) > 1 and fits(Decimal(whole)) and (len(values) > 1 or whole <= 5):
+    is_telling = len(values) > 1 or (factor <= 5 and abs(wanted) >= 10)  # a lone 2 for 1 shows no pattern
+    if factor > 1 and (whole := round(factor)) > 1 and fits(Decimal(whole)) and is_telling:
         summary = f"Gives {column} too large by a factor of {whole:,}, as when a join repeats each row: {example}."
         return _found("joins", summary, "count each row several times")
     if len(values) > 1 and abs(factor - 1) > Decimal("0.001") and fits(factor):

@@ -46,6 +46,8 @@ def rows(given, names=("label", "value")):
         ([("a", 1234)], [("a", 1711)], None, None),
         ([("a", 1234)], [("a", 1000)], None, None),
         ([("a", 31)], [("a", 30)], None, None),
+        ([("a", 1)], [("a", 2)], None, None),
+        ([("a", 310)], [("a", 620)], "joins", "factor of 2"),
         ([("a", 342)], [("a", 340)], None, None),
         ([("a", 0.3), ("b", 0.6)], [("a", 0), ("b", 0)], "columns", "integer division"),
         ([("a", 1), ("a", 2), ("b", 3)], [("a", 1), ("b", 3)], "filter", 'Is missing the row "a, 2"'),
