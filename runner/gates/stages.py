@@ -75,7 +75,7 @@ def _stage_accuracy(scope: StageScope) -> Iterator[Failure]:
         yield "nothingScored", "no request got a verdict", UNTRUSTED
     elif least is None:
         if failed := scope.results.count("FAIL", scope.regression_suites - scope.with_own_pass_rate):
-            yield "noFailures", f"{count(failed, 'request')} failed; --min-accuracy allows some", AGENT_FAILED
+            yield "noFailures", f"{count(failed, 'answer')} failed a check; --min-accuracy allows some", AGENT_FAILED
     elif accuracy is None:
         yield "minAccuracy", "no regression case got a verdict", UNTRUSTED
     elif round(accuracy - least, 12) < 0:
