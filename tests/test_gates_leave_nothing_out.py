@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 
 import runner
+from runner.api import nightly
 from runner.compare import pinning, sides
 from runner.core.errors import EvalError
 from runner.core.gates import Gates
 from runner.core.load import LoadPlan, Stage
+from runner.core.outcome import CASE_SKIPPED
 from runner.core.run import Shard
 from runner.core.suite import Case, Suite
 from runner.gates import decide
@@ -82,6 +84,62 @@ def test_a_stopped_run_does_not_call_a_case_broken_before_its_last_attempt(db, p
     base = store_run(db, attempts("P P"))
     run = replace(store_run(db, attempts("P F"), status="interrupted", baseline=base.id, **plan), stop_reason="budget")
     assert decide(db, run, summarize(db, run)).exit_code == expected
+
+
+@pytest.mark.parametrize("has_baseline", [True, False])
+@pytest.mark.parametrize(("pattern", "expected"), [("Ff", 2), ("Ffp", 2), ("Fff", 1), ("Ffff F", 1)])
+def test_a_stopped_run_fails_once_no_attempt_to_come_can_excuse_a_case(db, has_baseline, pattern, expected):
+    plan = {"baseline": store_run(db, attempts("P P")).id} if has_baseline else {}
+    run = replace(store_run(db, attempts(pattern), status="interrupted", confirm=3, **plan), stop_reason="budget")
+    assert decide(db, run, summarize(db, run)).exit_code == expected
+
+
+@pytest.mark.parametrize("pattern", ["Fpdd", "Fppd", "Fddd", "Fppp", "Ffff"])
+def test_the_results_of_the_baseline_are_no_regression(db, pattern):
+    plan = {"confirm": 3, "gates": Gates(max_degraded=1)}
+    assert status(db, attempts(pattern), baseline=store_run(db, attempts(pattern), **plan).id, **plan) == 0
+
+
+@pytest.mark.parametrize("fail_on_regression", [True, False])
+def test_a_quality_gap_does_not_pass_a_run_whose_regression_cases_all_have_skip(db, fail_on_regression):
+    suites = [Suite(name="s"), Suite(name="gap", kind="quality-gap")]
+    results = attempts("S", reason=CASE_SKIPPED) + attempts("F", first=1, suite="gap")
+    assert status(db, results, suites=suites, fail_on_regression=fail_on_regression) == 2
+
+
+@pytest.mark.parametrize(("target", "expected"), [("", 0), (":b", 2)])
+def test_a_run_and_its_report_agree_on_a_target_with_only_skipped_cases(cli, db, target, expected):
+    base = store_run(db, attempts("P", target="a") + attempts("P", target="b"))
+    store_run(db, attempts("P", target="a") + attempts("S", target="b", reason=CASE_SKIPPED))
+    cli("report", "latest", "--out", "r.json")
+    for name in ("latest", "r.json"):
+        assert cli("compare", base.id, name + target, "--baseline-rule", "broken").returncode == expected
+
+
+@pytest.mark.parametrize(
+    ("last", "asked", "is_baseline"),
+    [("a", "a", True), ("x", "", True), ("ax", "", True), ("a", "", False), ("a", "b", False), ("xy", "", False)],
+)
+def test_a_night_is_not_compared_with_another_targets(db, tmp_path, monkeypatch, last, asked, is_baseline):
+    monkeypatch.chdir(tmp_path)
+    write_config(tmp_path, {name: {"type": "python", "function": "agent:ask"} for name in "ab"})
+    night = store_run(db, [each for name in last for each in attempts("F", target=name)], labels=["nightly"])
+    options = nightly.tonight(runner.Options(targets=tuple(asked)), "nightly")
+    assert options.baseline == (night.id if is_baseline else None)
+
+
+@pytest.mark.parametrize(("rule", "warns"), [("worse", True), ("margin", False)])
+def test_a_margin_that_is_not_a_gate_gets_a_warning(cli, db, tmp_path, rule, warns):
+    write_config(tmp_path, {"t": {"type": "python", "function": "os:getcwd"}})
+    write_suite(tmp_path, [case(0)])
+    base, run = (store_run(db, attempts("P")).id for _ in range(2))
+    for command in (
+        ("run", "--dry-run", "--baseline", base),
+        ("report", run, "--baseline", base),
+        ("compare", base, run),
+    ):
+        done = cli(*command, "--baseline-rule", rule, "--margin", 0.01)
+        assert ("--margin is not a gate" in done.stderr) == warns
 
 
 @pytest.mark.parametrize(("pattern", "expected"), [("O O", 2), ("O P", 0)])

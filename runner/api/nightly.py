@@ -19,13 +19,21 @@ def tonight(options: Options, label: str) -> Options:
     """The options for a nightly run: every target, compared with the last completed run that has this label."""
     file, last = read_config(Path(options.config)), None
     with closing(connect(Path(options.db), create=True)) as db, suppress(pinning.NoBaseline):
-        last = runs.find(db, pinning.check(db, label, file.targets))
+        last = runs.find(db, pinning.pin_run(db, label))
     targets = options.targets or _ready(file, last.plan.targets if last else (), elsewhere=bool(options.cluster))
     options = replace(options, targets=targets, labels=(label,))
-    if last:
+    if last and _is_comparable(last.plan.targets, file.choose(targets), file):
         return replace(options, baseline=last.id)
-    log.warning("there is no earlier night to compare with, so the ordinary gates decide")
+    why = "the last night ran on other targets" if last else "there is no earlier night to compare with"
+    log.warning(f"{why}, so the ordinary gates decide")
     return replace(options, baseline_rule=Options.baseline_rule, margin=Options.margin)
+
+
+def _is_comparable(before: tuple[str, ...], now: tuple[str, ...], file: ConfigFile) -> bool:
+    """A baseline's only target stands for every target. Unless it was renamed, its failures would excuse another's."""
+    if len(before) == 1:
+        return now == before or before[0] not in file.targets
+    return not set(before).isdisjoint(now)
 
 
 def _ready(file: ConfigFile, last_targets: tuple[str, ...], *, elsewhere: bool) -> tuple[str, ...]:

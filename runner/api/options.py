@@ -69,6 +69,13 @@ class Options(Filters):
             raise EvalError("give a cluster or a number of local workers, not both")
 
 
+def margin_warning(rule: BaselineRule, margin: float) -> str | None:
+    """A margin is not refused under another rule, because it still says what a comparison calls equivalent."""
+    if rule == "margin" or margin == Options.margin:
+        return None
+    return f"--margin is not a gate under the rule `{rule}`; add --baseline-rule margin"
+
+
 def _plain(value: object, *, is_list: bool) -> object:
     """One value may stand for a list, any collection for a sequence, and any path-like object for a path."""
     if not is_list:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import structlog
 
-from runner.api.options import Options
+from runner.api.options import Options, margin_warning
 from runner.core import jsonio
 from runner.core.config import Config
 from runner.core.errors import EvalError, InvalidFiles, condensed
@@ -50,6 +50,8 @@ def plan_run(options: Options, *, nightly: bool = False, only: TargetsByCase | N
     has_rule = (options.baseline_rule, options.margin) != (Options.baseline_rule, Options.margin)
     if has_rule and not (options.baseline or options.shard):  # a shard may get its baseline from `merge`
         raise EvalError("--baseline-rule and --margin have no effect without --baseline")
+    if warning := margin_warning(options.baseline_rule, options.margin):
+        log.warning(warning)
     file = read_config(Path(options.config))
     targets = file.choose(options.targets)
     if only is not None:

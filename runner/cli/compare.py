@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from runner.api.options import margin_warning
 from runner.cli import options as shared
 from runner.compare import json as comparison_json
 from runner.compare import pinning, sides
@@ -50,6 +51,8 @@ def command(
     """Pair runs or targets case by case, and say whether each candidate is better, worse or equivalent."""
     if max_degraded is not None and not baseline_rule:
         raise EvalError("--max-degraded has no effect without --baseline-rule")
+    if baseline_rule and (warning := margin_warning(baseline_rule, margin)):
+        print(f"warning: {warning}", file=sys.stderr)
     flags = Gates(max_degraded=max_degraded)
     refs = [base, *(candidates or ())]
     only_files = all(sides.is_file(sides.split(ref)[0]) for ref in refs)

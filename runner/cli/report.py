@@ -10,6 +10,7 @@ import typer
 from typer import Option
 
 from runner import reports
+from runner.api.options import margin_warning
 from runner.cli import options as shared
 from runner.compare import sides
 from runner.compare.pinning import check
@@ -63,6 +64,8 @@ def command(
         }
         if rule and not (baseline or run.plan.baseline):
             raise EvalError(f"run {run.id} has no baseline for that rule or margin; give --baseline")
+        if margin is not None and (warning := margin_warning(baseline_rule or run.plan.baseline_rule, margin)):
+            print(f"warning: {warning}", file=sys.stderr)
         bases = None
         afresh = baseline is not None or bool(rule) or gates != Gates()
         if afresh:

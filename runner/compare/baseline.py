@@ -81,7 +81,6 @@ def _pair_regression_cases(
 ) -> tuple[Pairing, UnpairedCases, dict[tuple[str, int, str], list[str]]]:
     """Also returns the names of the cases that fail a gate, grouped by gate, exit status and reason."""
     pairing, unpaired, problems = Pairing(), UnpairedCases(), dict[tuple[str, int, str], list[str]]()
-    is_final = candidate.finished or (candidate.repeats == 1 and not candidate.confirm)  # no vote is still to come
     for pair in walk(base, candidate):
         before, after, name = pair.base, pair.candidate, f"{pair.suite}/{pair.case}"
         if (after and after.has_skip) or pair.suite in (candidate if after else base).gap_suites:
@@ -90,7 +89,8 @@ def _pair_regression_cases(
         unpaired.add(pair)
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
-        elif rule == "broken" and (reason := regression(pair, candidate.confirm)):
+        elif rule == "broken" and after and (reason := regression(pair, candidate.confirm)):
+            is_final = candidate.finished or _fails(_at_best(after, candidate), candidate.confirm)
             problems.setdefault((GATE, AGENT_FAILED if is_final else UNTRUSTED, reason), []).append(name)
     return pairing, unpaired, problems
 
@@ -106,6 +106,18 @@ def _fails(case: CaseResult, confirm: int) -> bool:
     return (case.tally.mostly_fails or votes.mostly_fails) and not excused
 
 
+def _at_best(case: CaseResult, side: Side) -> CaseResult:
+    """A case of a stopped run, if every attempt that is still to come passes."""
+    left = max(side.repeats - case.tally.scored - case.degraded - case.skipped, 0)
+    extra = max(side.confirm - case.extra_attempts, 0)
+    return replace(
+        case,
+        tally=CaseScore(case.tally.passed + left, case.tally.scored + left),
+        repeats=max(side.repeats, case.repeats),
+        confirming=CaseScore(case.confirming.passed + extra, case.confirming.scored + extra),
+    )
+
+
 def _why_it_counts(failing: CasePair) -> str | None:
     """Only a case that already failed most of its attempts in the baseline is let off."""
     if failing.base is None:
@@ -114,7 +126,7 @@ def _why_it_counts(failing: CasePair) -> str | None:
         return "edited and failing"
     if not failing.base.tally.scored:
         return "failing, with no verdict in the baseline"
-    if _fails(failing.base, failing.base.confirming.scored):
+    if _fails(failing.base, failing.base.extra_attempts):
         return None
     return "failing, and only flaky in the baseline" if failing.base.tally.mostly_fails else "broken"
 

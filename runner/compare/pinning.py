@@ -22,7 +22,7 @@ def check(
 ) -> str:
     """Resolves a baseline to a fixed run or file, and checks that it is usable, before any money is spent."""
     name, target = sides.split(ref)
-    pinned = _pin_file(name) if sides.is_file(name) else _pin_run(db, name, before, shard or _shard_of(before))
+    pinned = _pin_file(name) if sides.is_file(name) else pin_run(db, name, before, shard or _shard_of(before))
     pinned += f":{target}" if target else ""
     bases = sides.find(db, pinned)
     if not sides.has_base_for(bases, targets):
@@ -53,7 +53,7 @@ def _pin_file(name: str) -> str:
     return str(Path(name).resolve())
 
 
-def _pin_run(db: Database, name: str, before: Run | None, shard: tuple[int, int] | None) -> str:
+def pin_run(db: Database, name: str, before: Run | None = None, shard: tuple[int, int] | None = None) -> str:
     """A label means its newest completed run: one that was cut short would make its missing cases look new.
 
     So would a shard, which serves only the same shard of a later sweep. A merge would even meet its own results in it.

@@ -37,6 +37,7 @@ class CaseResult:
     has_skip: bool  # the case itself asked to be skipped
     repeats: int
     confirming: CaseScore
+    extra_attempts: int  # those that --confirm made, with or without a verdict
     scored: tuple[AttemptSample, ...]
 
     def mean(self, measure: str) -> float | None:
@@ -105,6 +106,7 @@ def _case(samples: list[AttemptSample]) -> CaseResult:
         has_skip=first.reason == CASE_SKIPPED,
         repeats=len(counted),
         confirming=CaseScore(extra.count("PASS"), extra.count("PASS") + extra.count("FAIL")),
+        extra_attempts=len(extra),
         scored=scored,
     )
 

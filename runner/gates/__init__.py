@@ -56,7 +56,8 @@ def exit_status(run: Run, summary: Summary, failed: Sequence[FailedGate], *, rep
         return exit_code(failed)
     scored = {each.suite.name for each in summary.entries if each.scored}
     required = {each.suite.name for each in summary.entries if each.suite.kind == "regression" and is_gated(each)}
-    return 0 if scored and scored >= required and all(gate.gate != "unfinished" for gate in failed) else UNTRUSTED
+    is_checked = scored and scored >= required and not _skips_every_regression_case(run, summary)
+    return 0 if is_checked and all(gate.gate != "unfinished" for gate in failed) else UNTRUSTED
 
 
 def _unfinished(run: Run, summary: Summary) -> Iterator[FailedGate]:
@@ -73,3 +74,11 @@ def _unfinished(run: Run, summary: Summary) -> Iterator[FailedGate]:
         yield FailedGate("nothingScored", "no case falls in this shard; `merge` still needs its database", UNTRUSTED)
     elif summary.totals.passed + summary.totals.failed == 0:
         yield FailedGate("nothingScored", "no attempt got a verdict", UNTRUSTED)
+    elif _skips_every_regression_case(run, summary):
+        yield FailedGate("nothingScored", "every regression case has `skip`, so no gate checked one", UNTRUSTED)
+
+
+def _skips_every_regression_case(run: Run, summary: Summary) -> bool:
+    """A quality gap's verdicts must not pass such a run. A shard is let off, since the others may hold the cases."""
+    regression = [each for each in summary.entries if each.suite.kind == "regression"]
+    return bool(regression) and not run.plan.shard and not any(map(is_gated, regression))

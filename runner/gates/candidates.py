@@ -29,8 +29,16 @@ def decide_candidates(
             own = list(_check_file(candidate, candidate.reported, flags))
         # A baseline replaces the default gate.
         failed += [gate for gate in own if gate.target in (None, candidate.target) and gate.gate != "noFailures"]
+    failed += _unscored_runs([candidate for _, candidate in pairs])
     failed = sorted(dict.fromkeys(failed), key=lambda gate: gate.exit_code)
     return GateResult(exit_code(failed), tuple(failed), tuple(notes))
+
+
+def _unscored_runs(candidates: Sequence[Side]) -> Iterator[FailedGate]:
+    """As in a run, one target may have only cases with `skip`, but the chosen targets together need a verdict."""
+    scored = {side.run_id for side in candidates if any(case.tally.scored for case in side.cases())}
+    if any(side.finished and side.run_id not in scored for side in candidates):
+        yield FailedGate("nothingScored", "no attempt got a verdict", UNTRUSTED)
 
 
 def _check_file(side: Side, reported: ReportedGates, flags: Gates) -> Iterator[FailedGate]:
@@ -52,9 +60,9 @@ def _check_file(side: Side, reported: ReportedGates, flags: Gates) -> Iterator[F
     ]
     if not side.finished:
         yield FailedGate("unfinished", f"run {side.run_id} is unfinished", UNTRUSTED, target=side.target)
-    elif not any(each.scored for each in counts):
-        yield FailedGate("nothingScored", "no attempt got a verdict", UNTRUSTED, target=side.target)
     else:
         yield from unscored_suites(counts)
     yield from degraded_attempts(counts, overlay(reported.gates, flags))
-    yield from (gate for gate in reported.failed if gate.gate not in _WORKED_OUT_AGAIN)
+    for gate in reported.failed:
+        if gate.gate not in _WORKED_OUT_AGAIN or (gate.gate == "nothingScored" and gate.target is None):
+            yield gate

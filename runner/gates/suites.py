@@ -121,9 +121,21 @@ def _no_failures(scope: SuiteScope) -> Iterator[Failure]:
     """The default gate. A pass rate or a baseline replaces it."""
     if scope.gates.min_pass_rate is None and scope.run.plan.baseline is None:
         failed, names = some(case.case for case in _failing_cases(scope, excused=False))
-        may_be_flaky = scope.run.plan.confirm and scope.run.status != "completed"
         if failed:
-            yield "noFailures", f"{count(failed, 'case')} failed: {names}", UNTRUSTED if may_be_flaky else AGENT_FAILED
+            status = UNTRUSTED if _all_may_be_flaky(scope) else AGENT_FAILED
+            yield "noFailures", f"{count(failed, 'case')} failed: {names}", status
+
+
+def _all_may_be_flaky(scope: SuiteScope) -> bool:
+    """Whether the attempts that a stopped run has still to make could excuse every failing case."""
+    repeats, confirm = scope.run.plan.repeats, scope.run.plan.confirm
+    if not confirm or scope.run.status == "completed":
+        return False
+    made = stored.confirming(scope.db, scope.run, scope.results.entry)
+    return all(
+        is_excused(repeats - case.failed, repeats, confirm - made.get(case.case, []).count("FAIL"), confirm)
+        for case in _failing_cases(scope, excused=False)
+    )
 
 
 def _pass_rate(scope: SuiteScope) -> Iterator[Failure]:
