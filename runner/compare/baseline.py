@@ -22,17 +22,28 @@ GATE = "baseline"
 
 @dataclass
 class UnpairedCases:
-    """The candidate's cases that have a verdict and no pair, which `worse` and `margin` would otherwise never see."""
+    """The candidate's cases that have a verdict and no sound pair, which `worse` and `margin` would otherwise miss.
+
+    The baseline's attempts with no verdict count as passes here, or an outage in it would hide a fall.
+    """
 
     base_rates: Counter[float] = field(default_factory=Counter)
     rates: list[tuple[float | None, float]] = field(default_factory=list)  # before, if there was a verdict, and now
+    replaced: Counter[float] = field(default_factory=Counter)  # the paired differences that these stand in for
 
     def add(self, pair: CasePair) -> None:
-        before = pair.base.tally.rate if pair.base and pair.base.tally.scored else None
+        base = pair.base
+        before = base.ceiling.rate if base and base.ceiling.scored else None
         if before is not None:
             self.base_rates[before] += 1
-        if pair.candidate and pair.candidate.tally.scored and (before is None or pair.kind == "edited"):
-            self.rates.append((before, pair.candidate.tally.rate))
+        if not (pair.candidate and pair.candidate.tally.scored):
+            return
+        now = pair.candidate.tally.rate
+        if not (base and base.tally.scored) or pair.kind == "edited":
+            self.rates.append((before, now))
+        elif before != base.tally.rate:
+            self.rates.append((before, now))
+            self.replaced[now - base.tally.rate] += 1
 
     def differences(self) -> Counter[float]:
         """An edited case is set against its earlier form, and any other against the baseline's accuracy."""
@@ -72,7 +83,8 @@ def apply_rule(
     # Missing results are not the agent's fault, and an unfinished run already fails its own gate.
     for each, (*_, pairing), unpaired in zip(comparisons, family, left_out, strict=True):
         if each.candidate.finished:
-            failed += list(_statistical(each, rule)) or _with_unpaired(each, pairing, unpaired, rule)
+            gates = [_unless_verdicts_were_lost(gate, pairing, rule, margin) for gate in _statistical(each, rule)]
+            failed += gates or _with_unpaired(each, pairing, unpaired, rule)
     return failed, [_note(each) for each in comparisons]
 
 
@@ -90,7 +102,7 @@ def _pair_regression_cases(
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
         elif rule == "broken" and after and (reason := regression(pair, candidate.confirm)):
-            is_final = candidate.finished or _fails(_at_best(after, candidate), candidate.confirm)
+            is_final = _fails(_at_best(after, candidate), candidate.confirm)
             problems.setdefault((GATE, AGENT_FAILED if is_final else UNTRUSTED, reason), []).append(name)
     return pairing, unpaired, problems
 
@@ -107,12 +119,12 @@ def _fails(case: CaseResult, confirm: int) -> bool:
 
 
 def _at_best(case: CaseResult, side: Side) -> CaseResult:
-    """A case of a stopped run, if every attempt that is still to come passes."""
-    left = max(side.repeats - case.tally.scored - case.degraded - case.skipped, 0)
-    extra = max(side.confirm - case.extra_attempts, 0)
+    """A case, if every attempt passes that lost its verdict, or that a stopped run has still to make."""
+    left = 0 if side.finished else max(side.repeats - case.tally.scored - case.degraded - case.skipped, 0)
+    extra = 0 if side.finished else max(side.confirm - case.extra_attempts, 0)
     return replace(
         case,
-        tally=CaseScore(case.tally.passed + left, case.tally.scored + left),
+        tally=CaseScore(case.best_tally.passed + left, case.best_tally.scored + left),
         repeats=max(side.repeats, case.repeats),
         confirming=CaseScore(case.confirming.passed + extra, case.confirming.scored + extra),
     )
@@ -127,6 +139,9 @@ def _why_it_counts(failing: CasePair) -> str | None:
     if not failing.base.tally.scored:
         return "failing, with no verdict in the baseline"
     if _fails(failing.base, failing.base.extra_attempts):
+        is_unproven = failing.base.tally.mostly_fails and not failing.base.ceiling.mostly_fails
+        if is_unproven and failing.candidate and failing.candidate.ceiling.mostly_fails:
+            return "failing, with too few verdicts in the baseline"
         return None
     return "failing, and only flaky in the baseline" if failing.base.tally.mostly_fails else "broken"
 
@@ -165,6 +180,21 @@ def _statistical(comparison: Comparison, rule: BaselineRule) -> Iterator[FailedG
         yield FailedGate(GATE, f"{within} only by leaving out {faults}", UNTRUSTED, target=target)
 
 
+def _holds(differences: Counter[float], rule: BaselineRule, margin: float) -> bool:
+    if rule == "margin":
+        return paired.cautious_interval(differences)[0] >= -margin
+    return paired.mean(differences) >= 0 or paired.p_value(differences)[1] >= ALPHA
+
+
+def _unless_verdicts_were_lost(gate: FailedGate, pairing: Pairing, rule: BaselineRule, margin: float) -> FailedGate:
+    """A judge that is down takes away only passes, since a failed check needs no judge."""
+    if gate.exit_code == UNTRUSTED or pairing.best_case == pairing.differences:
+        return gate
+    if not _holds(pairing.best_case, rule, margin):
+        return gate
+    return FailedGate(GATE, f"{gate.message}; attempts with no verdict could explain it", UNTRUSTED, target=gate.target)
+
+
 def _with_unpaired(
     comparison: Comparison, pairing: Pairing, unpaired: UnpairedCases, rule: BaselineRule
 ) -> Iterator[FailedGate]:
@@ -172,12 +202,7 @@ def _with_unpaired(
     extra = unpaired.differences()
     if rule == "broken" or not extra or paired.mean(extra) >= 0:  # `broken` judges these cases one by one
         return
-    every = pairing.differences + extra
-    if rule == "margin":
-        holds = paired.cautious_interval(every)[0] >= -comparison.margin
-    else:
-        holds = paired.mean(every) >= 0 or paired.p_value(every)[1] >= ALPHA
-    if not holds:
+    if not _holds(pairing.differences - unpaired.replaced + extra, rule, comparison.margin):
         cases = count(extra.total(), "case")
         message = f"`{rule}` holds only by leaving out {cases} that cannot be paired; run the baseline on them too"
         yield FailedGate(GATE, message, UNTRUSTED, target=comparison.candidate.target)

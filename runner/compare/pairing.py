@@ -69,6 +69,7 @@ class Pairing:
     listed: defaultdict[Kind, list[CasePair]] = field(default_factory=lambda: defaultdict(list))
     differences: Counter[float] = field(default_factory=Counter)
     worst_case: Counter[float] = field(default_factory=Counter)  # with target errors counted as failures
+    best_case: Counter[float] = field(default_factory=Counter)  # with lost verdicts counted as passes
     target_faults: int = 0
     _sums: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(lambda: [0, 0, 0]))
 
@@ -76,14 +77,19 @@ class Pairing:
         self.counts[pair.kind] += 1
         if pair.kind in ("broken", "fixed") or (pair.kind != "unchanged" and self.counts[pair.kind] <= MOST_LISTED):
             self.listed[pair.kind].append(pair)
-        if pair.base and pair.candidate and pair.kind != "edited" and pair.base.tally.scored:
-            self._measure(pair.base, pair.candidate)
+        if pair.base and pair.candidate and pair.kind != "edited":
+            if pair.base.tally.scored:
+                self._measure(pair.base, pair.candidate)
+            elif pair.base.ceiling.scored and pair.candidate.best_tally.scored:  # it may not have changed
+                self.best_case[0] += 1
 
     def _measure(self, base: CaseResult, candidate: CaseResult) -> None:
         self.target_faults += candidate.target_faults
         worst = CaseScore(candidate.tally.passed, candidate.tally.scored + candidate.target_faults)
         if worst.scored:
             self.worst_case[worst.rate - base.tally.rate] += 1
+        if candidate.best_tally.scored:
+            self.best_case[candidate.best_tally.rate - base.tally.rate] += 1
         if candidate.tally.scored:
             self.differences[candidate.tally.rate - base.tally.rate] += 1
             self._sum("accuracy", base.tally.rate, candidate.tally.rate)

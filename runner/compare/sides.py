@@ -10,7 +10,7 @@ from pathlib import Path
 
 from runner.core.errors import EvalError
 from runner.core.gates import FailedGate, Gates
-from runner.core.outcome import CASE_SKIPPED
+from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING
 from runner.core.run import Run
 from runner.core.text import suggest
 from runner.stats.intervals import CaseScore
@@ -33,12 +33,24 @@ class CaseResult:
     tally: CaseScore
     degraded: int
     target_faults: int  # those of `degraded` that the target caused
+    lost_verdicts: int  # attempts that the judge or the reference left without a verdict
     skipped: int
     has_skip: bool  # the case itself asked to be skipped
     repeats: int
     confirming: CaseScore
     extra_attempts: int  # those that --confirm made, with or without a verdict
     scored: tuple[AttemptSample, ...]
+
+    @property
+    def best_tally(self) -> CaseScore:
+        """With every lost verdict as a pass."""
+        return CaseScore(self.tally.passed + self.lost_verdicts, self.tally.scored + self.lost_verdicts)
+
+    @property
+    def ceiling(self) -> CaseScore:
+        """With every attempt that has no verdict as a pass. A run's copy of its baseline keeps no causes."""
+        unscored = self.degraded + self.skipped
+        return CaseScore(self.tally.passed + unscored, self.tally.scored + unscored)
 
     def mean(self, measure: str) -> float | None:
         values = [value for sample in self.scored if (value := getattr(sample, measure)) is not None]
@@ -102,6 +114,7 @@ def _case(samples: list[AttemptSample]) -> CaseResult:
         tally=CaseScore(statuses.count("PASS"), len(scored)),
         degraded=statuses.count("DEGRADED"),
         target_faults=sum(sample.status == "DEGRADED" and sample.cause == "target" for sample in counted),
+        lost_verdicts=sum(each.cause not in (None, "target") or each.reason == JUDGE_MISSING for each in counted),
         skipped=statuses.count("SKIPPED"),
         has_skip=first.reason == CASE_SKIPPED,
         repeats=len(counted),

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from runner.core.gates import AGENT_FAILED, UNTRUSTED, FailedGate, Gates
-from runner.core.load import LoadPlan, Stage
-from runner.core.outcome import JUDGE_OFF
+from runner.core.load import UNJUDGED, LoadPlan, Stage
+from runner.core.outcome import JUDGE_MISSING, JUDGE_OFF
 from runner.core.run import Plan
 from runner.core.text import count
 from runner.gates.common import Failure, cost, coverage
@@ -79,7 +80,22 @@ def _stage_accuracy(scope: StageScope) -> Iterator[Failure]:
     elif accuracy is None:
         yield "minAccuracy", "no regression case got a verdict", UNTRUSTED
     elif round(accuracy - least, 12) < 0:
-        yield "minAccuracy", f"accuracy is {percent(accuracy)}, and must be {percent(least)}", AGENT_FAILED
+        message = f"accuracy is {percent(accuracy)}, and must be {percent(least)}"
+        if round(_best_accuracy(scope) - least, 12) < 0:
+            yield "minAccuracy", message, AGENT_FAILED
+        else:
+            yield "minAccuracy", f"{message}; it falls short only by answers that have no verdict", UNTRUSTED
+
+
+def _best_accuracy(scope: StageScope) -> float:
+    """The accuracy if every answer passed that the judge or the reference left without a verdict."""
+    groups = [
+        group._replace(status="PASS")
+        if group.status == UNJUDGED or group.cause not in (None, "target") or group.reason == JUDGE_MISSING
+        else group
+        for group in scope.results.groups
+    ]
+    return replace(scope.results, groups=groups).accuracy(scope.regression_suites) or 0
 
 
 def _stage_latency(scope: StageScope) -> Iterator[Failure]:

@@ -144,11 +144,13 @@ def _pass_rate(scope: SuiteScope) -> Iterator[Failure]:
         return
     passed, scored = scope.results.figures.totals.passed, scope.results.scored
     total = scope.results.asked - scope.results.skips.get(JUDGE_OFF, 0)
-    missing = scope.results.figures.missing  # a resumed run may still pass these
     if not total and scope.results.asked and scope.results.suite.kind != "regression":  # or `nothingScored` says it
         yield "minPassRate", "every attempt needs a judge, so the pass rate cannot be checked", UNTRUSTED
     elif total and passed / total < least:
         message = f"{passed:,} of {total:,} passed ({percent(passed / total)}), and at least {percent(least)} must"
+        # These may yet pass. A judge that is down takes away only passes, since a failed check needs no judge.
+        missing = scope.results.figures.missing + scope.results.skips.get(JUDGE_MISSING, 0)
+        missing += stored.lost_verdicts(scope.db, scope.run, scope.results.entry)
         if scored and (passed + missing) / (scored + missing) < least:
             yield "minPassRate", message, AGENT_FAILED
         else:

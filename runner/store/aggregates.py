@@ -169,6 +169,12 @@ def skips(db: Database, run: Run, entry: SuiteRun) -> dict[str | None, int]:
     return dict(db.execute(query, _span(run, entry)))
 
 
+def lost_verdicts(db: Database, run: Run, entry: SuiteRun) -> int:
+    """How many attempts are DEGRADED through no fault of the target's."""
+    query = f"SELECT count(*) FROM outcomes WHERE {_ENTRY} AND NOT confirming AND cause != 'target'"
+    return int(db.execute(query, _span(run, entry)).fetchone()[0])
+
+
 class AttemptLine(NamedTuple):
     """As much of an attempt as a line of a report needs. Far quicker to read than an `Outcome`."""
 
