@@ -19,7 +19,7 @@ from tests.support.odd_replies import json_reply
 server = MCPServer("odd", log_level="CRITICAL")
 
 @server.tool()
-def ask(question: str) -> str:
+def ask(question: str, history: list | None = None) -> str:
     return json.dumps(json_reply(int(question.split()[1].rstrip("."))))
 
 server.run()
