@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,9 @@ def run_table(folder, cases):
     (folder / "cases.csv").write_text(cases)
     (folder / "suite.yaml").write_text("{name: sales, cases: cases.csv}")
     return python(folder, "-m", "runner", "run", "suite.yaml")
+
+
+def test_no_two_classes_share_a_name():
+    sources = (path.read_text() for path in (ROOT / "runner").rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"^class (\w+)", source, re.MULTILINE))
+    assert [name for name, times in names.items() if times > 1] == []

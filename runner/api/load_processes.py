@@ -13,7 +13,7 @@ import structlog
 from anyio.abc import Process, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from runner.api.load_worker import SIZE_BYTES, Command, Join, Setup, Stop, WorkerReport, encode
+from runner.api.load_worker import SIZE_BYTES, Command, JoinRun, Setup, Stop, WorkerReport, encode
 from runner.core.config import Config
 from runner.core.errors import EvalError, ungrouped
 from runner.core.load import Stage
@@ -95,7 +95,7 @@ class ProcessSender:
         self._session = session
         if self._failure:
             session.stop.request("interrupted", self._failure)
-        await self._ask([Join(session.store.path, session.run)] * len(self._workers))
+        await self._ask([JoinRun(session.store.path, session.run)] * len(self._workers))
         self._tasks.start_soon(self._relay_stop, session)
 
     async def prepare(self) -> None:

@@ -54,7 +54,7 @@ class Setup(NamedTuple):
         return replace(self.others, targets={self.plan.targets[0]: target})
 
 
-class Join(NamedTuple):
+class JoinRun(NamedTuple):
     db: Path
     run: Run
 
@@ -66,7 +66,7 @@ class Stop(NamedTuple):
 
 
 # Each is counted in `WorkerReport.done` when it has been carried out, except those that stop something.
-Command = Setup | Join | Literal["prepare"] | StageJob | Literal["stop sending"] | Stop
+Command = Setup | JoinRun | Literal["prepare"] | StageJob | Literal["stop sending"] | Stop
 
 
 @dataclass
@@ -115,7 +115,7 @@ class LoadWorker:
         with logs.masking(config.secrets):
             async with open_resources(config, setup.plan, adaptive=False) as resources:
                 self._report.done += 1
-                if not isinstance(join := await self._receive(), Join):
+                if not isinstance(join := await self._receive(), JoinRun):
                     return
                 async with (
                     open_store(join.db) as store,

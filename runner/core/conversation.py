@@ -17,29 +17,29 @@ _LONGEST_ROWS = 10_000  # characters of rows that stand in for an answer in the 
 _GRAVEST_FIRST = ("FAIL", "DEGRADED", "SKIPPED")
 
 
-class CaseResult(NamedTuple):
+class AskedCase(NamedTuple):
     case: Case
     result: Result
 
 
-def deciding_turn(case: Case, result: Result) -> CaseResult:
+def deciding_turn(case: Case, result: Result) -> AskedCase:
     """The turn that gave a conversation its verdict, or the last if it passed. Any other case is returned as it is."""
     if not case.turns:
-        return CaseResult(case, result)
+        return AskedCase(case, result)
     index = result.outcome.deciding_turn or 0
     if not result.trace.turns:  # it was pruned, or never asked
-        return CaseResult(case.turn(min(index, len(case.turns) - 1)), result)
+        return AskedCase(case.turn(min(index, len(case.turns) - 1)), result)
     return asked_turns(case, result)[index]
 
 
-def asked_turns(case: Case, result: Result) -> list[CaseResult]:
+def asked_turns(case: Case, result: Result) -> list[AskedCase]:
     """Each turn that was asked, with the history that it was sent. Any other case is its own only turn."""
     if not case.turns:
-        return [CaseResult(case, result)]
+        return [AskedCase(case, result)]
     turns = [
         replace(each, outcome=replace(each.outcome, case_id=result.outcome.case_id)) for each in result.trace.turns
     ]
-    return [CaseResult(next_turn(case, turns[:index]), each) for index, each in enumerate(turns)]
+    return [AskedCase(next_turn(case, turns[:index]), each) for index, each in enumerate(turns)]
 
 
 def next_turn(case: Case, earlier: Sequence[Result]) -> Case:

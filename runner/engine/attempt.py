@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from runner.core import jsonio
 from runner.core.clock import now_ms
-from runner.core.conversation import CaseResult
+from runner.core.conversation import AskedCase
 from runner.core.outcome import Outcome, Result
 from runner.core.reply import Ask, CallStats, Job
 from runner.core.suite import Case, Suite
@@ -28,7 +28,7 @@ class Attempt:
     job: Job | None = None
     call_stats: CallStats = field(default_factory=CallStats)
     warehouse: Mapping[str, str] = field(default_factory=dict)  # becomes `Ask.warehouse`
-    stored: tuple[CaseResult, ...] = ()  # for --reuse: each turn of the same attempt in an earlier run
+    stored: tuple[AskedCase, ...] = ()  # for --reuse: each turn of the same attempt in an earlier run
 
     @property
     def schema_digest(self) -> int | None:

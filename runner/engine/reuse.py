@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from runner.core import jsonio
-from runner.core.conversation import CaseResult, asked_turns
+from runner.core.conversation import AskedCase, asked_turns
 from runner.core.errors import EvalError, Fault
 from runner.core.offload import run_sized
 from runner.core.outcome import Outcome, Result, Trace
@@ -62,7 +62,7 @@ class ReplyCache:
                 targets.add(target)
         return cls(source, frozenset(targets), secrets)
 
-    def find(self, db: Database, suite: Suite, case: Case, target: str, repeat: int) -> tuple[CaseResult, ...]:
+    def find(self, db: Database, suite: Suite, case: Case, target: str, repeat: int) -> tuple[AskedCase, ...]:
         """Each turn that this very attempt got a reply to, or nothing."""
         if target not in self.targets or cases.id_of(db, self.source, suite.name, case.name) is None:
             return ()

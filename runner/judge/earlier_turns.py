@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from runner.core.conversation import CaseResult
+from runner.core.conversation import AskedCase
 from runner.core.reply import Reply
 from runner.core.transcript import TraceStep, trace_steps
 
 QUESTION = "the user's question"  # ends the label of a part that is no evidence, since the agent did not write it
 
 
-def as_step(turns: Sequence[CaseResult]) -> TraceStep | None:
+def as_step(turns: Sequence[AskedCase]) -> TraceStep | None:
     parts: dict[str, Any] = {}
     for number, (case, result) in enumerate(turns, 1):
         parts[f"turn {number}, {QUESTION}"] = case.question

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import anyio
 
 from runner.core.config import Config
-from runner.core.conversation import CaseResult, asked_turns, combine
+from runner.core.conversation import AskedCase, asked_turns, combine
 from runner.core.outcome import JUDGE_OFF, Mismatch, Result
 from runner.core.reply import CallStats, Reply
 from runner.core.rubric import Judgement, Rubric
@@ -32,7 +32,7 @@ class Judges:
         """Add the judges' verdicts to the result of the deterministic checks. Never raises."""
         if not case.turns:
             return await self._judge_question(case, result, call_stats)
-        turns: list[CaseResult] = []
+        turns: list[AskedCase] = []
         for turn, each in asked_turns(case, result):
             if each.outcome.cause == "judge":  # `resume --degraded` has sent it back
                 passed = replace(each.outcome, status="PASS", cause=None, reason=None, mismatches=())
@@ -43,7 +43,7 @@ class Judges:
                 # The agent's earlier replies are untrusted, so they go into the trace and not into the history.
                 written = turn.model_copy(update={"history": case.history})
                 each = await self._judge_question(written, each, call_stats, earlier_turns.as_step(turns))
-            turns.append(CaseResult(turn, each))
+            turns.append(AskedCase(turn, each))
         return combine(case, [each.result for each in turns])
 
     async def _judge_question(

@@ -16,7 +16,7 @@ from runner.core.errors import EvalError, ungrouped
 from runner.core.gates import FailedGate
 from runner.core.text import one_line, printable
 from runner.pytest_plugin.nodes import CaseItem, EvalsCollector
-from runner.pytest_plugin.results import CaseResult, read_results
+from runner.pytest_plugin.results import PytestResult, read_results
 from runner.store.database import connect
 from runner.summary.report_data import explain, tally
 
@@ -82,9 +82,9 @@ class EvalsPlugin:
                 with closing(connect(finished.db)) as db:
                     results = read_results(db, finished)
             why = finished.run.stop_reason or "the suites changed after they were collected"
-            missing = CaseResult("DEGRADED", f"no result: {why}")
+            missing = PytestResult("DEGRADED", f"no result: {why}")
         except (EvalError, OSError) as error:
-            results, missing = {}, CaseResult("DEGRADED", printable(str(error)))
+            results, missing = {}, PytestResult("DEGRADED", printable(str(error)))
         for item in items:
             item.receive(results.get((item.suite, item.case, item.target), missing))
 

@@ -12,7 +12,7 @@ from runner.api.planning import valid_catalog
 from runner.core.errors import EvalError
 from runner.core.text import one_line, printable
 from runner.loading.config import read_config
-from runner.pytest_plugin.results import CaseResult
+from runner.pytest_plugin.results import PytestResult
 
 
 class PlannedTest(NamedTuple):
@@ -70,9 +70,9 @@ class CaseItem(pytest.Item):
         super().__init__(**node)
         self.suite, self.case, self.target = suite, test.case, test.target
         self._place = test.file, test.line - 1
-        self.result: CaseResult | None = None
+        self.result: PytestResult | None = None
 
-    def receive(self, result: CaseResult) -> None:
+    def receive(self, result: PytestResult) -> None:
         self.result = result
         if result.status == "SKIPPED":
             self.add_marker(pytest.mark.skip(reason=result.headline))

@@ -20,7 +20,7 @@ _LONGEST_TEXT = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class CaseResult:
+class PytestResult:
     status: Status
     message: str
     seconds: float = 0
@@ -31,14 +31,14 @@ class CaseResult:
         return self.message.partition("\n")[0]
 
 
-def read_results(db: Database, finished: FinishedRun) -> dict[tuple[str, str, str], CaseResult]:
+def read_results(db: Database, finished: FinishedRun) -> dict[tuple[str, str, str], PytestResult]:
     """By suite, case and target."""
     report, results = reports.of(db, finished.run, finished.summary), {}
     for each in finished.summary.entries:
         for line in report.lines(each):
             message = "" if line.status == "PASS" else "\n".join(_describe(report, each, line))
             seconds, is_gap = (line.duration_ms or 0) / 1000, each.suite.kind == "quality-gap"
-            results[each.suite.name, line.case, each.target] = CaseResult(line.status, message, seconds, is_gap)
+            results[each.suite.name, line.case, each.target] = PytestResult(line.status, message, seconds, is_gap)
     return results
 
 

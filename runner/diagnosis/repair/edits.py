@@ -22,7 +22,7 @@ _CLAUSES: dict[type[Node], FailureCause] = {
 }
 
 
-class Stage(IntEnum):
+class EditPhase(IntEnum):
     """The order in which edits are applied."""
 
     PARTS = 0
@@ -38,7 +38,7 @@ class Edit:
     apply: Callable[["Draft"], object]
     needs: tuple["Edit", ...] = ()  # such as the join for a filter's column
     finer: tuple["Edit", ...] = ()  # smaller changes, of which one may be enough
-    stage: Stage = Stage.PARTS
+    phase: EditPhase = EditPhase.PARTS
     dropped_join: Source | None = None
     explains_columns: bool = False  # a column that needs this edit is wrong only for the lack of it
 
@@ -88,7 +88,7 @@ class Draft:
         self._holder = exp.Paren(this=original.copy())  # so that the whole query can be replaced like any node
         self._copies = {id(node): copy for node, copy in zip(original.dfs(), self.tree.dfs(), strict=True)}
         self.ambiguous: set[str] = set()  # the names of the columns of tables that were added
-        for edit in sorted(with_needs(edits), key=lambda edit: edit.stage):
+        for edit in sorted(with_needs(edits), key=lambda edit: edit.phase):
             edit.apply(self)
         self._drop_unused_ctes()
 

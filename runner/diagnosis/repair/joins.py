@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from runner.diagnosis.repair.edits import Draft, Edit, Stage, remove
+from runner.diagnosis.repair.edits import Draft, Edit, EditPhase, remove
 from runner.diagnosis.repair.expressions import SelectPair
 from runner.diagnosis.repair.filters import Condition, conditions
 from runner.diagnosis.repair.nodes import Node, key, likeness, own_columns, pair_off, unwrapped
@@ -151,7 +151,7 @@ def drop_join(pair: SelectPair, source: Source) -> Edit:
 
     shared = f"add a join to {source.name.lower()}"
     finding = Finding("joins {0}, which the reference does not", source.name, shared=shared)
-    return Edit(pair.own, "joins", finding, apply, stage=Stage.DROP_JOINS, dropped_join=source)
+    return Edit(pair.own, "joins", finding, apply, phase=EditPhase.DROP_JOINS, dropped_join=source)
 
 
 def subquery_for_joins(pair: SelectPair, extra: Sequence[Source], drops: Sequence[Edit]) -> Iterator[Edit]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from runner.diagnosis.repair.edits import Draft, Edit, Piece, Stage
+from runner.diagnosis.repair.edits import Draft, Edit, EditPhase, Piece
 from runner.diagnosis.repair.nodes import Node, likeness, pair_off, unwrapped
 from runner.diagnosis.repair.wording import Finding
 
@@ -53,7 +53,7 @@ def _change_operator(own: exp.SetOperation, other: exp.SetOperation) -> Edit:
     finding = Finding(
         f"uses {ours}{effect}, where the reference uses {theirs}", shared=f"use {ours} in place of {theirs}"
     )
-    return Edit(own, "distinct" if effect else "filter", finding, apply, stage=Stage.SET_OPERATIONS)
+    return Edit(own, "distinct" if effect else "filter", finding, apply, phase=EditPhase.SET_OPERATIONS)
 
 
 def _add(own: Node, other: exp.SetOperation, branch: Piece) -> Edit:
@@ -69,7 +69,7 @@ def _add(own: Node, other: exp.SetOperation, branch: Piece) -> Edit:
 
     template = f"does not {_EFFECTS[other.key]} {{0}}, as the reference does with {_operator(other)}"
     finding = Finding(template, exp.Subquery(this=branch.node.copy()), shared=f"lack a branch of {other.key.upper()}")
-    return Edit(own, "filter", finding, apply, branch.needs, stage=Stage.SET_OPERATIONS)
+    return Edit(own, "filter", finding, apply, branch.needs, phase=EditPhase.SET_OPERATIONS)
 
 
 def _drop(branch: Node) -> Edit:
@@ -82,7 +82,7 @@ def _drop(branch: Node) -> Edit:
     operator = _operator(branch.parent or branch)
     template = f"adds {operator} {{0}}, which the reference does not have"
     finding = Finding(template, branch, shared=f"add a branch of {operator}")
-    return Edit(branch, "filter", finding, apply, stage=Stage.SET_OPERATIONS)
+    return Edit(branch, "filter", finding, apply, phase=EditPhase.SET_OPERATIONS)
 
 
 def _move_clauses(source: Node, target: Node) -> None:

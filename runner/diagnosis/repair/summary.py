@@ -12,7 +12,7 @@ from runner.core.text import count
 from runner.diagnosis.failed_checks import rejected_sql, sentence
 from runner.diagnosis.queries import OutOfQueries
 from runner.diagnosis.repair.candidates import Candidates
-from runner.diagnosis.repair.edits import Draft, Edit, Stage, with_needs
+from runner.diagnosis.repair.edits import Draft, Edit, EditPhase, with_needs
 from runner.diagnosis.repair.joins import joined_to, linked_to
 from runner.diagnosis.repair.nodes import Node
 from runner.diagnosis.repair.parsing import write
@@ -71,7 +71,7 @@ def _place(edit: Edit) -> str:
     outer = select and select.find_ancestor(exp.CTE, exp.Select)
     place = f"the CTE {outer.alias}" if isinstance(outer, exp.CTE) else "a subquery" if outer else ""
     whole = select.parent if select else None
-    if not isinstance(whole, exp.SetOperation) or edit.stage is Stage.SET_OPERATIONS:
+    if not isinstance(whole, exp.SetOperation) or edit.phase is EditPhase.SET_OPERATIONS:
         return place
     number = next(n for n, branch in enumerate(branches(whole), 1) if branch is select)
     return f"part {number} of {place or f'the {whole.key.upper()}'}"

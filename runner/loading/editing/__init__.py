@@ -9,7 +9,7 @@ from runner.core.datafile import RecordFile
 from runner.core.suite import Case
 from runner.loading.coerce import field_names
 from runner.loading.editing.fields import FieldEdit, edit_mapping, flow
-from runner.loading.editing.spans import NotEditable, Span, json_span, yaml_span
+from runner.loading.editing.spans import NodeSpan, NotEditable, json_span, yaml_span
 from runner.loading.nodes import Diagnostics
 from runner.loading.records import Records
 from runner.loading.table import TableFile, folded
@@ -42,7 +42,7 @@ def edited(original: str, place: CasePlace, edit: FieldEdit) -> str:
     return original[: len(original) - len(text)] + new
 
 
-def _in_case(text: str, case: Span, edit: FieldEdit, keys: dict[str, str] | None = None) -> str:
+def _in_case(text: str, case: NodeSpan, edit: FieldEdit, keys: dict[str, str] | None = None) -> str:
     """`keys` has the file's own name for a field."""
     keys = keys or {}
     if edit.turn is not None:
@@ -50,7 +50,7 @@ def _in_case(text: str, case: Span, edit: FieldEdit, keys: dict[str, str] | None
     return edit_mapping(text, case, keys.get(edit.replaces, edit.replaces), keys.get(edit.field, edit.field), edit)
 
 
-def _in_turns(text: str, turns: Span, edit: FieldEdit) -> str:
+def _in_turns(text: str, turns: NodeSpan, edit: FieldEdit) -> str:
     if turns.kind != "list":
         raise NotEditable("its turns are written elsewhere")
     return edit_mapping(text, turns.children[edit.turn or 0], edit.replaces, edit.field, edit)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from runner.loading.editing.spans import NotEditable, Span
+from runner.loading.editing.spans import NodeSpan, NotEditable
 from runner.loading.promptset import as_yaml
 
 _WORDS = re.compile(r"(?!(?:true|false|null|yes|no|on|off)$)[^\W\d]\w*(?: \w+)*", re.IGNORECASE)
@@ -31,7 +31,7 @@ class _Splice(NamedTuple):
     text: str
 
 
-def edit_mapping(text: str, mapping: Span, old_key: str, new_key: str, edit: FieldEdit) -> str:
+def edit_mapping(text: str, mapping: NodeSpan, old_key: str, new_key: str, edit: FieldEdit) -> str:
     if mapping.kind != "mapping":
         raise NotEditable("it has no fields of its own")
     for start, end, new in sorted(_Editor(text, mapping).splices(old_key, new_key, edit), reverse=True):
@@ -52,7 +52,7 @@ def flow(value: Any, *, as_json: bool) -> str:
 
 
 class _Editor:
-    def __init__(self, text: str, mapping: Span) -> None:
+    def __init__(self, text: str, mapping: NodeSpan) -> None:
         self._text = text
         self._mapping = mapping
         self._as_json = mapping.is_flow and text[mapping.children[0].start] == '"'
@@ -74,13 +74,13 @@ class _Editor:
         else:
             yield self._replace(*entry, new_key, edit.value)
 
-    def _changed_cells(self, rows: Span, edit: FieldEdit) -> Iterator[_Splice]:
+    def _changed_cells(self, rows: NodeSpan, edit: FieldEdit) -> Iterator[_Splice]:
         for row, old, new in zip(rows.children, edit.old, edit.value, strict=False):
             for key, cell in row.entries:
                 if self._flow(old[key.text]) != (written := self._flow(new[key.text])):
                     yield _Splice(cell.start, cell.end, written)
 
-    def _append(self, items: Span, values: Sequence[Any]) -> Iterator[_Splice]:
+    def _append(self, items: NodeSpan, values: Sequence[Any]) -> Iterator[_Splice]:
         last = items.children[-1]
         if items.is_flow:
             gap = self._gap_before(last)
@@ -89,7 +89,7 @@ class _Editor:
             end = self._line_end(last.end)
             yield _Splice(end, end, self._block(values, self._column(self._text.rindex("-", 0, last.start))))
 
-    def _make_list(self, key: Span, query: Span, added: str) -> _Splice:
+    def _make_list(self, key: NodeSpan, query: NodeSpan, added: str) -> _Splice:
         """One query becomes the first of two, and keeps its spelling and its comment."""
         if self._mapping.is_flow:
             return _Splice(query.start, query.end, f"[{self._text[query.start : query.end]}, {self._flow(added)}]")
@@ -98,7 +98,7 @@ class _Editor:
         colon = self._text[key.end : query.start].rstrip()
         return _Splice(key.end, end, f"{colon}{self._break(indent)}- {first}{self._block([added], indent)}")
 
-    def _replace(self, key: Span, old: Span, name: str, values: Sequence[Any]) -> _Splice:
+    def _replace(self, key: NodeSpan, old: NodeSpan, name: str, values: Sequence[Any]) -> _Splice:
         """The comments within the old value are kept above the field."""
         end = old.end if self._mapping.is_flow else self._line_end(old.end)
         edges = [key.end, *(edge for each in old.scalars() for edge in (self._text_start(each), each.end)), end]
@@ -106,7 +106,7 @@ class _Editor:
         comments = (comment for gap in between for comment in re.findall(r"#[^\r\n]*", gap))
         return _Splice(key.start, end, self._break(self._indent).join([*comments, self._field(name, values)]))
 
-    def _text_start(self, scalar: Span) -> int:
+    def _text_start(self, scalar: NodeSpan) -> int:
         """A comment may follow the | or > that opens a block of text."""
         return self._line_end(scalar.start) if self._text.startswith(("|", ">"), scalar.start) else scalar.start
 
@@ -119,7 +119,7 @@ class _Editor:
             return _Splice(key.start, key.start, self._field(name, values) + self._break(self._indent))
         return _Splice(end, end, self._break(self._indent) + self._field(name, values))
 
-    def _is_open_ended(self, value: Span) -> bool:
+    def _is_open_ended(self, value: NodeSpan) -> bool:
         """Whether it ends in a block of text that would gain or lose a line break if a field came next."""
         return any(
             self._text_start(each) > each.start and (each.end == len(self._text) or each.text.endswith("\n\n"))
@@ -138,7 +138,7 @@ class _Editor:
     def _flow(self, value: Any) -> str:
         return flow(value, as_json=self._as_json)
 
-    def _gap_before(self, item: Span) -> str:
+    def _gap_before(self, item: NodeSpan) -> str:
         """A line break if the item starts its line, so that the next one is laid out alike."""
         column = self._column(item.start)
         before = self._text[item.start - column : item.start]
@@ -155,7 +155,7 @@ class _Editor:
         return rest.end() if rest else at
 
 
-def _has_same_shape(items: Span, edit: FieldEdit) -> bool:
+def _has_same_shape(items: NodeSpan, edit: FieldEdit) -> bool:
     """Whether the list only grows or has cells changed, so that each item can stay where it is."""
     if items.kind != "list" or not len(items.children) == len(edit.old) <= len(edit.value):
         return False

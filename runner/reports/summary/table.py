@@ -23,7 +23,7 @@ class _Cell(NamedTuple):
     style: str | None = None
 
 
-class _Row(NamedTuple):
+class _TableRow(NamedTuple):
     name: str
     cells: Sequence[_Cell]
 
@@ -50,43 +50,43 @@ def results_table(report: RunReport, screen: Screen, most_lines: int) -> list[st
     return [line.rstrip() for line in lines]
 
 
-def _by_suite(report: RunReport, most_lines: int) -> list[_Row]:
+def _by_suite(report: RunReport, most_lines: int) -> list[_TableRow]:
     targets = report.summary.targets
     suites: dict[str, list[SuiteSummary]] = {}
     for each in report.summary.entries:
         suites.setdefault(each.suite.name, []).append(each)
 
-    def row(name: str, entries: Sequence[SuiteSummary]) -> _Row:
-        return _Row(name, [_passes(report, [each for each in entries if each.target == t.name]) for t in targets])
+    def row(name: str, entries: Sequence[SuiteSummary]) -> _TableRow:
+        return _TableRow(name, [_passes(report, [each for each in entries if each.target == t.name]) for t in targets])
 
     footer = [row("All", report.summary.entries)] if len(suites) > 1 else []
     if len(targets) > 1:
         figures = [_figures(target.figures) for target in targets]
         names = (name for name in _FIGURES if any(each[name] != UNKNOWN for each in figures))
-        footer += [_Row(name, [_Cell(each[name]) for each in figures]) for name in names]
+        footer += [_TableRow(name, [_Cell(each[name]) for each in figures]) for name in names]
     rows = {name: row(_suite_name(entries[0]), entries) for name, entries in suites.items()}
     kept = _gravest(rows, most_lines - 1 - len(footer))
     if others := [name for name in suites if name not in kept]:
         footer.insert(0, row(count(len(others), "other suite"), [each for name in others for each in suites[name]]))
-    return [_Row("Suite", [_Cell(fit(target.name, _WIDEST_NAME)) for target in targets]), *kept.values(), *footer]
+    return [_TableRow("Suite", [_Cell(fit(target.name, _WIDEST_NAME)) for target in targets]), *kept.values(), *footer]
 
 
-def _by_target(report: RunReport, most_lines: int) -> list[_Row]:
+def _by_target(report: RunReport, most_lines: int) -> list[_TableRow]:
     figures = {target.name: _figures(target.figures) for target in report.summary.targets}
     names = [name for name in _FIGURES if any(each[name] != UNKNOWN for each in figures.values())]
     rows = {}
     for target, own in figures.items():
         passes = _passes(report, [each for each in report.summary.entries if each.target == target])
-        rows[target] = _Row(fit(target, _WIDEST_NAME), [passes, *(_Cell(own[name]) for name in names)])
+        rows[target] = _TableRow(fit(target, _WIDEST_NAME), [passes, *(_Cell(own[name]) for name in names)])
     kept = _gravest(rows, most_lines - 1)
     footer = []
     if others := len(rows) - len(kept):
         passes = _passes(report, [each for each in report.summary.entries if each.target not in kept])
-        footer = [_Row(count(others, "other target"), [passes, *(_Cell("") for _ in names)])]
-    return [_Row("Target", [_Cell(name) for name in ("passed", *names)]), *kept.values(), *footer]
+        footer = [_TableRow(count(others, "other target"), [passes, *(_Cell("") for _ in names)])]
+    return [_TableRow("Target", [_Cell(name) for name in ("passed", *names)]), *kept.values(), *footer]
 
 
-def _gravest(rows: dict[str, _Row], room: int) -> dict[str, _Row]:
+def _gravest(rows: dict[str, _TableRow], room: int) -> dict[str, _TableRow]:
     """All the rows if they fit, or else the gravest, in their own order and with room for a row of the others."""
     if len(rows) <= (room := max(room, _FEWEST_ROWS)):
         return rows
@@ -125,12 +125,12 @@ def _text(cell: _Cell) -> str:
     return f"{cell.text} {_SIGNS[cell.style] if cell.style else ' '}"
 
 
-def _widths(rows: Sequence[_Row]) -> list[int]:
+def _widths(rows: Sequence[_TableRow]) -> list[int]:
     columns = zip(*([row.name, *map(_text, row.cells)] for row in rows), strict=True)
     return [max(map(layout.width, column)) for column in columns]
 
 
-def _lines(rows: Sequence[_Row], screen: Screen) -> Iterator[str]:
+def _lines(rows: Sequence[_TableRow], screen: Screen) -> Iterator[str]:
     first, *widths = _widths(rows)
     for number, row in enumerate(rows):
         texts = [pad(_text(cell), width, right=True) for cell, width in zip(row.cells, widths, strict=True)]

@@ -26,7 +26,7 @@ _NAMED_ANSWER = 4  # the least score of a text whose path says "answer"
 _ADDS_UP = {"answer": "delta", "rows": "moreRows"}
 
 
-class Candidate(NamedTuple):
+class SuggestedRule(NamedTuple):
     score: float
     field: str
     path: str
@@ -62,12 +62,12 @@ def _for_stream(raw: bytes, question: str) -> dict[str, Any]:
     return {"extract": by_name[UNNAMED]} if by_name.keys() == {UNNAMED} else {"events": dict(by_name)} if best else {}
 
 
-def _best(candidates: Iterator[Candidate]) -> Rules:
+def _best(candidates: Iterator[SuggestedRule]) -> Rules:
     best = {field: path for _, field, path in sorted(candidates, key=lambda each: each.score)}
     return {field: best[field] for field in ("answer", "rows", "columns", "sql") if field in best}
 
 
-def _candidates(value: Any, question: str, key: str = "", path: str = "", depth: int = 0) -> Iterator[Candidate]:
+def _candidates(value: Any, question: str, key: str = "", path: str = "", depth: int = 0) -> Iterator[SuggestedRule]:
     """`key` is the name under which the value stands, and `path` is its JMESPath."""
     if isinstance(value, str):
         yield from _of_text(value, question, key, path)
@@ -85,36 +85,36 @@ def _candidates(value: Any, question: str, key: str = "", path: str = "", depth:
                 yield from _without_caption(list(_candidates(item, question, key, path + step, depth + 1)), len(value))
 
 
-def _without_caption(found: list[Candidate], parts: int) -> list[Candidate]:
+def _without_caption(found: list[SuggestedRule], parts: int) -> list[SuggestedRule]:
     """Where a table is one of several parts of a reply, the text beside it is a caption and not the answer."""
     if parts > 1 and any(each.field == "rows" for each in found):
         return [each for each in found if each.field != "answer" or each.score >= _NAMED_ANSWER]
     return found
 
 
-def _of_text(text: str, question: str, key: str, path: str) -> Iterator[Candidate]:
+def _of_text(text: str, question: str, key: str, path: str) -> Iterator[SuggestedRule]:
     if not text.strip() or text.strip() == question.strip() or _NOT_CONTENT.search(key):
         return
     if sql_of(Reply(answer=text)) == text.strip():
-        yield Candidate(1 + ("sql" in key.lower()), "sql", path or "@")
+        yield SuggestedRule(1 + ("sql" in key.lower()), "sql", path or "@")
     elif (named := bool(_NAMES["answer"].search(key))) or " " in text.strip() or not path:
         score = 2 * named + _NAMED_ANSWER * ("answer" in path.lower()) + min(len(text.split()), 20) / 20
-        yield Candidate(score - 4 * bool(_OTHER_SPEAKER.search(path)), "answer", path or "@")
+        yield SuggestedRule(score - 4 * bool(_OTHER_SPEAKER.search(path)), "answer", path or "@")
 
 
-def _of_list(items: list[Any], key: str, path: str) -> Candidate | None:
+def _of_list(items: list[Any], key: str, path: str) -> SuggestedRule | None:
     first = items[0]
     if _NAMES["columns"].search(key) and all(isinstance(item, str) for item in items):
-        return Candidate(1, "columns", path)
+        return SuggestedRule(1, "columns", path)
     if _NAMES["columns"].search(key) and all(isinstance(item, dict) and "name" in item for item in items):
-        return Candidate(1, "columns", f"{path}[].name")
+        return SuggestedRule(1, "columns", f"{path}[].name")
     named = bool(_NAMES["rows"].search(key))
     if isinstance(first, dict) and not named and (_kind(first) or any(map(_NAMES["answer"].fullmatch, first))):
         return None  # messages, or the parts of one
     cells = [item.values() if isinstance(item, dict) else item for item in items if isinstance(item, dict | list)]
     is_table = len(cells) == len(items) and len({len(row) for row in cells}) == 1 and len(cells[0]) > 0
     if is_table and not any(isinstance(cell, dict | list) for row in cells for cell in row):
-        return Candidate(2 * named + min(len(items), 20) / 20, "rows", path or "@")
+        return SuggestedRule(2 * named + min(len(items), 20) / 20, "rows", path or "@")
     return None
 
 

@@ -25,7 +25,7 @@ _AMBIGUOUS = (
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Candidate:
+class CandidateAnswer:
     """A question and what came of it: an agent's run, or one model call with those that continue it."""
 
     question: str
@@ -52,9 +52,9 @@ class SpanTree:
         for span in spans:
             self._children[span.parent if span.parent in self._spans and span.parent != span.id else ""].append(span)
 
-    def answers(self) -> list[Candidate]:
+    def answers(self) -> list[CandidateAnswer]:
         """One for each question that the trace answers, in order."""
-        groups: list[list[Candidate]] = []
+        groups: list[list[CandidateAnswer]] = []
         for candidate in self._candidates(None):
             if groups and self._belongs(candidate, groups[-1]):
                 groups[-1].append(candidate)
@@ -64,7 +64,7 @@ class SpanTree:
         # With no span around it, a guardrail's call is a trace of its own.
         return [each for each in answers if each.text.upper() != "SAFE" or self.label(each, "case")]
 
-    def label(self, candidate: Candidate, name: str) -> object:
+    def label(self, candidate: CandidateAnswer, name: str) -> object:
         """From the nearest span around the answer, or else from one that worked on it."""
         spans = (*self.around(candidate.speaker), *candidate.spans)
         return next((span.labels[name] for span in spans if name in span.labels), None)
@@ -75,11 +75,11 @@ class SpanTree:
         while span.parent != span.id and (parent := self._spans.get(span.parent)):
             yield (span := parent)
 
-    def _candidates(self, scope: Span | None) -> list[Candidate]:
+    def _candidates(self, scope: Span | None) -> list[CandidateAnswer]:
         members = list(self._members(scope.id if scope else "", is_inside=scope is not None))
         found = [each for span in members if span.kind in ("agent", "workflow") and (each := self._run_of(span))]
         for thread in threads_of([span for span in members if span.kind == "model"], is_one_turn=scope is not None):
-            found.append(Candidate(question=thread[0].question, speaker=thread[-1], calls=thread, spans=thread))
+            found.append(CandidateAnswer(question=thread[0].question, speaker=thread[-1], calls=thread, spans=thread))
         found.sort(key=lambda each: each.start)
         tools: dict[int, list[Span]] = defaultdict(list)
         askers = {(step["id"], step["tool"]): n for n, each in enumerate(found) for step in _asked_for(each)}
@@ -106,11 +106,11 @@ class SpanTree:
             spans += (child for child in self._children[span.id] if child.kind != "guardrail")
         return spans
 
-    def _run_of(self, agent: Span) -> Candidate | None:
+    def _run_of(self, agent: Span) -> CandidateAnswer | None:
         inner, spans = self._candidates(agent), self._below(agent)
         if not inner:
             is_agent = agent.kind == "agent" or any(span.kind == "tool" for span in spans) or agent.question
-            alone = Candidate(question=agent.question, speaker=agent, calls=(), spans=spans, agent=agent)
+            alone = CandidateAnswer(question=agent.question, speaker=agent, calls=(), spans=spans, agent=agent)
             return alone if is_agent else None
         run = _choose(inner, agent)
         sent = [question for call in run.calls[:1] for question, _ in exchanges(call.inputs)]
@@ -123,7 +123,7 @@ class SpanTree:
         is_stated = agent.said and not (run.speaker.said.keys() - {"answer"} and not run.fault and len(inner) == 1)
         return replace(run, speaker=agent, fault=None) if is_stated else run
 
-    def _belongs(self, later: Candidate, group: Sequence[Candidate]) -> bool:
+    def _belongs(self, later: CandidateAnswer, group: Sequence[CandidateAnswer]) -> bool:
         """Whether it is more work on the same question, and not the next turn or another question."""
         earlier = group[-1]
         cases = {self.label(each, "case") for each in (earlier, later)}
@@ -142,7 +142,7 @@ class SpanTree:
         return None not in cases or any(_quotes(later, each) or later.question in each.question for each in group)
 
 
-def _choose(group: Sequence[Candidate], scope: Span | None) -> Candidate:
+def _choose(group: Sequence[CandidateAnswer], scope: Span | None) -> CandidateAnswer:
     """Set aside whatever cannot be the answer. If several are left, none is scored."""
     working = [each for each in group if not _is_check(each)] or list(group)
     working = [each for each in working if each.calls or each.question or each.speaker.said] or working
@@ -164,13 +164,13 @@ def _choose(group: Sequence[Candidate], scope: Span | None) -> Candidate:
     return replace(chosen, question=question, spans=spans)
 
 
-def _is_check(candidate: Candidate) -> bool:
+def _is_check(candidate: CandidateAnswer) -> bool:
     """A guardrail that is not marked as one."""
     name = (candidate.agent or candidate.speaker).name
     return not _used_tools(candidate) and bool(_CHECKS.search(name) or _VERDICT.fullmatch(candidate.text))
 
 
-def _hands_over(earlier: Candidate, later: Candidate) -> bool:
+def _hands_over(earlier: CandidateAnswer, later: CandidateAnswer) -> bool:
     """Whether the later one takes its place: as a retry, after a handoff, or to put its query's result in words."""
     if earlier.speaker.error:
         return earlier.question == later.question
@@ -182,23 +182,23 @@ def _hands_over(earlier: Candidate, later: Candidate) -> bool:
     return ran_afterwards or (not _used_tools(earlier) and bool(_SQL.search(earlier.text)))
 
 
-def _may_restate(later: Candidate, worker: Candidate) -> bool:
+def _may_restate(later: CandidateAnswer, worker: CandidateAnswer) -> bool:
     """Given the worker's reply, it repeats some of it. It may be the final wording, or only a title or a review."""
     return worker.text in later.question and not set(_FACT.findall(worker.text)).isdisjoint(_FACT.findall(later.text))
 
 
-def _leads_to(first: Candidate, chosen: Candidate, working: Sequence[Candidate]) -> bool:
+def _leads_to(first: CandidateAnswer, chosen: CandidateAnswer, working: Sequence[CandidateAnswer]) -> bool:
     return _quotes(chosen, first) or (len(working) > 1 and _hands_over(first, working[1]))
 
 
-def _quotes(later: Candidate, earlier: Candidate) -> bool:
+def _quotes(later: CandidateAnswer, earlier: CandidateAnswer) -> bool:
     is_query = not _used_tools(earlier) and _SQL.search(earlier.text) and not _SQL.search(later.text)
     return bool(is_query) or any(text and text in later.question for text in (earlier.question, earlier.text))
 
 
-def _used_tools(candidate: Candidate) -> bool:
+def _used_tools(candidate: CandidateAnswer) -> bool:
     return any(span.steps for span in candidate.spans)
 
 
-def _asked_for(candidate: Candidate) -> list[dict[str, object]]:
+def _asked_for(candidate: CandidateAnswer) -> list[dict[str, object]]:
     return [step for call in candidate.calls for step in call.steps]

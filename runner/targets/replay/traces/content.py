@@ -6,7 +6,7 @@ from typing import Any, Literal
 from runner.core import jsonio
 from runner.targets.replay.messages import Message
 from runner.targets.replay.recording import decoded
-from runner.targets.replay.traces.otlp import Event, RawSpan
+from runner.targets.replay.traces.otlp import RawSpan, SpanEvent
 
 Side = Literal["input", "output"]
 HIDDEN = "__REDACTED__"  # what OpenInference writes in place of content
@@ -61,7 +61,7 @@ def _list_under(flat: dict[str, Any], prefix: str, wrapper: str) -> list[dict[st
     return [items[number] for number in sorted(items)]
 
 
-def _from_events(events: list[Event], side: Side) -> list[Message]:
+def _from_events(events: list[SpanEvent], side: Side) -> list[Message]:
     if side == "output":
         choices = (event["attributes"] for event in events if event["name"] == "choice")
         return [_chosen(choice.get("message")) for choice in choices if not choice.get("index")][-1:]

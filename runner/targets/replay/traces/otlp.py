@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 _SIGNALS = ("resourceSpans", "resourceLogs", "resourceMetrics")
 
 
-class Event(TypedDict):
+class SpanEvent(TypedDict):
     name: str
     attributes: dict[str, Any]  # with the fields of a log record's body
 
@@ -21,7 +21,7 @@ class RawSpan(TypedDict):
     error: str | None
     dropped: bool  # it had more attributes or events than the SDK keeps
     attributes: dict[str, Any]  # without the prefix `gen_ai.`, as are the names of events
-    events: list[Event]
+    events: list[SpanEvent]
 
 
 def is_otlp(document: dict[str, Any]) -> bool:
@@ -46,7 +46,7 @@ def spans_in(document: dict[str, Any]) -> Iterator[RawSpan]:
         )
 
 
-def log_events_in(document: dict[str, Any]) -> Iterator[tuple[str, str, int, Event]]:
+def log_events_in(document: dict[str, Any]) -> Iterator[tuple[str, str, int, SpanEvent]]:
     """Each GenAI event that was sent as a log record, after the ids of its trace and span, and its time."""
     for record in _items(document, "resourceLogs", "scopeLogs", "logRecords"):
         attributes, body = _attributes(record), _value(record.get("body") or {})
@@ -63,8 +63,8 @@ def _items(document: dict[str, Any], resources: str, scopes: str, items: str) ->
             yield from scope.get(items) or ()
 
 
-def _event(name: str, attributes: dict[str, Any]) -> Event:
-    return Event(name=name.removeprefix("gen_ai."), attributes=attributes)
+def _event(name: str, attributes: dict[str, Any]) -> SpanEvent:
+    return SpanEvent(name=name.removeprefix("gen_ai."), attributes=attributes)
 
 
 def _nanoseconds(value: Any) -> int:
@@ -73,7 +73,7 @@ def _nanoseconds(value: Any) -> int:
     return int(value)
 
 
-def _error(status: dict[str, Any], attributes: dict[str, Any], events: list[Event]) -> str | None:
+def _error(status: dict[str, Any], attributes: dict[str, Any], events: list[SpanEvent]) -> str | None:
     failed = status.get("code") in (2, "STATUS_CODE_ERROR") or attributes.get("tool.status") == "error"
     if failed or "error.type" in attributes:
         raised = next(

@@ -7,7 +7,7 @@ from typing import Any
 from runner.targets.replay.messages import exchanges, fields_of
 from runner.targets.replay.recording import Recording
 from runner.targets.replay.records import read_repeat
-from runner.targets.replay.traces.answers import Candidate, SpanTree
+from runner.targets.replay.traces.answers import CandidateAnswer, SpanTree
 from runner.targets.replay.traces.conventions import Span
 from runner.targets.replay.traces.threads import conversation_of, threads_of
 
@@ -22,7 +22,7 @@ def read_trace(spans: Sequence[Span]) -> Iterator[tuple[Recording, str]]:
     tree = SpanTree(spans)
     answers = tree.answers()
 
-    def label(answer: Candidate, name: str) -> Any:
+    def label(answer: CandidateAnswer, name: str) -> Any:
         anywhere = (span.labels[name] for span in spans if name in span.labels)
         found = tree.label(answer, name)
         return next(anywhere, None) if found is None and len(answers) == 1 else found
@@ -52,7 +52,7 @@ def read_trace(spans: Sequence[Span]) -> Iterator[tuple[Recording, str]]:
         yield recording, str(label(answer, "conversation") or "")
 
 
-def _history(answer: Candidate) -> list[dict[str, str]]:
+def _history(answer: CandidateAnswer) -> list[dict[str, str]]:
     """What was said before the question, where it was sent to the model."""
     earlier = list(exchanges((*answer.calls, answer.speaker)[0].inputs))
     if not earlier or earlier.pop()[0] != answer.question:
@@ -63,7 +63,7 @@ def _history(answer: Candidate) -> list[dict[str, str]]:
     return [{"role": role, "content": text} for role, text in turns if text]
 
 
-def _fault(answer: Candidate, steps: Sequence[Step], around: Sequence[Span]) -> str | None:
+def _fault(answer: CandidateAnswer, steps: Sequence[Step], around: Sequence[Span]) -> str | None:
     speaker = answer.speaker
     last = (speaker, *answer.calls)[-1]
     if last.error and answer.text and str(last.said.get("answer", "")).strip() == answer.text:
