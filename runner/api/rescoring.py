@@ -20,7 +20,8 @@ from runner.api.planning import PlannedRun, config_for, stored_suites, valid_cat
 from runner.api.running import finish_and_explain, in_thread
 from runner.core.errors import EvalError
 from runner.core.overlay import overlay
-from runner.core.run import Plan, Run
+from runner.core.run import CaseRecord, Plan, Run
+from runner.core.suite import Case
 from runner.core.text import count
 from runner.engine.budget import require_prices
 from runner.engine.loop import run_attempts
@@ -56,11 +57,7 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
     file = read_config(Path(options.config))
     paths = [Path(path) for path in options.paths] or [file.folder / path for path in source.plan.paths]
     with valid_catalog(paths, file, ()) as catalog, closing(connect(Path(options.db))) as db:
-        chosen = Selection(catalog).where(lambda case: cases.id_of(db, source, case.suite, case.name) is not None)
-        chosen = chosen.where(lambda case: case.is_for(*source.plan.targets))
-        if gone := source.case_count - sum(1 for _ in chosen):
-            why = "that the suites no longer hold for its targets"
-            log.warning(f"left out {count(gone, 'case')} of run {source.id} {why}")
+        chosen = _select(db, source, catalog)
         _warn_of_new_cases(db, source, catalog)
         judge = _judge_flag(source.plan) if options.judge is None else options.judge
         no_judge = file.no_judge if judge is None else not judge
@@ -84,6 +81,27 @@ def _plan_rescore(source: Run, options: Options, degraded: bool) -> Iterator[Pla
         plan = source.plan.model_copy(update=current | rescoring).with_gate_flags(options.gates)
         require_prices(plan.budget, config)
         yield PlannedRun(plan, file, config, chosen)
+
+
+def _select(db: Database, source: Run, catalog: Catalog) -> Selection:
+    """A case that was renamed or moved stays in, with no reply, so that its failure cannot vanish from the result."""
+    planned = Selection(catalog).where(lambda case: case.is_for(*source.plan.targets))
+    kept = {cases.id_of(db, source, case.suite, case.name) for case in planned}
+    gone = [_question(case) for case in cases.records(db, source) if case.id not in kept]
+    if gone:
+        why = "that the suites no longer hold for its targets"
+        log.warning(f"left out {count(len(gone), 'case')} of run {source.id} {why}")
+    questions = set(gone)
+
+    def was_asked(case: CaseRecord) -> bool:
+        is_known = cases.id_of(db, source, case.suite, case.name) is not None
+        return is_known or (bool(questions) and _question(case) in questions)
+
+    return planned.where(was_asked)
+
+
+def _question(case: CaseRecord) -> str:
+    return Case.model_validate_json(case.body).question
 
 
 def _warn_of_new_cases(db: Database, source: Run, catalog: Catalog) -> None:

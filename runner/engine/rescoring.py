@@ -59,7 +59,8 @@ class RescoreExecutor:
     async def _rescore(self, attempt: Attempt, old_case: Case, earlier: Result) -> Result:
         old, reply = earlier.outcome, earlier.trace.reply
         passed_over = old.reason == JUDGE_OFF and not self.source.plan.no_judge  # a turn after one that failed
-        settled = old.status != "DEGRADED" and not (earlier.awaits_judge or passed_over)
+        unjudged = old.rubrics_not_applied and not self.result_builder.plan.no_judge
+        settled = old.status != "DEGRADED" and not (earlier.awaits_judge or passed_over or unjudged)
         unsettled = data_changed(old) and reference_key(old_case) == reference_key(attempt.case)
         keep = old.cause == "target" or (settled and self.result_builder.plan.only_degraded)
         never_answered = old.cause == "target" and reply is None

@@ -64,7 +64,7 @@ class ReplyCache:
 
     def find(self, db: Database, suite: Suite, case: Case, target: str, repeat: int) -> tuple[AskedCase, ...]:
         """Each turn that this very attempt got a reply to, or nothing."""
-        if target not in self.targets or cases.id_of(db, self.source, suite.name, case.name) is None:
+        if target not in self.targets:
             return ()
         earlier, body = work.earlier(db, self.source, suite.name, case.name, target, repeat)
         if earlier is None or earlier.outcome.confirming:

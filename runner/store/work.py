@@ -111,7 +111,8 @@ def spent(db: Database, run: Run) -> tuple[float, int]:
 
 def earlier(db: Database, run: Run, suite: str, case: str, target: str, repeat: int) -> tuple[Result | None, bytes]:
     """What another run holds for this attempt, judged or not, and the case as that run asked it."""
-    case_id = cases.id_of(db, run, suite, case)
+    if (case_id := cases.id_of(db, run, suite, case)) is None:
+        return None, b""
     [body] = db.execute("SELECT body FROM cases WHERE run = ? AND id = ?", (run.key, case_id)).fetchone()
     query = f"SELECT {rows.COLUMNS} FROM results WHERE run = ? AND target = ? AND case_id = ? AND repeat = ?"
     row = db.execute(query, (run.key, target, case_id, repeat)).fetchone()

@@ -93,3 +93,15 @@ def test_a_case_that_was_shown_to_be_flaky_stays_excused_and_a_new_failure_does_
     write_suite(tmp_path, [case(0), case(1, expectedAnswerContains=["x"])])
     assert cli("rescore", "latest").returncode == 1
     assert report(cli)["totals"] == {"total": 2, "passed": 0, "failed": 2, "degraded": 0, "skipped": 0}
+
+
+@pytest.mark.parametrize("name", ["renamed", "case-1"])
+def test_renaming_a_failing_case_does_not_pass_a_rescore(cli, tmp_path, name):
+    failing = case(1, expectedAnswerContains=["x"])
+    with Server(echo) as agent:
+        write_config(tmp_path, {"a": agent})
+        write_suite(tmp_path, [case(0), failing])
+        assert cli("run").returncode == 1
+    write_suite(tmp_path, [case(0), failing | {"name": name}])
+    assert cli("rescore", "latest").returncode == (2 if name == "renamed" else 1)
+    assert statuses(cli)[name] == ("SKIPPED" if name == "renamed" else "FAIL")

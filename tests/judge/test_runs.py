@@ -273,3 +273,10 @@ def test_a_tiny_real_model_gives_a_valid_score_or_none(cli, tmp_path, agent):
             [cited] = judgement["evidence"]
             assert record["score"] <= (3 if cited["satisfied"] and cited["verified"] else 0)
             assert record["status"] == ("PASS" if record["score"] == 3 else "FAIL")
+
+
+def test_rescoring_the_degraded_also_judges_what_was_never_judged(cli, tmp_path, judge):
+    judge.handler = provider(grade(0, unmet()))
+    write_suite(tmp_path, cases(1, expectedIntent="INSIGHT"))
+    assert cli("run", "--no-judge").returncode == 0
+    assert cli("rescore", "latest", "--degraded").returncode == 1
