@@ -64,6 +64,14 @@ class Records:
             else:
                 yield line, record
 
+    def unread(self) -> Iterator[tuple[int, str, Any]]:
+        """The line, heading and value of each cell that feeds no field."""
+        if self.table or self._columns:
+            for line, record in self.table or self._objects(Diagnostics("")):
+                if isinstance(record, dict):
+                    read = self.headings_among(record).values()
+                    yield from ((line, heading, value) for heading, value in record.items() if heading not in read)
+
     def headings_among(self, present: Collection[str]) -> dict[str, str]:
         mapped = {field: found for field, heading in self._columns.items() if (found := _find(heading, present))}
         own = {}

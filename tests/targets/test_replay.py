@@ -315,6 +315,8 @@ def test_predictions_are_read_under_their_own_headings(replay, file, content):
         ("id,pred\n1,a", {"case": "id", "sql": "preds"}, 'names "preds".*did you mean "pred"'),
         ("id,pred\n1,a", {"id": "case"}, 'unknown field "id"'),
         ("id,pred\n1,a", {"case": "id"}, "no column holds the reply"),
+        ("id,SQL,pred\n1,SELECT a FROM t,\n2,,select b from t", {"case": "id"}, 'p.csv:3: "pred" holds a query'),
+        ("case,SQL,pred\n1,SELECT a FROM t,SELECT b FROM t", None, 'p.csv:2: "pred" holds a query'),
         ("id,pred\n1,a", {"sql": "pred"}, "no column holds which case"),
         ("runId,question,violatedRule,answer\n1,q,,a", None, "a CSV export holds no replies"),
     ],
@@ -322,3 +324,10 @@ def test_predictions_are_read_under_their_own_headings(replay, file, content):
 def test_predictions_that_cannot_be_mapped_are_refused(replay, content, columns, said):
     with pytest.raises(EvalError, match=said):
         replay(content, file="p.csv", columns=columns)
+
+
+def test_a_benchmarks_right_answers_are_not_taken_for_the_reply(replay):
+    content = '[{"id": 7, "SQL": "SELECT a FROM t", "evidence": "Select the year", "predicted": "SELECT b FROM t"}]'
+    with pytest.raises(EvalError, match='"predicted" holds a query'):
+        replay(content, file="p.json", columns={"case": "id"})
+    assert replay(content, case="7", file="p.json", columns={"case": "id", "sql": "predicted"}).sql == "SELECT b FROM t"

@@ -1,6 +1,8 @@
 """Recordings from a table, or from JSON under other names: what a benchmark calls a file of predictions."""
 
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ _SAID = ("sql", "answer", "rows", "refusal", "intent", "steps", "messages")
 _FIELDS = (*_WHICH, *_SAID, "target", "columns", "chart", "model", "usage", "cost", "durationMs")
 _NUMBERS = ("cost", "durationMs")
 _STRUCTURED = ("rows", "columns", "steps", "messages", "usage")
+_QUERY = re.compile(r"\s*(```\w*\s*)?(SELECT\s.*\sFROM\s|WITH\s.*\sSELECT\s)", re.IGNORECASE | re.DOTALL)
+_CELLS_SAMPLED = 1000
 
 
 def predictions_in(path: Path, settings: ReplayConfig) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -32,6 +36,8 @@ def predictions_in(path: Path, settings: ReplayConfig) -> Iterator[tuple[str, di
     records = Records(path, source, _WHICH if maps_reply else _FIELDS, diagnostics)
     if records.table:
         _check_headings(records.table, records.headings)
+    if not maps_reply:
+        _refuse_unread_queries(path, records)
     for line, record in records:
         if not isinstance(record, dict):
             raise EvalError(f"{path}:{line}: a recording should be a JSON object")
@@ -50,6 +56,14 @@ def _check_headings(table: TableFile, headings: dict[str, str]) -> None:
         if headings.keys().isdisjoint(fields):
             advice = f"name one, as in columns: {{{fields[0]}: HEADING}}; the headings are {', '.join(table.columns)}"
             raise table.error(table.line, f"no column holds {what}; {advice}", "MISSING_FIELD")
+
+
+def _refuse_unread_queries(path: Path, records: Records) -> None:
+    """If the reply were the column of right answers, every case would pass."""
+    for line, heading, value in islice(records.unread(), _CELLS_SAMPLED):
+        if isinstance(value, str) and _QUERY.match(value):
+            advice = "name the reply's column, as in columns: {sql: HEADING}"
+            raise EvalError(f'{path}:{line}: "{heading}" holds a query, so it may be the reply; {advice}')
 
 
 def _value(records: Records, line: int, field: str, value: Any) -> Any:
