@@ -1,13 +1,16 @@
-"""A judge that is down takes away only passes. That must neither fail the agent nor excuse it later."""
+"""An attempt with no verdict may have been a pass. It must neither fail the agent nor excuse it later."""
 
 import pytest
 
 from runner.compare import pinning, sides
 from runner.core.gates import Gates
+from runner.core.outcome import NO_REPLY
+from runner.core.suite import Suite
 from runner.gates import decide
 from runner.summary.run import summarize
 from tests.support.stored import store_run
 from tests.support.verdicts import attempts
+from tests.test_gates import STOPPED, decided
 from tests.test_gates_leave_nothing_out import load_status, status
 
 
@@ -35,8 +38,14 @@ def test_a_pass_rate_fails_the_agent_only_if_no_lost_verdict_could_save_it(db, p
         ("worse", "F " + "S " * 9, "F " * 10, 2),
         ("worse", "FJJ " * 10, "FFF " * 10, 2),
         ("worse", "FJJ " * 10, "FPP " * 10, 0),
+        ("broken", "JJJ " * 10, "PPF " * 10, 2),
+        ("broken", "JJJ " * 10, "PPP " * 9 + "PPF", 0),
+        ("broken", "PPP", "PPP " + "PPF " * 10, 0),
+        ("worse", "FJJ " * 12 + "PPP " * 8, "FPP " * 12 + "FFF " * 8, 2),
+        ("broken", "PPP", "FDD", 2),
+        ("margin", "P " * 10, "P " * 3 + "D " * 7, 2),
     ],
-    ids=range(15),
+    ids=range(21),
 )
 def test_a_baseline_with_lost_verdicts_on_either_side(db, rule, before, now, expected):
     base = store_run(db, attempts(before))
@@ -44,3 +53,37 @@ def test_a_baseline_with_lost_verdicts_on_either_side(db, rule, before, now, exp
     assert decide(db, run, summarize(db, run)).exit_code == expected
     pinning.keep(db, run, sides.of_run(db, base))  # the copy holds less than the baseline itself
     assert decide(db, run, summarize(db, run)).exit_code == expected
+
+
+@pytest.mark.parametrize(
+    ("rule", "before", "now", "expected"),
+    [("broken", "F PPP", "FFF PPP", 1), ("broken", "FF PPP", "FFF PPP", 0), ("margin", "P P", "P " * 10, 2)],
+)
+def test_a_baseline_that_was_stopped(db, rule, before, now, expected):
+    base = store_run(db, attempts(before), status="interrupted")
+    assert status(db, attempts(now), baseline=base.id, baseline_rule=rule, margin=0.4) == expected
+
+
+def test_worse_is_not_applied_to_quality_gaps_in_silence(db):
+    suites = [Suite(name="s", kind="quality-gap")]
+    base = store_run(db, attempts("P " * 10), suites=suites)
+    assert status(db, attempts("F " * 10), suites=suites, baseline=base.id, baseline_rule="worse") == 2
+
+
+@pytest.mark.parametrize(("pattern", "expected"), [("FJJp", 2), ("FDDp", 2), ("FFJf", 1)])
+def test_confirming_a_case_whose_repeats_lost_their_verdicts(db, pattern, expected):
+    assert status(db, attempts(pattern), confirm=1) == expected
+
+
+def test_a_rescore_does_not_hold_a_missing_reply_against_the_pass_rate(db):
+    results = attempts("P P F") + attempts("S " * 7, first=3, reason=NO_REPLY)
+    assert [status(db, results, gates=Gates(min_pass_rate=least)) for least in (0.9, 0.95)] == [2, 1]
+
+
+@pytest.mark.parametrize("gates", [Gates(max_latency_p95=0.5), Gates(max_cost_per_case=1)])
+@pytest.mark.parametrize(("others", "expected"), [(2, 1), (40, 2)])
+def test_one_slow_and_costly_reply_beside_reused_or_unmade_ones(db, gates, others, expected):
+    slow = attempts("P", duration_ms=9000, cost=5)
+    reused = attempts("P " * others, first=1, reused=True, replayed=True, cost=0.1)
+    assert status(db, slow + reused, gates=gates) == expected
+    assert decided(db, slow, gates=gates, repeats=1 + others, **STOPPED).exit_code == expected

@@ -118,7 +118,15 @@ def test_a_run_and_its_report_agree_on_a_target_with_only_skipped_cases(cli, db,
 
 @pytest.mark.parametrize(
     ("last", "asked", "is_baseline"),
-    [("a", "a", True), ("x", "", True), ("ax", "", True), ("a", "", False), ("a", "b", False), ("xy", "", False)],
+    [
+        ("a", "a", True),
+        ("x", "", False),
+        ("x", "a", True),
+        ("ax", "", True),
+        ("a", "", False),
+        ("a", "b", False),
+        ("xy", "", False),
+    ],
 )
 def test_a_night_is_not_compared_with_another_targets(db, tmp_path, monkeypatch, last, asked, is_baseline):
     monkeypatch.chdir(tmp_path)

@@ -74,6 +74,9 @@ def _sweep(shard: Shard) -> tuple[str, int]:
 
 def _require_one_sweep(parts: list[ShardRun], *, own_baselines: bool) -> None:
     """The merged run has one plan, so the shards must agree on all that decides its verdict."""
+    if len(commits := {part.run.git_commit: part for part in parts if part.run.git_commit}) > 1:
+        one, another, *_ = (f"{part} ran at commit {commit}" for commit, part in commits.items())
+        raise EvalError(f"{one}, but {another}")
     first = _settings(parts[0], own_baselines)
     for part in parts[1:]:
         other = _settings(part, own_baselines)
@@ -125,7 +128,8 @@ def _create_or_reopen(db: Database, run_id: str, parts: list[ShardRun], options:
     first, merged = parts[0].run, runs.find(db, run_id) if runs.exists(db, run_id) else None
     baseline, bases = _baseline(db, parts[0], options.baseline)
     if bases and bases[0].run_id in (run_id, *(part.run.id for part in parts)):
-        if merged and bases[0].run_id == run_id:  # an earlier merge took the baseline's label, or overwrote its file
+        if merged and merged.plan.baseline and bases[0].run_id == run_id:
+            # An earlier merge took the baseline's label, or overwrote its file.
             return runs.reopen(db, merged, merged.plan)
         raise EvalError(f"{options.baseline} holds the results of these very shards, so it cannot be their baseline")
     plan = first.plan.model_copy(update={"shard": None, "baseline": baseline})

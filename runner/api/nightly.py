@@ -32,7 +32,7 @@ def tonight(options: Options, label: str) -> Options:
 def _is_comparable(before: tuple[str, ...], now: tuple[str, ...], file: ConfigFile) -> bool:
     """A baseline's only target stands for every target. Unless it was renamed, its failures would excuse another's."""
     if len(before) == 1:
-        return now == before or before[0] not in file.targets
+        return now == before or (len(now) == 1 and before[0] not in file.targets)
     return not set(before).isdisjoint(now)
 
 

@@ -22,7 +22,7 @@ GATE = "baseline"
 
 @dataclass
 class UnpairedCases:
-    """The candidate's cases that have a verdict and no sound pair, which `worse` and `margin` would otherwise miss.
+    """The candidate's cases that have a verdict and no sound pair, which a test of accuracy would otherwise miss.
 
     The baseline's attempts with no verdict count as passes here, or an outage in it would hide a fall.
     """
@@ -78,12 +78,12 @@ def apply_rule(
             left_out.append(unpaired)
     if not family:
         nothing = "there is no regression case to compare with the baseline"
-        return ([FailedGate(GATE, nothing, UNTRUSTED)], []) if rule == "margin" else (failed, [nothing])
+        return ([FailedGate(GATE, nothing, UNTRUSTED)], []) if rule != "broken" else (failed, [nothing])
     comparisons = _correct_losses(compare_paired(family, margin))
     # Missing results are not the agent's fault, and an unfinished run already fails its own gate.
     for each, (*_, pairing), unpaired in zip(comparisons, family, left_out, strict=True):
         if each.candidate.finished:
-            gates = [_unless_verdicts_were_lost(gate, pairing, rule, margin) for gate in _statistical(each, rule)]
+            gates = [_unless_verdicts_were_lost(gate, each, pairing, rule) for gate in _statistical(each, rule)]
             failed += gates or _with_unpaired(each, pairing, unpaired, rule)
     return failed, [_note(each) for each in comparisons]
 
@@ -98,7 +98,8 @@ def _pair_regression_cases(
         if (after and after.has_skip) or pair.suite in (candidate if after else base).gap_suites:
             continue
         pairing.add(pair)
-        unpaired.add(pair)
+        if rule != "broken" or pair.kind not in ("added", "edited"):  # that rule judges these one by one
+            unpaired.add(pair)
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
         elif rule == "broken" and after and (reason := regression(pair, candidate.confirm)):
@@ -120,7 +121,7 @@ def _fails(case: CaseResult, confirm: int) -> bool:
 
 def _at_best(case: CaseResult, side: Side) -> CaseResult:
     """A case, if every attempt passes that lost its verdict, or that a stopped run has still to make."""
-    left = 0 if side.finished else max(side.repeats - case.tally.scored - case.degraded - case.skipped, 0)
+    left = _unmade(case, side.repeats)
     extra = 0 if side.finished else max(side.confirm - case.extra_attempts, 0)
     return replace(
         case,
@@ -128,6 +129,10 @@ def _at_best(case: CaseResult, side: Side) -> CaseResult:
         repeats=max(side.repeats, case.repeats),
         confirming=CaseScore(case.confirming.passed + extra, case.confirming.scored + extra),
     )
+
+
+def _unmade(case: CaseResult, repeats: int) -> int:
+    return max(repeats - case.tally.scored - case.degraded - case.skipped, 0) if case.stopped else 0
 
 
 def _why_it_counts(failing: CasePair) -> str | None:
@@ -139,11 +144,17 @@ def _why_it_counts(failing: CasePair) -> str | None:
     if not failing.base.tally.scored:
         return "failing, with no verdict in the baseline"
     if _fails(failing.base, failing.base.extra_attempts):
-        is_unproven = failing.base.tally.mostly_fails and not failing.base.ceiling.mostly_fails
-        if is_unproven and failing.candidate and failing.candidate.ceiling.mostly_fails:
+        if failing.candidate and _is_unproven(failing.base, failing.candidate):
             return "failing, with too few verdicts in the baseline"
         return None
     return "failing, and only flaky in the baseline" if failing.base.tally.mostly_fails else "broken"
+
+
+def _is_unproven(base: CaseResult, candidate: CaseResult) -> bool:
+    """Whether attempts with no verdict could have saved the case in the baseline, but could not now."""
+    unmade = _unmade(base, candidate.repeats)
+    at_best = CaseScore(base.ceiling.passed + unmade, base.ceiling.scored + unmade)
+    return base.tally.mostly_fails and not at_best.mostly_fails and candidate.ceiling.mostly_fails
 
 
 def _all_cases_excluded(candidate: Side, pairing: Pairing) -> bool:
@@ -186,11 +197,15 @@ def _holds(differences: Counter[float], rule: BaselineRule, margin: float) -> bo
     return paired.mean(differences) >= 0 or paired.p_value(differences)[1] >= ALPHA
 
 
-def _unless_verdicts_were_lost(gate: FailedGate, pairing: Pairing, rule: BaselineRule, margin: float) -> FailedGate:
-    """A judge that is down takes away only passes, since a failed check needs no judge."""
-    if gate.exit_code == UNTRUSTED or pairing.best_case == pairing.differences:
+def _unless_verdicts_were_lost(
+    gate: FailedGate, comparison: Comparison, pairing: Pairing, rule: BaselineRule
+) -> FailedGate:
+    """The agent is blamed only if the rule would fail even with every lost verdict as a pass."""
+    unasked = 0 if comparison.base.finished else pairing.counts["added"]  # a report.json lists no unmade attempts
+    best_case = pairing.best_case + Counter[float]({0: unasked})
+    if gate.exit_code == UNTRUSTED or best_case == pairing.differences:
         return gate
-    if not _holds(pairing.best_case, rule, margin):
+    if not _holds(best_case, rule, comparison.margin):
         return gate
     return FailedGate(GATE, f"{gate.message}; attempts with no verdict could explain it", UNTRUSTED, target=gate.target)
 
@@ -200,7 +215,7 @@ def _with_unpaired(
 ) -> Iterator[FailedGate]:
     """New cases may simply be harder, so they can put a pass in doubt, but cannot show that the agent got worse."""
     extra = unpaired.differences()
-    if rule == "broken" or not extra or paired.mean(extra) >= 0:  # `broken` judges these cases one by one
+    if not extra or (paired.mean(extra) >= 0 and not unpaired.replaced):
         return
     if not _holds(pairing.differences - unpaired.replaced + extra, rule, comparison.margin):
         cases = count(extra.total(), "case")

@@ -80,7 +80,7 @@ class Pairing:
         if pair.base and pair.candidate and pair.kind != "edited":
             if pair.base.tally.scored:
                 self._measure(pair.base, pair.candidate)
-            elif pair.base.ceiling.scored and pair.candidate.best_tally.scored:  # it may not have changed
+            elif pair.candidate.best_tally.scored:  # it may not have changed
                 self.best_case[0] += 1
 
     def _measure(self, base: CaseResult, candidate: CaseResult) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from runner.core.errors import EvalError
 from runner.core.gates import FailedGate, Gates
-from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING
+from runner.core.outcome import CASE_SKIPPED, JUDGE_OFF
 from runner.core.run import Run
 from runner.core.text import suggest
 from runner.stats.intervals import CaseScore
@@ -20,6 +20,8 @@ from runner.store import explanations, runs
 from runner.store.aggregates import AttemptSample
 from runner.store.database import Database
 from runner.store.explanations import ExplainedFailure
+
+_ON_REQUEST = (CASE_SKIPPED, JUDGE_OFF)  # the reasons for a skip that the user asked for
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +35,13 @@ class CaseResult:
     tally: CaseScore
     degraded: int
     target_faults: int  # those of `degraded` that the target caused
-    lost_verdicts: int  # attempts that the judge or the reference left without a verdict
+    lost_verdicts: int  # attempts that have no verdict, although one was asked for
     skipped: int
     has_skip: bool  # the case itself asked to be skipped
     repeats: int
     confirming: CaseScore
     extra_attempts: int  # those that --confirm made, with or without a verdict
+    stopped: bool  # its run did not finish, so some attempts may never have been made
     scored: tuple[AttemptSample, ...]
 
     @property
@@ -97,10 +100,11 @@ class Side:
         return f"{self.run_id}:{self.target}"
 
     def cases(self) -> Iterator[CaseResult]:
-        return (_case(list(samples)) for _, samples in groupby(self.samples(), attrgetter("suite", "case")))
+        by_case = groupby(self.samples(), attrgetter("suite", "case"))
+        return (_case(list(samples), stopped=not self.finished) for _, samples in by_case)
 
 
-def _case(samples: list[AttemptSample]) -> CaseResult:
+def _case(samples: list[AttemptSample], *, stopped: bool) -> CaseResult:
     first = samples[0]
     counted = [sample for sample in samples if not sample.confirming]
     statuses = [sample.status for sample in counted]
@@ -114,12 +118,15 @@ def _case(samples: list[AttemptSample]) -> CaseResult:
         tally=CaseScore(statuses.count("PASS"), len(scored)),
         degraded=statuses.count("DEGRADED"),
         target_faults=sum(sample.status == "DEGRADED" and sample.cause == "target" for sample in counted),
-        lost_verdicts=sum(each.cause not in (None, "target") or each.reason == JUDGE_MISSING for each in counted),
+        lost_verdicts=sum(
+            each.status in ("DEGRADED", "SKIPPED") and each.reason not in _ON_REQUEST for each in counted
+        ),
         skipped=statuses.count("SKIPPED"),
         has_skip=first.reason == CASE_SKIPPED,
         repeats=len(counted),
         confirming=CaseScore(extra.count("PASS"), extra.count("PASS") + extra.count("FAIL")),
         extra_attempts=len(extra),
+        stopped=stopped,
         scored=scored,
     )
 

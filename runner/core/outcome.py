@@ -14,6 +14,7 @@ Cause = Literal["target", "judge", "reference"]
 CASE_SKIPPED = "skip"
 JUDGE_OFF = "judge-off"
 JUDGE_MISSING = "judge-missing"
+NO_REPLY = "no-reply"  # a rescore found no stored reply to the question
 UNSUPPORTED = "unsupported"
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from runner.core.conversation import asked_turns
 from runner.core.offload import run_sized
-from runner.core.outcome import CASE_SKIPPED, JUDGE_OFF, Mismatch, Outcome, Result, Trace
+from runner.core.outcome import CASE_SKIPPED, JUDGE_OFF, NO_REPLY, Mismatch, Outcome, Result, Trace
 from runner.core.reply import CallStats
 from runner.core.run import Run
 from runner.core.secrets import restore
@@ -129,4 +129,4 @@ def reference_key(case: Case) -> object:
 
 
 def _skipped(attempt: Attempt, why: str) -> Result:
-    return Result(attempt.outcome(status="SKIPPED", reason="no-reply", mismatches=(Mismatch("reply", why),)), Trace())
+    return Result(attempt.outcome(status="SKIPPED", reason=NO_REPLY, mismatches=(Mismatch("reply", why),)), Trace())

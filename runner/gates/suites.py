@@ -5,7 +5,7 @@ from math import ceil
 from typing import NamedTuple
 
 from runner.core.gates import AGENT_FAILED, UNTRUSTED, FailedGate, Gates, is_excused
-from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING, JUDGE_OFF
+from runner.core.outcome import CASE_SKIPPED, JUDGE_MISSING, JUDGE_OFF, NO_REPLY
 from runner.core.overlay import overlay
 from runner.core.run import Run
 from runner.core.text import count
@@ -71,7 +71,22 @@ def _speed_and_cost(scope: SuiteScope) -> Iterator[Failure]:
         yield from ((gate, why, UNTRUSTED) for gate, most in limits.items() if most is not None)
     else:
         failures = [failure for gate in (_latency, _slow_errors, cost) for failure in gate(scope)]
-        yield from failures or _held_without_reused(scope)
+        yield from [_unless_partial(scope, failure) for failure in failures] or _held_without_reused(scope)
+
+
+def _unless_partial(scope: SuiteScope, failure: Failure) -> Failure:
+    """A few slow or costly replies do not fail the agent if the reused and unmade attempts could outweigh them."""
+    (gate, message, status), figures = failure, scope.results.figures
+    if status == UNTRUSTED or not (figures.reused or figures.missing):
+        return failure
+    whole = stored.with_reused(scope.db, scope.run, scope.results.entry, (scope.gates.max_latency_p95 or 0) * 1000)
+    attempts = whole.attempts + figures.missing
+    if gate == "maxLatencyP95":
+        is_certain = _may_exceed_p95(whole.slow, attempts)
+    else:
+        is_certain = (whole.mean_cost or 0) * whole.attempts > (scope.gates.max_cost_per_case or 0) * attempts
+    left_out = count(figures.reused + figures.missing, "reused or unmade attempt")
+    return failure if is_certain else (gate, f"{message}, but that leaves out {left_out}", UNTRUSTED)
 
 
 def _held_without_reused(scope: SuiteScope) -> Iterator[Failure]:
@@ -127,13 +142,15 @@ def _no_failures(scope: SuiteScope) -> Iterator[Failure]:
 
 
 def _all_may_be_flaky(scope: SuiteScope) -> bool:
-    """Whether the attempts that a stopped run has still to make could excuse every failing case."""
+    """Whether repeats with no verdict, or attempts that a stopped run has yet to make, could excuse every failure."""
     repeats, confirm = scope.run.plan.repeats, scope.run.plan.confirm
-    if not confirm or scope.run.status == "completed":
-        return False
     made = stored.confirming(scope.db, scope.run, scope.results.entry)
+
+    def unmade(case: str) -> int:
+        return 0 if scope.run.status == "completed" else confirm - len(made.get(case, []))
+
     return all(
-        is_excused(repeats - case.failed, repeats, confirm - made.get(case.case, []).count("FAIL"), confirm)
+        is_excused(repeats - case.failed, repeats, case.confirming_passed + unmade(case.case), confirm)
         for case in _failing_cases(scope, excused=False)
     )
 
@@ -149,7 +166,9 @@ def _pass_rate(scope: SuiteScope) -> Iterator[Failure]:
     elif total and passed / total < least:
         message = f"{passed:,} of {total:,} passed ({percent(passed / total)}), and at least {percent(least)} must"
         # These may yet pass. A judge that is down takes away only passes, since a failed check needs no judge.
-        missing = scope.results.figures.missing + scope.results.skips.get(JUDGE_MISSING, 0)
+        missing = scope.results.figures.missing + sum(
+            scope.results.skips.get(why, 0) for why in (JUDGE_MISSING, NO_REPLY)
+        )
         missing += stored.lost_verdicts(scope.db, scope.run, scope.results.entry)
         if scored and (passed + missing) / (scored + missing) < least:
             yield "minPassRate", message, AGENT_FAILED

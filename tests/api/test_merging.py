@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -80,3 +81,20 @@ def test_shards_divide_the_limits_that_were_declared():
     share = share_of(config, 3)
     assert share.limits_of(share.targets["a"]).model_dump() == Limits(requests_per_minute=30).model_dump()
     assert share.limits["account"].model_dump() == Limits(concurrency=3, tokens_per_minute=100).model_dump()
+
+
+def test_a_shard_of_an_earlier_commit_is_refused(cli, tmp_path, agent):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    subprocess.run([*git, "init", "--quiet"], cwd=tmp_path, check=True)
+    for index in (1, 2):
+        subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", f"Change {index}"], cwd=tmp_path, check=True)
+        shard(cli, index, 2)
+    done = cli("merge", "1.db", "2.db")
+    assert (done.returncode, done.stderr.count("ran at commit")) == (2, 2)
+
+
+def test_a_second_merge_does_not_drop_its_baseline(cli, agent):
+    shards = [shard(cli, index, 2, None, "--min-pass-rate", 0) for index in (1, 2)]
+    assert cli("merge", *shards).returncode == 0
+    done = cli("merge", *shards, "--baseline", "latest")
+    assert (done.returncode, "cannot be their baseline" in done.stderr) == (2, True)
