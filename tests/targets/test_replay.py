@@ -3,6 +3,7 @@ import json
 
 import anyio
 import pytest
+from structlog.testing import capture_logs
 
 from runner.core.errors import EvalError, Fault
 from runner.core.reply import Ask, Reply, Step, Usage
@@ -331,3 +332,11 @@ def test_a_benchmarks_right_answers_are_not_taken_for_the_reply(replay):
     with pytest.raises(EvalError, match='"predicted" holds a query'):
         replay(content, file="p.json", columns={"case": "id"})
     assert replay(content, case="7", file="p.json", columns={"case": "id", "sql": "predicted"}).sql == "SELECT b FROM t"
+
+
+@pytest.mark.parametrize(("other", "warns"), [("SELECT b FROM t", True), ("Select the year", False)])
+def test_a_second_query_in_plain_json_warns(replay, other, warns):
+    content = json.dumps({"case": "7", "sql": "SELECT a FROM t", "predicted": other})
+    with capture_logs() as logs:
+        assert replay(content, case="7", file="p.jsonl").sql == "SELECT a FROM t"
+    assert any('p.jsonl:1: "predicted" holds a query' in each["event"] for each in logs) == warns

@@ -16,7 +16,7 @@ from runner.core.text import clip, suggest
 from runner.loading.table import TABLES
 from runner.targets.replay import ReplayConfig
 from runner.targets.replay.files import objects_in
-from runner.targets.replay.predictions import predictions_in
+from runner.targets.replay.predictions import predictions_in, warn_of_unread_query
 from runner.targets.replay.recording import Recording, reply_of
 from runner.targets.replay.records import read_record
 from runner.targets.replay.traces.otlp import is_otlp
@@ -58,8 +58,11 @@ class RecordingIndex:
         """Each with its location. Traces come last, since the spans of one may be anywhere in the file."""
         settings, path = self._settings, self._path
         by_heading = settings.columns or path.name.lower().endswith(TABLES)
-        for place, record in predictions_in(path, settings) if by_heading else objects_in(path, settings.encoding):
+        records = predictions_in(path, settings) if by_heading else objects_in(path, settings.encoding)
+        for position, (place, record) in enumerate(records):
             check_cancelled()
+            if position == 0 and not by_heading:
+                warn_of_unread_query(place, record)
             with _reading(place):
                 if is_otlp(record):
                     self._traces.add(record)

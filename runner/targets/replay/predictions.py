@@ -6,6 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import structlog
+
 from runner.core.datafile import RecordFile
 from runner.core.errors import EvalError, InvalidFiles
 from runner.loading.coerce import unknown_field
@@ -14,6 +16,8 @@ from runner.loading.records import Records
 from runner.loading.table import TableFile, TableRecord
 from runner.targets.replay import ReplayConfig
 from runner.targets.replay.recording import decoded
+
+log = structlog.get_logger()
 
 _WHICH = ("case", "question", "suite", "repeat")
 _SAID = ("sql", "answer", "rows", "refusal", "intent", "steps", "messages")
@@ -61,9 +65,24 @@ def _check_headings(table: TableFile, headings: dict[str, str]) -> None:
 def _refuse_unread_queries(path: Path, records: Records) -> None:
     """If the reply were the column of right answers, every case would pass."""
     for line, heading, value in islice(records.unread(), _CELLS_SAMPLED):
-        if isinstance(value, str) and _QUERY.match(value):
-            advice = "name the reply's column, as in columns: {sql: HEADING}"
-            raise EvalError(f'{path}:{line}: "{heading}" holds a query, so it may be the reply; {advice}')
+        if _is_query(value):
+            raise EvalError(_may_be_the_reply(f"{path}:{line}", heading))
+
+
+def warn_of_unread_query(place: str, record: dict[str, Any]) -> None:
+    """For JSON with no `columns`. There "sql" is the reply by definition, so the file is not refused."""
+    others = (key for key, value in record.items() if key not in _FIELDS and _is_query(value))
+    if "sql" in record and "reply" not in record and (key := next(others, None)):
+        log.warning(_may_be_the_reply(place, key))
+
+
+def _is_query(value: Any) -> bool:
+    return isinstance(value, str) and _QUERY.match(value) is not None
+
+
+def _may_be_the_reply(place: str, heading: str) -> str:
+    advice = "name the reply's column, as in columns: {sql: HEADING}"
+    return f'{place}: "{heading}" holds a query, so it may be the reply; {advice}'
 
 
 def _value(records: Records, line: int, field: str, value: Any) -> Any:
