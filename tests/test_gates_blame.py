@@ -4,12 +4,12 @@ import pytest
 
 from runner.compare import pinning, sides
 from runner.core.gates import Gates
-from runner.core.outcome import NO_REPLY
+from runner.core.outcome import CASE_SKIPPED, NO_REPLY
 from runner.core.suite import Suite
 from runner.gates import decide
 from runner.summary.run import summarize
 from tests.support.stored import store_run
-from tests.support.verdicts import attempts
+from tests.support.verdicts import attempts, rendered
 from tests.test_gates import STOPPED, decided
 from tests.test_gates_leave_nothing_out import load_status, status
 
@@ -82,8 +82,46 @@ def test_a_rescore_does_not_hold_a_missing_reply_against_the_pass_rate(db):
 
 @pytest.mark.parametrize("gates", [Gates(max_latency_p95=0.5), Gates(max_cost_per_case=1)])
 @pytest.mark.parametrize(("others", "expected"), [(2, 1), (40, 2)])
-def test_one_slow_and_costly_reply_beside_reused_or_unmade_ones(db, gates, others, expected):
-    slow = attempts("P", duration_ms=9000, cost=5)
-    reused = attempts("P " * others, first=1, reused=True, replayed=True, cost=0.1)
+def test_two_slow_and_costly_replies_beside_reused_or_unmade_ones(db, gates, others, expected):
+    slow = attempts("P P", duration_ms=9000, cost=5)
+    reused = attempts("P " * others, first=2, reused=True, replayed=True, cost=0.1)
     assert status(db, slow + reused, gates=gates) == expected
     assert decided(db, slow, gates=gates, repeats=1 + others, **STOPPED).exit_code == expected
+
+
+@pytest.mark.parametrize(("slow", "expected"), [(1, 2), (2, 1)])
+def test_a_p95_beside_reused_replies_fails_only_if_both_its_ranks_are_slow(db, slow, expected):
+    reused = attempts("P " * (20 - slow), first=slow, reused=True, replayed=True)
+    assert status(db, attempts("P " * slow, duration_ms=1200) + reused, gates=Gates(max_latency_p95=1)) == expected
+
+
+def statuses_against(db, base, results):
+    """By the baseline itself, by its report.json, and by the run's copy of it."""
+    report = db.path.with_name("report.json")
+    report.write_text(rendered(db, base, "json"))
+    run = store_run(db, results, baseline=base.id, gates=Gates(max_degraded=1))
+    found = [decide(db, run, summarize(db, run), bases).exit_code for bases in (None, sides.find(db, str(report)))]
+    pinning.keep(db, run, sides.of_run(db, base))
+    return [*found, decide(db, run, summarize(db, run)).exit_code]
+
+
+@pytest.mark.parametrize("first", ["PFD", "PPF"])
+def test_a_lost_attempt_in_the_baseline_is_no_stricter_than_a_pass(db, first):
+    steady = attempts("PPP " * 20, target="other")
+    base = store_run(db, attempts(f"{first} " + "PPP " * 19) + steady)
+    assert statuses_against(db, base, attempts("PPF " * 7 + "PPP " * 13) + steady) == [0, 0, 0]
+
+
+@pytest.mark.parametrize(("enabled", "expected"), [("PPF", 0), ("PFF", 1)])
+def test_a_case_that_had_skip_in_the_baseline_is_new(db, enabled, expected):
+    base = store_run(db, attempts("PPP " * 14) + attempts("SSS " * 6, first=14, reason=CASE_SKIPPED))
+    assert statuses_against(db, base, attempts("PPP " * 14 + f"{enabled} " * 6)) == [expected] * 3
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "expected"),
+    [("PPP " * 3, "PPP " * 4 + "PPF " * 16, 2), ("F P", "FFF PPP", 0), ("F PPP", "FFF PPP", 1)],
+)
+def test_a_stopped_baseline_is_the_same_in_every_form(db, before, now, expected):
+    base = store_run(db, attempts(before), status="interrupted")
+    assert statuses_against(db, base, attempts(now)) == [expected] * 3

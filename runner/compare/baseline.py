@@ -80,11 +80,12 @@ def apply_rule(
         nothing = "there is no regression case to compare with the baseline"
         return ([FailedGate(GATE, nothing, UNTRUSTED)], []) if rule != "broken" else (failed, [nothing])
     comparisons = _correct_losses(compare_paired(family, margin))
+    alpha = ALPHA / len(family)  # Holm's correction finds a loss exactly when some p-value is below this
     # Missing results are not the agent's fault, and an unfinished run already fails its own gate.
     for each, (*_, pairing), unpaired in zip(comparisons, family, left_out, strict=True):
         if each.candidate.finished:
-            gates = [_unless_verdicts_were_lost(gate, each, pairing, rule) for gate in _statistical(each, rule)]
-            failed += gates or _with_unpaired(each, pairing, unpaired, rule)
+            gates = [_unless_verdicts_were_lost(gate, each, pairing, rule, alpha) for gate in _statistical(each, rule)]
+            failed += gates or _with_unpaired(each, pairing, unpaired, rule, alpha)
     return failed, [_note(each) for each in comparisons]
 
 
@@ -93,12 +94,13 @@ def _pair_regression_cases(
 ) -> tuple[Pairing, UnpairedCases, dict[tuple[str, int, str], list[str]]]:
     """Also returns the names of the cases that fail a gate, grouped by gate, exit status and reason."""
     pairing, unpaired, problems = Pairing(), UnpairedCases(), dict[tuple[str, int, str], list[str]]()
-    for pair in walk(base, candidate):
+    for pair in map(_without_skipped_base, walk(base, candidate)):
         before, after, name = pair.base, pair.candidate, f"{pair.suite}/{pair.case}"
-        if (after and after.has_skip) or pair.suite in (candidate if after else base).gap_suites:
+        if ((latest := after or before) and latest.has_skip) or pair.suite in (candidate if after else base).gap_suites:
             continue
         pairing.add(pair)
-        if rule != "broken" or pair.kind not in ("added", "edited"):  # that rule judges these one by one
+        is_new = pair.kind == "added" and base.finished  # a stopped run's report.json omits the cases it never asked
+        if rule != "broken" or not (is_new or pair.kind == "edited"):  # that rule judges these one by one
             unpaired.add(pair)
         if before and after and before.tally.scored and after.skipped and not after.tally.scored:  # it may be broken
             problems.setdefault(("noSkips", UNTRUSTED, "SKIPPED here but scored in the base"), []).append(name)
@@ -106,6 +108,11 @@ def _pair_regression_cases(
             is_final = _fails(_at_best(after, candidate), candidate.confirm)
             problems.setdefault((GATE, AGENT_FAILED if is_final else UNTRUSTED, reason), []).append(name)
     return pairing, unpaired, problems
+
+
+def _without_skipped_base(pair: CasePair) -> CasePair:
+    """A case that had `skip` in the baseline counts as new, since no outage took its verdict."""
+    return pair._replace(kind="added", base=None) if pair.base and pair.base.has_skip and pair.candidate else pair
 
 
 def regression(pair: CasePair, confirm: int) -> str | None:
@@ -121,18 +128,13 @@ def _fails(case: CaseResult, confirm: int) -> bool:
 
 def _at_best(case: CaseResult, side: Side) -> CaseResult:
     """A case, if every attempt passes that lost its verdict, or that a stopped run has still to make."""
-    left = _unmade(case, side.repeats)
     extra = 0 if side.finished else max(side.confirm - case.extra_attempts, 0)
     return replace(
         case,
-        tally=CaseScore(case.best_tally.passed + left, case.best_tally.scored + left),
+        tally=CaseScore(case.best_tally.passed + case.unmade, case.best_tally.scored + case.unmade),
         repeats=max(side.repeats, case.repeats),
         confirming=CaseScore(case.confirming.passed + extra, case.confirming.scored + extra),
     )
-
-
-def _unmade(case: CaseResult, repeats: int) -> int:
-    return max(repeats - case.tally.scored - case.degraded - case.skipped, 0) if case.stopped else 0
 
 
 def _why_it_counts(failing: CasePair) -> str | None:
@@ -152,8 +154,7 @@ def _why_it_counts(failing: CasePair) -> str | None:
 
 def _is_unproven(base: CaseResult, candidate: CaseResult) -> bool:
     """Whether attempts with no verdict could have saved the case in the baseline, but could not now."""
-    unmade = _unmade(base, candidate.repeats)
-    at_best = CaseScore(base.ceiling.passed + unmade, base.ceiling.scored + unmade)
+    at_best = CaseScore(base.ceiling.passed + base.unmade, base.ceiling.scored + base.unmade)
     return base.tally.mostly_fails and not at_best.mostly_fails and candidate.ceiling.mostly_fails
 
 
@@ -191,33 +192,33 @@ def _statistical(comparison: Comparison, rule: BaselineRule) -> Iterator[FailedG
         yield FailedGate(GATE, f"{within} only by leaving out {faults}", UNTRUSTED, target=target)
 
 
-def _holds(differences: Counter[float], rule: BaselineRule, margin: float) -> bool:
+def _holds(differences: Counter[float], rule: BaselineRule, margin: float, alpha: float) -> bool:
     if rule == "margin":
         return paired.cautious_interval(differences)[0] >= -margin
-    return paired.mean(differences) >= 0 or paired.p_value(differences)[1] >= ALPHA
+    return paired.mean(differences) >= 0 or paired.p_value(differences)[1] >= alpha
 
 
 def _unless_verdicts_were_lost(
-    gate: FailedGate, comparison: Comparison, pairing: Pairing, rule: BaselineRule
+    gate: FailedGate, comparison: Comparison, pairing: Pairing, rule: BaselineRule, alpha: float
 ) -> FailedGate:
     """The agent is blamed only if the rule would fail even with every lost verdict as a pass."""
     unasked = 0 if comparison.base.finished else pairing.counts["added"]  # a report.json lists no unmade attempts
     best_case = pairing.best_case + Counter[float]({0: unasked})
     if gate.exit_code == UNTRUSTED or best_case == pairing.differences:
         return gate
-    if not _holds(best_case, rule, comparison.margin):
+    if not _holds(best_case, rule, comparison.margin, alpha):
         return gate
     return FailedGate(GATE, f"{gate.message}; attempts with no verdict could explain it", UNTRUSTED, target=gate.target)
 
 
 def _with_unpaired(
-    comparison: Comparison, pairing: Pairing, unpaired: UnpairedCases, rule: BaselineRule
+    comparison: Comparison, pairing: Pairing, unpaired: UnpairedCases, rule: BaselineRule, alpha: float
 ) -> Iterator[FailedGate]:
     """New cases may simply be harder, so they can put a pass in doubt, but cannot show that the agent got worse."""
     extra = unpaired.differences()
     if not extra or (paired.mean(extra) >= 0 and not unpaired.replaced):
         return
-    if not _holds(pairing.differences - unpaired.replaced + extra, rule, comparison.margin):
+    if not _holds(pairing.differences - unpaired.replaced + extra, rule, comparison.margin, alpha):
         cases = count(extra.total(), "case")
         message = f"`{rule}` holds only by leaving out {cases} that cannot be paired; run the baseline on them too"
         yield FailedGate(GATE, message, UNTRUSTED, target=comparison.candidate.target)

@@ -72,7 +72,9 @@ def pin_run(db: Database, name: str, before: Run | None = None, shard: tuple[int
 
 
 def keep(db: Database, run: Run, bases: Sequence[Side]) -> None:
-    copies = [(BaselineTarget(b.run_id, b.target, b.finished, sorted(b.gap_suites)), b.samples) for b in bases]
+    copies = [
+        (BaselineTarget(b.run_id, b.target, b.finished, sorted(b.gap_suites), b.repeats), b.samples) for b in bases
+    ]
     baselines.put(db, run, copies)
 
 
@@ -87,6 +89,7 @@ def bases_of(db: Database, run: Run) -> list[Side]:
             gap_suites=frozenset(each.gap_suites),
             latency=lambda: None,
             samples=partial(baselines.samples, db, run, each.target),
+            repeats=each.repeats,
         )
         for each in baselines.targets(db, run)
     ]

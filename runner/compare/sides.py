@@ -41,7 +41,7 @@ class CaseResult:
     repeats: int
     confirming: CaseScore
     extra_attempts: int  # those that --confirm made, with or without a verdict
-    stopped: bool  # its run did not finish, so some attempts may never have been made
+    unmade: int  # attempts that a stopped run planned, but never made
     scored: tuple[AttemptSample, ...]
 
     @property
@@ -51,7 +51,7 @@ class CaseResult:
 
     @property
     def ceiling(self) -> CaseScore:
-        """With every attempt that has no verdict as a pass. A run's copy of its baseline keeps no causes."""
+        """With every attempt that has no verdict as a pass, even one that was skipped on request."""
         unscored = self.degraded + self.skipped
         return CaseScore(self.tally.passed + unscored, self.tally.scored + unscored)
 
@@ -101,10 +101,10 @@ class Side:
 
     def cases(self) -> Iterator[CaseResult]:
         by_case = groupby(self.samples(), attrgetter("suite", "case"))
-        return (_case(list(samples), stopped=not self.finished) for _, samples in by_case)
+        return (_case(list(samples), planned=0 if self.finished else self.repeats) for _, samples in by_case)
 
 
-def _case(samples: list[AttemptSample], *, stopped: bool) -> CaseResult:
+def _case(samples: list[AttemptSample], *, planned: int) -> CaseResult:
     first = samples[0]
     counted = [sample for sample in samples if not sample.confirming]
     statuses = [sample.status for sample in counted]
@@ -126,7 +126,7 @@ def _case(samples: list[AttemptSample], *, stopped: bool) -> CaseResult:
         repeats=len(counted),
         confirming=CaseScore(extra.count("PASS"), extra.count("PASS") + extra.count("FAIL")),
         extra_attempts=len(extra),
-        stopped=stopped,
+        unmade=max(planned - len(scored) - statuses.count("DEGRADED") - statuses.count("SKIPPED"), 0),
         scored=scored,
     )
 

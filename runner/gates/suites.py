@@ -1,7 +1,7 @@
 """The gates of an ordinary run, which apply to each suite on each target."""
 
 from collections.abc import Callable, Iterator
-from math import ceil
+from math import ceil, floor
 from typing import NamedTuple
 
 from runner.core.gates import AGENT_FAILED, UNTRUSTED, FailedGate, Gates, is_excused
@@ -82,7 +82,7 @@ def _unless_partial(scope: SuiteScope, failure: Failure) -> Failure:
     whole = stored.with_reused(scope.db, scope.run, scope.results.entry, (scope.gates.max_latency_p95 or 0) * 1000)
     attempts = whole.attempts + figures.missing
     if gate == "maxLatencyP95":
-        is_certain = _may_exceed_p95(whole.slow, attempts)
+        is_certain = attempts - whole.slow <= floor(0.95 * (attempts - 1))  # both ranks around the p95 are slow
     else:
         is_certain = (whole.mean_cost or 0) * whole.attempts > (scope.gates.max_cost_per_case or 0) * attempts
     left_out = count(figures.reused + figures.missing, "reused or unmade attempt")

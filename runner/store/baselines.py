@@ -14,6 +14,7 @@ class BaselineTarget(NamedTuple):
     target: str
     finished: bool
     gap_suites: Sequence[str]
+    repeats: int = 1
 
 
 def put(db: Database, run: Run, copies: Sequence[tuple[BaselineTarget, Callable[[], Iterable[AttemptSample]]]]) -> None:
@@ -22,22 +23,22 @@ def put(db: Database, run: Run, copies: Sequence[tuple[BaselineTarget, Callable[
             db.execute(f"DELETE FROM {table} WHERE run = ?", (run.key,))
         db.execute("INSERT INTO baselines VALUES (?, ?)", (run.key, jsonio.dumps([list(each) for each, _ in copies])))
         for each, read in copies:
+            rows = ((s.suite, s.case, s.case_id, s.status, s.case_digest, bool(s.confirming), s.reason) for s in read())
             db.executemany(
-                "INSERT INTO baseline_attempts VALUES (?,?,?,?,?,?,?,?,?)",
-                (
-                    (run.key, each.target, n, s.suite, s.case, s.case_id, s.status, s.case_digest, bool(s.confirming))
-                    for n, s in enumerate(read())
-                ),
+                "INSERT INTO baseline_attempts VALUES (?,?,?,?,?,?,?,?,?,?)",
+                ((run.key, each.target, position, *row) for position, row in enumerate(rows)),
             )
 
 
 def targets(db: Database, run: Run) -> list[BaselineTarget]:
     row = db.execute("SELECT targets FROM baselines WHERE run = ?", (run.key,)).fetchone()
-    return list(map(BaselineTarget._make, jsonio.loads(row[0]))) if row else []
+    return [BaselineTarget(*each) for each in jsonio.loads(row[0])] if row else []
 
 
 def samples(db: Database, run: Run, target: str) -> Iterator[AttemptSample]:
-    query = """SELECT suite, case_name, case_id, status, case_digest, confirming FROM baseline_attempts
+    query = """SELECT suite, case_name, case_id, status, reason, case_digest, confirming FROM baseline_attempts
         WHERE run = ? AND target = ? ORDER BY position"""
-    for suite, case, case_id, status, digest, confirming in db.execute(query, (run.key, target)):
-        yield AttemptSample(suite, case, case_id, status, confirming=bool(confirming), case_digest=digest)
+    for suite, case, case_id, status, reason, digest, confirming in db.execute(query, (run.key, target)):
+        yield AttemptSample(
+            suite, case, case_id, status, reason=reason, confirming=bool(confirming), case_digest=digest
+        )
